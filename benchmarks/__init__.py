@@ -1,0 +1,1 @@
+"""Timings beside peers. Each module's `run` yields rows of the benchmark page."""

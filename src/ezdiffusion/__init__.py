@@ -1,0 +1,42 @@
+"""Diffusion-model analysis of two-choice response times, from raw files to findings."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+__version__ = "0.1.0"
+
+# Each name is imported on first use, so that plain EZ never waits for numba or matplotlib.
+_HOMES = {
+    "DataWarning": "base.errors",
+    "InputError": "base.errors",
+    "Recipe": "data.recipe",
+    "check": "inference.checks",
+    "ez": "fitting.calculator",
+    "ez_forward": "fitting.calculator",
+    "ez_table": "fitting.calculator",
+    "fit": "inference.fit",
+    "read": "data.reading",
+}
+__all__ = sorted(_HOMES)
+
+if TYPE_CHECKING:
+    from ezdiffusion.base.errors import DataWarning as DataWarning
+    from ezdiffusion.base.errors import InputError as InputError
+    from ezdiffusion.data.reading import read as read
+    from ezdiffusion.data.recipe import Recipe as Recipe
+    from ezdiffusion.fitting.calculator import ez as ez
+    from ezdiffusion.fitting.calculator import ez_forward as ez_forward
+    from ezdiffusion.fitting.calculator import ez_table as ez_table
+    from ezdiffusion.inference.checks import check as check
+    from ezdiffusion.inference.fit import fit as fit
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'ezdiffusion' has no attribute '{name}'")
+    globals()[name] = value = getattr(import_module(f"ezdiffusion.{_HOMES[name]}"), name)
+    return value
+
+
+def __dir__() -> list[str]:
+    return __all__

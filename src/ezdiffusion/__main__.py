@@ -1,0 +1,3 @@
+from ezdiffusion.cli import main
+
+raise SystemExit(main())

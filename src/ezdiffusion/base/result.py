@@ -1,0 +1,52 @@
+"""What every analysis returns: a tidy table, and what a reader of it must know."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from ezdiffusion.base import views
+from ezdiffusion.base.output import write_table
+
+
+@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
+class Result:
+    """A table of unrounded numbers, with notes on how they were made.
+
+    Attributes:
+        table: The numbers, as a polars DataFrame.
+        notes: Facts about the analysis, in sentences.
+        warnings: What may make the numbers wrong, in sentences.
+        inputs: The files that were read, which `save` never overwrites.
+    """
+
+    table: pl.DataFrame
+    notes: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
+    inputs: tuple[Path, ...] = ()
+
+    def to_pandas(self) -> Any:
+        """The table as a pandas DataFrame."""
+        import pandas as pd
+
+        # Through numpy, since polars' own conversion needs pyarrow.
+        return pd.DataFrame({column.name: column.to_numpy() for column in self.table})
+
+    def save(self, path: str | Path, *, force: bool = False) -> None:
+        """Write the table as csv, tsv, xlsx, parquet or json, by the extension of `path`."""
+        write_table(self.table, Path(path), force=force, inputs=self.inputs)
+
+    def brief(self) -> pl.DataFrame:
+        """The columns worth showing on a screen."""
+        return self.table
+
+    def messages(self) -> list[str]:
+        """Notes, then warnings, as they are printed."""
+        return [*self.notes, *(f"Warning: {warning}" for warning in self.warnings)]
+
+    def __repr__(self) -> str:
+        return "\n".join([views.text(self.brief(), most=40), *self.messages()])
+
+    def _repr_html_(self) -> str:
+        return views.html(self.brief(), self.messages(), most=40)

@@ -1,0 +1,17 @@
+"""Random numbers that do not depend on how work is shared out."""
+
+import numpy as np
+
+from ezdiffusion.base.errors import require_whole
+
+DEFAULT_SEED = 1  # so that an analysis run twice prints the same numbers
+
+
+def generator(seed: int, *place: int) -> np.random.Generator:
+    """The stream for one `place` in a job, such as replicate 7: that child of the seed."""
+    require_whole("--seed", seed, 0)
+    return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=place))
+
+
+def fresh_seed() -> int:
+    return int(np.random.default_rng().integers(2**31))

@@ -1,0 +1,51 @@
+"""The command line: parse, call, print. Each command is the `command` of its own module."""
+
+import os
+import sys
+import warnings
+from collections.abc import Sequence
+
+from cyclopts import App, CycloptsError, Parameter
+
+from ezdiffusion import __version__
+from ezdiffusion.base.errors import DataWarning, InputError
+
+COMMANDS = {
+    "fit": "Estimate drift, boundary and non-decision time for each subject and condition.",
+    "inspect": "Show what is in the files, what would be used and what would be dropped.",
+    "check": "Run the three EZ checks.",
+    "calc": "EZ from three numbers, or from a table of them.",
+}
+
+app = App(
+    name="ezdiffusion",
+    help="Diffusion-model analysis of two-choice response times.",
+    version=__version__,
+    default_parameter=Parameter(negative=(), json_list=False, json_dict=False),
+    result_action="return_value",
+    suppress_keyboard_interrupt=False,
+)
+for order, (name, summary) in enumerate(COMMANDS.items()):
+    app.command(f"ezdiffusion.cli.{name}:command", name=name, help=summary, sort_key=order)
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run a command. A user's mistake is exit code 2, with no traceback."""
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", DataWarning)  # they are printed with the notes
+            app(arguments, exit_on_error=False, print_error=False)
+        sys.stdout.flush()
+    except InputError as error:
+        print(f"Error: {error}", file=sys.stderr)
+        return 2
+    except CycloptsError as error:
+        error.verbose = False
+        print(f"Error: {error} See --help.", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        print("Stopped.", file=sys.stderr)
+        return 130
+    except BrokenPipeError:  # the reader, such as `head`, has had enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    return 0

@@ -1,0 +1,77 @@
+"""The options that commands share."""
+
+import sys
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated
+
+import polars as pl
+from cyclopts import Parameter
+
+from ezdiffusion.base import views
+from ezdiffusion.base.output import WRITERS, as_csv, check_target, write_table
+from ezdiffusion.base.result import Result
+from ezdiffusion.data.reading import read
+from ezdiffusion.data.recipe import Recipe
+from ezdiffusion.data.sources import find_sources
+from ezdiffusion.data.trials import Trials
+
+Files = Annotated[list[str], Parameter(help="Data files, folders or patterns such as data/*.csv.")]
+
+
+def say(lines: Iterable[str]) -> None:
+    for line in lines:
+        print(line, file=sys.stderr)
+
+
+@Parameter(name="*", group="Reading the files")
+@dataclass(frozen=True, kw_only=True)
+class Reading(Recipe):
+    """
+    Attributes:
+        recipe: A TOML file of these options, as `inspect --out recipe.toml` writes it.
+    """
+
+    screen: Annotated[bool | None, Parameter(negative="--no-screen")] = None
+    recipe: Path | None = None
+
+    def read(self, files: list[str]) -> Trials:
+        trials = read(files, recipe=self.recipe, **self.settings())
+        say(trials.messages())
+        return trials
+
+
+@Parameter(name="*", group="Output")
+@dataclass(frozen=True, kw_only=True)
+class Output:
+    """
+    Attributes:
+        out: Write to this file: csv, tsv, xlsx, parquet or json.
+        force: Replace a file that exists.
+    """
+
+    out: Path | None = None
+    force: bool = False
+
+    def check(self, files: list[str] | None = None, kinds: Iterable[str] = WRITERS) -> None:
+        """Refuse a bad destination before the work, not after it."""
+        if self.out:
+            inputs = find_sources(files).paths if files and self.out.exists() else ()
+            check_target(self.out, list(kinds), force=self.force, inputs=inputs)
+
+    def deliver(self, result: Result) -> None:
+        self.write(result.table, result.brief)
+        say(result.messages())
+
+    def write(self, table: pl.DataFrame, brief: Callable[[], pl.DataFrame] | None = None) -> None:
+        if self.out:
+            write_table(table, self.out, force=self.force)
+            say([f"Wrote {self.out}."])
+        elif sys.stdout.isatty():
+            print(views.text(brief() if brief else table), end="\n\n", flush=True)
+        else:
+            sys.stdout.buffer.write(as_csv(table).encode())
+
+
+READING, OUTPUT = Reading(), Output()

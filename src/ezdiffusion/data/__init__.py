@@ -1,0 +1,1 @@
+"""From files and frames to screened trials, with every row accounted for."""

@@ -1,0 +1,109 @@
+"""The subject and the conditions of each row."""
+
+import re
+from itertools import pairwise
+
+import numpy as np
+import polars as pl
+
+from ezdiffusion.base.arrays import Ints, Mask
+from ezdiffusion.base.errors import InputError, listing
+from ezdiffusion.data.expressions import Expression
+from ezdiffusion.data.recipe import Recipe
+from ezdiffusion.data.rows import Rows
+from ezdiffusion.data.values import BOOLEANS, NUMBER, Labels, combine, fold, is_missing_label
+
+NONE_AS_LEVEL = 0.1  # `None` on this share of the trials is a condition, as in "no cue"
+_RENAMED = re.compile(r"(.+)\s+AS\s+(\w+)", re.IGNORECASE | re.DOTALL)
+
+
+def split_name(condition: str) -> tuple[str, str]:
+    """The source and the name of a `--by` option, which may end in `AS name`."""
+    renamed = _RENAMED.fullmatch(condition)
+    return (renamed[1], renamed[2]) if renamed else (condition, condition)
+
+
+def label_rows(
+    rows: Rows, recipe: Recipe, timed: Mask, warnings: list[str]
+) -> tuple[Ints, pl.DataFrame]:
+    """Each row's combination of labels, and a table of the combinations."""
+    columns = {"subject": _subjects(rows, recipe, warnings)}
+    for source, name in map(split_name, recipe.by or ()):
+        if name in columns:
+            raise InputError(
+                f'--by {name} is already a column. Rename it: --by "{source} AS other".'
+            )
+        labels = Labels.of(Expression(source, "--by", timed, warnings).evaluate(rows))
+        columns[name] = _levels(labels, name, timed, warnings)
+    group, parts = combine(list(columns.values()))
+    return group, pl.DataFrame(
+        [part.series(name) for name, part in zip(columns, parts, strict=True)]
+    )
+
+
+def _subjects(rows: Rows, recipe: Recipe, warnings: list[str]) -> Labels:
+    pieces = []
+    for source in recipe.subject or ():
+        labels = Labels.of(Expression(source, "--subject", None, warnings).evaluate(rows))
+        labels = labels.rename(lambda text: None if is_missing_label(text) else text)
+        pieces.append(_fill_in(labels, rows) if source in rows.frame.columns else labels)
+    if len(pieces) > 1:
+        codes, parts = combine(pieces)
+        ids = pl.select(pl.concat_str([part.series() for part in parts], separator="/"))
+        pieces = [Labels(codes, ids.to_series().to_list()).rename(str)]
+    spellings: dict[str, list[str]] = {}
+    for name in filter(None, pieces[0].values):
+        spellings.setdefault(fold(name), []).append(name)
+    if alike := [" and ".join(names) for names in spellings.values() if len(names) > 1]:
+        warnings.append(
+            f"These ids differ only in case or spacing, and are kept apart: {listing(alike)}. "
+            f'To join them, use --subject "LOWER({(recipe.subject or ("",))[0]})".'
+        )
+    return pieces[0]
+
+
+def _fill_in(subjects: Labels, rows: Rows) -> Labels:
+    """Where a file names just one subject, as some do on one row only, all its rows are theirs."""
+    empty = len(subjects.values) - 1
+    if subjects.codes.max() == empty:
+        for start, stop in pairwise(rows.offsets()):
+            codes = subjects.codes[start:stop]
+            named = codes[codes != empty]
+            if len(named) and named.min() == named.max():
+                codes[:] = named[0]
+    return subjects
+
+
+def _levels(labels: Labels, name: str, timed: Mask, warnings: list[str]) -> Labels:
+    """Join the spellings of one level: `Easy` and `easy`; `2` and `2.0`; `0,5` and `0.5`."""
+    labels = labels.rename(str)
+    present = [value for value in labels.values if value is not None]
+    keys = {value: _level_key(value) for value in present}
+    doubtful = len(set(keys.values())) < len(keys) or "none" in keys.values()
+    counts = labels.counts(timed) if doubtful else {}
+    chosen: dict[str, str] = {}
+    for value in [*counts, *present]:
+        chosen.setdefault(keys[value], keys[value] if NUMBER.fullmatch(value) else value)
+    if joined := [x for x in counts if chosen[keys[x]] != x and not NUMBER.fullmatch(x)]:
+        pairs = listing(f"'{x}' as '{chosen[keys[x]]}'" for x in joined)
+        warnings.append(f"In {name}, spellings were joined: {pairs}.")
+    named_none = sum(n for x, n in counts.items() if keys[x] == "none")
+    common = named_none >= NONE_AS_LEVEL * np.count_nonzero(timed)
+
+    def level(value: str) -> str | None:
+        spelled = chosen[keys[value]]
+        return (
+            None
+            if is_missing_label(spelled) and not (common and keys[value] == "none")
+            else spelled
+        )
+
+    return labels.rename(level)
+
+
+def _level_key(value: str) -> str:
+    if NUMBER.fullmatch(value):
+        return re.sub(r"(\.\d*[1-9])0+$|\.0*$", r"\1", value.replace(",", "."))
+    if fold(value) in BOOLEANS:
+        return f"boolean {BOOLEANS[fold(value)]}"
+    return fold(value) if len(value) > 2 else value  # `Aa` and `AA` may well be two conditions

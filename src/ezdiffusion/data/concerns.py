@@ -1,0 +1,122 @@
+"""Signs that the data are not what the reading takes them for."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import polars as pl
+
+from ezdiffusion.base.arrays import Floats, Mask
+from ezdiffusion.base.errors import count, listing
+from ezdiffusion.data.expressions import quote
+from ezdiffusion.data.ledger import Ledger, Reason
+from ezdiffusion.data.recipe import Recipe
+from ezdiffusion.data.rows import Rows
+from ezdiffusion.data.sample import Sample
+from ezdiffusion.data.scoring import Scores
+from ezdiffusion.data.values import Labels, combine, meaning
+
+ENOUGH_TRIALS = 20
+
+
+def about_accuracy(sample: Sample, recipe: Recipe) -> Iterator[str]:
+    if not (recipe.correct or recipe.stimulus):
+        return
+    subject = sample.group_cells(["subject"])
+    errors, right = (np.bincount(subject, n) for n in sample.summary.n.T)
+    if len(sample.rt) >= ENOUGH_TRIALS and not (errors.any() and right.any()):
+        yield (
+            f"Accuracy is constant: every trial is {'correct' if right.any() else 'an error'}. "
+            "Check --correct, and that errors were not removed from the files."
+        )
+    elif (below := errors - right > 3.5 * np.sqrt(errors + right)).any():
+        names = sample.cells["subject"].filter(below[subject]).unique(maintain_order=True)
+        yield (
+            f"Accuracy is far below chance for subject {listing(names)}, so the data look "
+            "reverse-scored. Check --correct or --key-map, and whether keys were counterbalanced."
+        )
+
+
+def about_responses(rt: Floats, scores: Scores, ledger: Ledger, recipe: Recipe) -> Iterator[str]:
+    silent = ledger.reasons == Reason.NO_RESPONSE
+    answered = ledger.used | (ledger.reasons > Reason.NO_SUBJECT_OR_CONDITION)
+    given = scores.response.counts(answered) if scores.response else {}
+    if len(given) > 2 and scores.response:
+        subjects = Labels.of(ledger.groups["subject"]).at(ledger.group[answered])
+        pairs = combine([subjects, scores.response.at(answered)])[1]
+        if np.bincount(pairs[0].codes[~pairs[1].missing()]).max() > 2:
+            found = listing(f"{name} ({n:,})" for name, n in given.items())
+            fate = "were left out" if scores.response_coded else "count as --correct scores them"
+            yield f"There are more than two responses: {found}. The others {fate}; see --where."
+    withheld = int(np.count_nonzero(silent))
+    if withheld > 0.1 * np.count_nonzero(answered):
+        rewarded = np.count_nonzero(scores.correct[silent] == 1) > 0.3 * withheld
+        if len(given) == 1 or rewarded:
+            yield (
+                f"This looks like a go/no-go task: {count(withheld, 'trial')} had no response. "
+                "The model needs two timed responses, so these estimates do not describe it."
+            )
+    if withheld and len(np.unique(rt[rt < 0])) > 5:
+        yield (
+            "Many RTs are negative, and were taken as no response. If the sign marks the response, "
+            f'use --rt "ABS({recipe.rt})".'
+        )
+    slowest = np.max(rt, where=answered, initial=0)
+    piled = scores.correct[answered & (rt == slowest)]
+    if len(piled) >= 5 and not (piled == 1).any():
+        yield (
+            f"{len(piled):,} errors have exactly the longest RT, {slowest:g} s. If that is a "
+            f"deadline, they are time-outs: add --max-rt {slowest * 0.999:g}."
+        )
+
+
+def shared_ids(rows: Rows, traits: list[str], ledger: Ledger, recipe: Recipe) -> str | None:
+    """Say so if an id has two values of something that a person has one of."""
+    for trait in traits:
+        labels = Labels.of(rows.frame[trait]).rename(meaning)
+        known = ledger.used & ~labels.missing()
+        subjects = Labels.of(ledger.groups["subject"]).rename(str).at(ledger.group[known])
+        pair, (whose, _) = combine([subjects, labels.at(known)])
+        names = [name for name, n in whose.counts().items() if n > 1]
+        # A condition changes back and forth; people come one after another.
+        stretches = 1 + np.count_nonzero(pair[1:] != pair[:-1])
+        if names and stretches <= 2 * len(whose.codes):
+            ids = " ".join(f"--subject {quote(x)}" for x in recipe.subject or ())
+            return (
+                f"One id seems to cover several people: {listing(names)} each have more than one "
+                f"{trait}. If so, use --subject {quote(trait)} {ids}; if not, {ids}."
+            )
+    return None
+
+
+def about_subjects(sample: Sample, rows: Rows, ledger: Ledger, runs: bool) -> Iterator[str]:
+    """`runs` is whether a subject is expected to have several files."""
+    if len(rows.parts) > 1 and not runs:
+        part = np.repeat(np.arange(len(rows.parts)), np.diff(rows.offsets()))
+        pairs = pl.DataFrame({"group": ledger.group, "part": part}).filter(ledger.used).unique()
+        pooled = pairs.filter(pl.col("group").is_duplicated())["group"].unique().sort()
+        if len(pooled):
+            names = ledger.groups["subject"].gather(pooled).unique(maintain_order=True)
+            yield (
+                f"Subject {listing(names)} is in more than one file, and the trials were pooled. "
+                "If one id covers several people, use --subject file."
+            )
+    half = sample.sizes // 2
+    cells = np.flatnonzero((half >= 10) & (sample.sizes % 2 == 0))
+    for step in range(10):
+        at = sample.offsets[cells] + step * half[cells] // 10
+        cells = cells[sample.rt[at] == sample.rt[at + half[cells]]]
+    if len(cells := cells[sample.summary.variance[cells, 1] > 0]):
+        names = sample.cells["subject"].gather(cells).unique(maintain_order=True)
+        yield (
+            f"The trials of subject {listing(names)} appear twice, one duplicate after the other, "
+            "which makes intervals too narrow. Remove the second copy."
+        )
+
+
+def about_rows(rows: Rows, dropped: Mask, problem: str) -> Iterator[str]:
+    """Name the first of some rows that had an RT and were still left out."""
+    if dropped.any():
+        yield (
+            f"Left out {count(int(dropped.sum()), 'timed row')} {problem}; the first is "
+            f"{rows.place(int(dropped.argmax()))}."
+        )

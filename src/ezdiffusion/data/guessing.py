@@ -1,0 +1,193 @@
+"""Completing a recipe from the files. The user's own options always win."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ezdiffusion.base.arrays import Mask
+from ezdiffusion.base.errors import InputError, listing
+from ezdiffusion.data import filters
+from ezdiffusion.data.cells import split_name
+from ezdiffusion.data.expressions import compared_columns, names_in, quote
+from ezdiffusion.data.files import expressions
+from ezdiffusion.data.measures import Measures, several
+from ezdiffusion.data.probe import Probe
+from ezdiffusion.data.recipe import Recipe
+from ezdiffusion.data.software import TRAITS, matching
+from ezdiffusion.data.sources import BIDS_ENTITY, Sources
+from ezdiffusion.data.values import fold
+
+MOST_LEVELS = 12
+
+
+@dataclass(frozen=True)
+class Guess:
+    """A complete recipe, and what else the look at the files showed.
+
+    Attributes:
+        unit: The RT unit that the software writes.
+        traits: Columns of which a person has one value.
+        has_runs: Whether a subject is expected to have several files.
+        candidates: Columns that could be conditions, with their levels.
+    """
+
+    recipe: Recipe
+    notes: list[str]
+    warnings: list[str]
+    unit: str | None
+    traits: list[str]
+    has_runs: bool
+    candidates: dict[str, list[str]]
+    columns: list[str]
+
+
+def guess_reading(sources: Sources, given: Recipe) -> Guess:
+    probe = Probe(sources, given.rt, given.missing or ())
+    software = probe.software
+    subject = [part for text in given.subject or () for part in _listed(text, probe)]
+    by = [part for text in given.by or () for part in _listed(text, probe)]
+    given = replace(given, subject=tuple(subject) or None, by=tuple(by) or None)
+    _require_one_task(sources, given)
+
+    asked = {fold(name) for x in expressions(given) for name in (x.source, *names_in(x.source))}
+    practice = [] if given.where is not None else list(filters.not_practice(probe))
+    practice = [x for x in practice if fold(names_in(x)[0]) not in asked or software.signature]
+    # In a table of the user's own making, rows are dropped only at their word.
+    trusted = bool(software.signature) or not (given.rt or given.correct or given.response)
+    conditions = practice if trusted else []
+    where = given.where or filters.joined([*conditions, *filters.software_rules(probe)], "AND")
+    measures = Measures(probe, probe.true(where) if where else np.ones(len(probe), bool))
+    if not measures.rows.any():  # the full reading will find the rows, or say why there are none
+        measures = replace(measures, rows=~measures.rows)
+    rt = given.rt or measures.rt(scored=bool(given.correct or given.stimulus))
+    timed = measures.rows & (probe.numbers(rt) > 0)
+    recipe = _scoring(replace(given, rt=rt), measures, timed)
+    if given.where is None:
+        conditions += filters.software_rules(probe, rt=rt, correct=recipe.correct)
+        conditions += filters.within_loops(probe, timed)
+        recipe = replace(recipe, where=filters.joined(conditions, "AND"))
+    if given.timeout is None:
+        recipe = replace(recipe, timeout=_timeout(recipe, measures, timed))
+    if not given.subject:
+        recipe = replace(recipe, subject=(_subject(probe, timed),))
+
+    notes, warnings = [], []
+    guessed = {name: x for name, x in recipe.settings().items() if name not in given.settings()}
+    if guessed:
+        kind = f"These look like {software.name} files. " if software.signature else ""
+        notes.append(f"{kind}Read with: {Recipe(**guessed).as_options()}")
+    if practice and not trusted:
+        hint = Recipe(where=filters.joined(practice, "AND")).as_options()
+        warnings.append(
+            f"Some rows are marked as practice or as bad. To leave them out, add {hint}"
+        )
+    candidates = _candidates(probe, recipe, timed)
+    if candidates and not recipe.by:
+        notes.append(f"All conditions are pooled. To split them, add --by: {listing(candidates)}.")
+    traits = [x for x in matching(TRAITS, probe.columns) if fold(x) not in map(fold, subject)]
+    runs = "sub" in probe.facts or "sheet" in probe.facts
+    return Guess(recipe, notes, warnings, software.unit, traits, runs, candidates, probe.columns)
+
+
+def _listed(text: str, probe: Probe) -> list[str]:
+    """`a,b` is two columns, unless it is one's name or part of an expression."""
+    parts = [part.strip() for part in text.split(",")]
+    known = {fold(name) for name in [*probe.columns, *probe.facts]}
+    return parts if fold(text) not in known and all(fold(x) in known for x in parts) else [text]
+
+
+def _require_one_task(sources: Sources, given: Recipe) -> None:
+    entities = (BIDS_ENTITY.findall(x.name) for x in sources.paths if x.name.startswith("sub-"))
+    tasks = sorted({value for found in entities for name, value in found if name == "task"})
+    if len(tasks) > 1 and not any(
+        {"task", "file"} & {*names_in(x.source)} for x in expressions(given)
+    ):
+        choices = [Recipe(where=f"task = '{task}'") for task in tasks]
+        raise several("task", [Recipe(by=("task",)), *choices])
+
+
+def _scoring(recipe: Recipe, measures: Measures, timed: Mask) -> Recipe:
+    """Fill in `correct`, and the response and stimulus that the bias check needs."""
+    rt, probe = str(recipe.rt), measures.probe
+    if recipe.response and (recipe.stimulus or recipe.correct):
+        return recipe
+    compared = compared_columns(recipe.correct or "")
+    named = (x for tier in probe.software.tiers("response", compared, rt) for x in tier)
+    response = recipe.response or next(named, None) or measures.choice("response", rt, timed)
+    if response and recipe.stimulus and not recipe.correct:
+        return replace(recipe, response=response)
+    correct = recipe.correct or _accuracy(recipe, response, measures, timed)
+    if correct is None:
+        return replace(recipe, response=response)
+    if response and fold(response) == fold(correct):
+        response = None  # it is the accuracy under another name
+    stimulus = recipe.stimulus or (None if response else measures.choice("stimulus", rt, timed))
+    return replace(recipe, correct=correct, response=response, stimulus=stimulus)
+
+
+def _accuracy(recipe: Recipe, response: str | None, measures: Measures, timed: Mask) -> str | None:
+    found = measures.accuracies(str(recipe.rt), timed)
+    found = [name for name in found if not (recipe.upper and name == response)]
+    answers = {}
+    if response and measures.probe.has(response) and found in ([], [response]):
+        answers = measures.answers_to(response, timed)
+    same = [name for name, keys in answers.items() if all(x == y for x, y in keys.items())]
+    found += [f"{quote(str(response))} = {quote(name)}" for name in same]
+    if len(found) == 1:
+        return found[0]
+    if response and recipe.upper:
+        return None
+    if found:
+        raise several("accuracy", [Recipe(correct=name) for name in found])
+    options = [
+        Recipe(response=response, stimulus=name).updated({"key_map": keys}).as_options()
+        for name, keys in answers.items()
+    ]
+    raise InputError(
+        f"No column of {measures.probe.sheets[0].label} says which responses were correct. Add "
+        "--correct with a column or an expression, or --response and --stimulus."
+        + "".join(f"\n  Perhaps: {option}" for option in options[:3])
+        + ("" if options else f" The columns are {listing(measures.probe.columns, 25)}.")
+    )
+
+
+def _timeout(recipe: Recipe, measures: Measures, timed: Mask) -> str | None:
+    probe = measures.probe
+    rules = [rule for rule in probe.software.timeouts if probe.has(rule)]
+    for name in names_in(recipe.correct or ""):
+        if probe.software.status_codes and probe.has(name) and measures.is_status(name, timed):
+            rules.append(f"{quote(name)} = 3")
+    # A code that is also scored as correct is a response.
+    scored = probe.true(recipe.correct) if rules and recipe.correct else ~timed
+    rules = [rule for rule in rules if not (probe.true(rule) & scored & timed).any()]
+    return filters.joined(rules, "OR")
+
+
+def _subject(probe: Probe, timed: Mask) -> str:
+    for tier in probe.software.tiers("subject", [*probe.columns, *probe.facts]):
+        found: dict[bytes, str] = {}
+        for name in tier:
+            labels = probe.labels(name)
+            ids = len(labels.values) - 1
+            if ids == 1 or 0 < ids <= len(probe) / 3:  # or it numbers trials, not people
+                codes = labels.codes[timed]
+                found.setdefault((codes[1:] != codes[:-1]).tobytes(), name)
+        if len(found) > 1:
+            raise several("subject", [Recipe(subject=(name,)) for name in found.values()])
+        if found:
+            return next(iter(found.values()))
+    return "sheet" if "sheet" in probe.facts and len(probe.sheets) > 1 else "file"
+
+
+def _candidates(probe: Probe, recipe: Recipe, timed: Mask) -> dict[str, list[str]]:
+    """Columns with a few levels that every trial has, and that are not outcomes or ids."""
+    by = [split_name(text)[0] for text in recipe.by or ()]
+    outcomes = [recipe.rt, recipe.response, *(recipe.subject or ()), *by]
+    outcomes += [] if compared_columns(recipe.correct or "") else [recipe.correct]
+    taken = {fold(name) for text in filter(None, outcomes) for name in (text, *names_in(text))}
+    entities = [name for name in ("ses", "task", "sheet") if name in probe.facts]
+    found = {}
+    for name in [*probe.software.without_decoys(probe.columns), *entities]:
+        if fold(name) not in taken and (levels := probe.levels(name, timed, MOST_LEVELS)):
+            found[name] = levels
+    return found

@@ -1,0 +1,168 @@
+"""Trials as arrays, sorted by cell: what every estimator works on."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from ezdiffusion.base.arrays import Array, Floats, Ints, Mask
+from ezdiffusion.base.errors import InputError
+from ezdiffusion.data.values import Labels, combine
+
+BLOCK_TRIALS = 1 << 16  # sums are taken in blocks that fit the processor's cache
+
+
+class Moments(NamedTuple):
+    """Each is an array of cells by classes, and is NaN where trials are too few."""
+
+    n: Floats
+    mean: Floats
+    variance: Floats  # with n − 1
+    third: Floats  # central, with n
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """The trials of cell `i` are those from `offsets[i]` up to `offsets[i + 1]`.
+
+    Attributes:
+        cells: One row for each cell: `subject`, then its conditions. A subject's cells adjoin.
+        rt: Seconds.
+        stimulus: Per trial, 1 if it called for the upper response, 0 if for the lower one,
+            −1 if unknown. None if no trial's is known.
+        responses: The names of the lower and the upper response.
+        response_coded: Whether the boundaries are those responses, not error and correct.
+        predictors: Numbers that vary by trial.
+    """
+
+    cells: pl.DataFrame
+    offsets: Ints
+    rt: Floats
+    correct: Mask
+    stimulus: Ints | None = None
+    responses: tuple[str, str] = ("lower", "upper")
+    response_coded: bool = False
+    predictors: Mapping[str, Floats] = field(default_factory=dict)
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    @property
+    def sizes(self) -> Ints:
+        return np.diff(self.offsets)
+
+    @property
+    def conditions(self) -> list[str]:
+        return self.cells.columns[1:]
+
+    @cached_property
+    def cell(self) -> Ints:
+        """Each trial's cell."""
+        return np.repeat(np.arange(len(self)), self.sizes)
+
+    @property
+    def upper(self) -> Mask:
+        """Whether each trial ended at the upper boundary."""
+        if self.response_coded and self.stimulus is not None:
+            return np.asarray((self.stimulus == 1) == self.correct)
+        return self.correct
+
+    @cached_property
+    def summary(self) -> Moments:
+        """Moments of RT, for errors (class 0) and correct responses (class 1)."""
+        return self.moments(self.correct, 2)
+
+    def group_cells(self, columns: list[str]) -> Ints:
+        """Number the cells so that those which agree in `columns` share a number."""
+        labels = [Labels.of(self.cells[name]).rename(str) for name in columns]
+        return combine(labels)[0].astype(np.int64) if labels else np.zeros(len(self), np.int64)
+
+    def moments(self, classes: Array, count: int, *, log: bool = False) -> Moments:
+        """Moments of RT, or of its logarithm, within each of `count` classes of each cell."""
+        sums = np.zeros((4, len(self) * count))
+        with np.errstate(invalid="ignore", divide="ignore"):
+            for first, last in self._blocks():
+                trials = slice(self.offsets[first], self.offsets[last])
+                size = (last - first) * count
+                sizes = np.diff(self.offsets[first : last + 1])
+                group = np.repeat(np.arange(0, size, count), sizes) + classes[trials]
+                x: Floats = np.log(self.rt[trials]) if log else self.rt[trials]
+                n = np.bincount(group, minlength=size)
+                centre = np.bincount(group, x, size) / n
+                x = x - centre[group]
+                squares = x * x
+                powers = (np.bincount(group, y, size) for y in (squares, squares * x))
+                sums[:, first * count : last * count] = n, centre, *powers
+            totals, mean, second, third = sums.reshape(4, len(self), count)
+            # Equal values leave a variance of rounding error, which must not pass for data.
+            second = np.where(second < totals * (1e-10 * mean) ** 2, 0, second)
+            return Moments(
+                totals, mean, np.where(totals > 1, second / (totals - 1), np.nan), third / totals
+            )
+
+    def _blocks(self) -> Iterator[tuple[int, int]]:
+        starts = np.searchsorted(self.offsets, np.arange(0, len(self.rt), BLOCK_TRIALS))
+        return pairwise(sorted({0, *starts.tolist(), len(self)}))
+
+    def take(self, trials: Array, offsets: Ints, cells: pl.DataFrame | None = None) -> "Sample":
+        """Some of the trials, as the cells that `offsets` marks out."""
+        return replace(
+            self,
+            cells=self.cells if cells is None else cells,
+            offsets=offsets,
+            rt=self.rt[trials],
+            correct=self.correct[trials],
+            stimulus=None if self.stimulus is None else self.stimulus[trials],
+            predictors={name: values[trials] for name, values in self.predictors.items()},
+        )
+
+    def filter(self, keep: Mask) -> "Sample":
+        dropped_before = np.searchsorted(np.flatnonzero(~keep), self.offsets)
+        return self.take(keep, self.offsets - dropped_before)
+
+    def regroup(self, cell: Ints, cells: pl.DataFrame) -> "Sample":
+        """The same trials in other cells; `cell` gives each trial's new one."""
+        return self.take(*sort_by_cell(cell, cells.height), cells)
+
+    def tells_stimulus(self, condition: str) -> bool:
+        """Whether each level of a condition goes with just one of the two stimuli."""
+        if self.stimulus is None or condition == "subject":
+            return False
+        level = self.group_cells([condition])
+        shown = [np.bincount(level, n) > 0 for n in self.stimulus_counts.T]
+        return bool(shown[0].any() and shown[1].any() and not (shown[0] & shown[1]).any())
+
+    @cached_property
+    def stimulus_counts(self) -> Ints:
+        """The trials of each cell that called for the lower and for the upper response."""
+        assert self.stimulus is not None
+        return np.bincount(self.strata(), minlength=3 * len(self)).reshape(-1, 3)[:, 1:]
+
+    def strata(self) -> Ints:
+        """A number for each trial, shared within a cell and stimulus: what a design fixes."""
+        return self.cell if self.stimulus is None else self.cell * 3 + self.stimulus + 1
+
+
+def sort_by_cell(cell: Ints, cells: int) -> tuple[Ints, Ints]:
+    """The order that sorts trials by cell, and the offsets that result."""
+    cell = cell.astype(np.min_scalar_type(cells), copy=False)  # small integers sort in linear time
+    order = np.argsort(cell, kind="stable")
+    return order, np.searchsorted(cell[order], np.arange(cells + 1, dtype=cell.dtype))
+
+
+def beside(cells: pl.DataFrame, columns: Mapping[str, Any]) -> pl.DataFrame:
+    """A result's columns next to the labels of its cells. NaN becomes an empty value."""
+    if clash := [name for name in columns if name in cells.columns]:
+        raise InputError(
+            f"The condition '{clash[0]}' has the name of a column of results. "
+            f'Rename it: --by "{clash[0]} AS my_{clash[0]}".'
+        )
+    values = [
+        pl.lit(x).alias(name) if np.isscalar(x) else pl.Series(name, x, nan_to_null=True)
+        for name, x in columns.items()
+    ]
+    return cells.with_columns(values)

@@ -1,0 +1,67 @@
+"""What experiment software writes, as listed in `software.toml`."""
+
+import re
+import tomllib
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+
+from ezdiffusion.data.values import fold
+
+PRACTICE = re.compile(r"(?i)(?<!post)(?<!post_)(?<!un)prac|warm.?up|übung|oefen")
+NOT_A_TRIAL = re.compile(
+    rf"{PRACTICE.pattern}|^(instr|fixation|feedback$|welcome|debrief|break$|rest$|iti$|training$)"
+)
+EXCLUSION_MARKS = re.compile(r"(is_?)?(practice|outlier|censor(ed)?|exclude(d)?)")
+TRAITS = re.compile(r"group|age|sex|gender|site|lab")  # a person has one of each
+
+
+@dataclass(frozen=True)
+class Software:
+    """One table of `software.toml`, which explains the fields."""
+
+    name: str
+    signature: list[str]
+    unit: str | None = None
+    rt: list[str] = field(default_factory=list)
+    correct: list[str] = field(default_factory=list)
+    response: list[str] = field(default_factory=list)
+    stimulus: list[str] = field(default_factory=list)
+    subject: list[str] = field(default_factory=list)
+    keep: list[str] = field(default_factory=list)
+    timeouts: list[str] = field(default_factory=list)
+    phases: str = ""
+    loops: str = ""
+    decoys: str = ""
+    status_codes: bool = False
+
+    def tiers(self, role: str, columns: Iterable[str], rt: str = "") -> Iterator[list[str]]:
+        """Columns that could play a role, the likeliest group first; `rt` is the RT's column."""
+        usable = list(columns) if role == "subject" else self.without_decoys(columns)
+        stem = re.escape(self._stem(rt))
+        for pattern in [*getattr(self, role), *getattr(known()[-1], role)]:
+            if found := matching(pattern.replace("{}", stem), usable):
+                yield found
+
+    def without_decoys(self, columns: Iterable[str]) -> list[str]:
+        decoy = re.compile(f"{self.decoys}|{known()[-1].decoys}")
+        return [name for name in columns if not decoy.fullmatch(fold(name))]
+
+    def _stem(self, rt: str) -> str:
+        matches = (re.fullmatch(pattern, fold(rt)) for pattern in [*self.rt, *known()[-1].rt])
+        return next(("".join(filter(None, x.groups())) for x in matches if x), "")
+
+
+def matching(pattern: str | re.Pattern[str], columns: Iterable[str]) -> list[str]:
+    return [name for name in columns if re.fullmatch(pattern, fold(name))]
+
+
+@cache
+def known() -> list[Software]:
+    tables = tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8"))
+    return [Software(name, **table) for name, table in tables.items()]
+
+
+def recognise(columns: list[str]) -> Software:
+    return next(x for x in known() if all(matching(pattern, columns) for pattern in x.signature))

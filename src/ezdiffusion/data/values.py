@@ -1,0 +1,170 @@
+"""What the text in a cell means: missing, a number, true or false, or a label."""
+
+import re
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from ezdiffusion.base.arrays import Array, Floats, Ints, Mask
+
+MISSING = frozenset(
+    {"", ".", "-", "[]", "na", "n/a", "#n/a", "n.a.", "<na>", "nan", "none", "null", "#null!"}
+    | {"undefined", "#nv", "#n/d", "#n/b", "end of file"}
+)
+# Spreadsheets write TRUE and FALSE in their user's language.
+BOOLEANS = {
+    **dict.fromkeys(("true", "wahr", "vrai", "waar", "verdadero", "verdadeiro", "vero"), 1),
+    **dict.fromkeys(("sant", "sand", "sann", "tosi", "prawda", "pravda", "igaz", "истина"), 1),
+    **dict.fromkeys(("false", "falsch", "faux", "onwaar", "falso", "falskt", "falsk"), 0),
+    **dict.fromkeys(("usann", "epätosi", "fałsz", "nepravda", "hamis", "ложь"), 0),
+    "doğru": 1,
+    "yanliş": 0,
+    "yanlış": 0,
+}
+TRUTHS = {
+    **BOOLEANS,
+    **dict.fromkeys(("1", "correct", "yes", "y", "t", "richtig", "ja", "oui", "sí", "si"), 1),
+    **dict.fromkeys(("0", "incorrect", "error", "wrong", "no", "n", "f", "nein", "nee", "non"), 0),
+}
+NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?", re.IGNORECASE)
+_LIST_OF_ONE = re.compile(r"\[u?['\"]?([^,'\"\]]+)['\"]?\]")  # how PsychoPy stores a key press
+
+
+def fold(text: str) -> str:
+    """Text without the differences that a reader would not notice."""
+    return " ".join(text.casefold().split())
+
+
+def is_missing_label(text: str) -> bool:
+    """A lower-case `none` names a condition; Python's `None` is an empty cell."""
+    return fold(text) in MISSING and text != "none"
+
+
+def meaning(text: str) -> str | None:
+    """One spelling for all the ways to write a value: `F` and `f`; `1`, `1.0` and `TRUE`."""
+    word = fold(text)
+    if listed := _LIST_OF_ONE.fullmatch(word):
+        word = listed[1]
+    if word in MISSING:
+        return None
+    if NUMBER.fullmatch(word):
+        return f"{float(word.replace(',', '.')):.15g}"
+    return str(BOOLEANS.get(word, word))
+
+
+def numbers(column: pl.Series) -> tuple[Floats, Mask]:
+    """A column's numbers (NaN where there is none), and where it holds text instead."""
+    if column.dtype.is_numeric() or column.dtype in (pl.Boolean, pl.Null):
+        values = column.cast(pl.Float64).to_numpy()
+        return values, np.isinf(values)
+    column = column.cast(pl.String)
+    values = column.cast(pl.Float64, strict=False).to_numpy()
+    text = np.isinf(values)
+    unread = np.flatnonzero(np.isnan(values) & column.is_not_null().to_numpy())
+    if unread.size:
+        words = column.gather(unread).str.strip_chars().str.to_lowercase()
+        plain = (
+            words.str.strip_chars("[]")
+            .str.replace("−", "-")
+            .str.replace(r"^(\d{1,3})[\s'’](\d{3}(?:[.,]\d+)?)$", "${1}${2}")  # 1 234,5
+            .str.replace(r"^(\d{1,3})(?:,(\d{3}\.\d+)|\.(\d{3},\d+))$", "${1}${2}${3}")  # 1,234.5
+            .str.replace(",", ".")
+        )
+        values = values.copy()
+        values[unread] = plain.cast(pl.Float64, strict=False).to_numpy()
+        text[unread] = ~np.isfinite(values[unread]) & ~words.is_in(list(MISSING)).to_numpy()
+    return values, text
+
+
+def natural(label: str) -> tuple[Any, ...]:
+    """A sort key that puts 2 before 10, and s2 before s10."""
+    if NUMBER.fullmatch(label):
+        return (0, float(label.replace(",", ".")), label)
+    parts = re.split(r"([0-9]{1,18})", label.casefold())
+    return (1, [int(part) if i % 2 else part for i, part in enumerate(parts)], label)
+
+
+def as_text(column: pl.Series) -> pl.Series:
+    """A typed column as it would be written in a text file; 7.0 is the id 7."""
+    if column.dtype.is_float():
+        return column.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
+    if column.dtype.is_nested() or column.dtype in (pl.Object, pl.Duration, pl.Binary):
+        return pl.Series([None if x is None else str(x) for x in column.to_list()], dtype=pl.String)
+    return column.cast(pl.String)
+
+
+@dataclass(frozen=True)
+class Labels:
+    """A column as its distinct values and an index into them, so each is examined once."""
+
+    codes: Ints
+    values: list[str | None]
+
+    @classmethod
+    def of(cls, column: pl.Series) -> "Labels":
+        if not (column.dtype.is_numeric() or column.dtype == pl.Categorical):
+            column = as_text(column).cast(pl.Categorical)
+        distinct = column.drop_nulls().unique()
+        kind = np.min_scalar_type(len(distinct))
+        if column.dtype == pl.Categorical:
+            physical = distinct.to_physical().to_numpy()
+            position = np.full(int(physical.max(initial=0)) + 2, len(distinct), kind)
+            position[physical] = np.arange(len(distinct))
+            codes = position[column.to_physical().fill_null(len(position) - 1).to_numpy()]
+        else:
+            positions = pl.Series(np.arange(len(distinct), dtype=kind))
+            codes = column.replace_strict(distinct, positions, default=len(distinct)).to_numpy()
+        return cls(codes, [*as_text(distinct).str.strip_chars().to_list(), None])
+
+    def rename(self, name: Callable[[str], str | None]) -> "Labels":
+        """Rename each value, merging equal names. They come sorted, with None last."""
+        names = [None if value is None else name(value) for value in self.values]
+        order: list[str | None] = [*sorted({x for x in names if x is not None}, key=natural), None]
+        position = {value: i for i, value in enumerate(order)}
+        lookup = np.array([position[x] for x in names], np.min_scalar_type(len(order)))
+        return Labels(lookup[self.codes], order)
+
+    def convert(self, value: Callable[[str], Any], empty: Any, dtype: Any = None) -> Array:
+        """A function of each row's value; `empty` where there is none."""
+        return np.array([empty if x is None else value(x) for x in self.values], dtype)[self.codes]
+
+    def among(self, values: Collection[str]) -> Mask:
+        return self.convert(values.__contains__, False, bool)
+
+    def missing(self) -> Mask:
+        return self.convert(lambda _: False, True, bool)
+
+    def counts(self, rows: Mask | None = None) -> dict[str, int]:
+        """How often each value occurs, commonest first."""
+        found = np.bincount(self.codes if rows is None else self.codes[rows]).tolist()
+        pairs = [(x, n) for x, n in zip(self.values, found, strict=False) if x is not None and n]
+        return dict(sorted(pairs, key=lambda pair: (-pair[1], pair[0])))
+
+    def at(self, rows: Array) -> "Labels":
+        return Labels(self.codes[rows], self.values)
+
+    def series(self, name: str = "") -> pl.Series:
+        return pl.Series(name, self.values, pl.String).gather(self.codes)
+
+
+def combine(columns: list[Labels]) -> tuple[Ints, list[Labels]]:
+    """Number the combinations of values that occur, in order; also give each one's values."""
+    codes: Ints = np.zeros(len(columns[0].codes), np.uint8)
+    parts: list[Labels] = []
+    for column in columns:
+        width = len(column.values)
+        size = width * (len(parts[0].codes) if parts else 1)
+        keys = codes.astype(np.min_scalar_type(size)) * width + column.codes
+        if size > 4 * len(keys):
+            present, codes = np.unique(keys, return_inverse=True)
+        else:
+            seen = np.zeros(size, bool)
+            seen[keys] = True
+            present = np.flatnonzero(seen)
+            codes = (np.cumsum(seen) - 1).astype(np.min_scalar_type(len(present)))[keys]
+        parts = [part.at(present // width) for part in parts]
+        parts.append(Labels(present % width, column.values))
+    return codes, parts

@@ -1,0 +1,1 @@
+"""Estimators: each turns a `Sample` and a `Spec` into `Estimates`."""

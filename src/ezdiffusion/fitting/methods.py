@@ -1,0 +1,18 @@
+"""The methods by name, and the `Spec` that a user's options ask for."""
+
+from importlib import import_module
+from typing import cast
+
+from ezdiffusion.data.sample import Sample
+from ezdiffusion.fitting.interface import Estimates, Estimator, Spec
+
+METHODS = ("ez",)
+
+
+def estimator(method: str) -> Estimator:
+    """A method is the module of its name, imported only when it is used."""
+    return cast(Estimator, import_module(f"ezdiffusion.fitting.{method}"))
+
+
+def estimate(sample: Sample, spec: Spec) -> Estimates:
+    return estimator(spec.method).estimate(sample, spec)

@@ -1,0 +1,1 @@
+"""From estimates to findings: checks, group tests and model selection."""

@@ -1,0 +1,1 @@
+"""Compiled code: arrays in, arrays out, at s = 1."""

@@ -1,0 +1,1 @@
+"""The diffusion model: its moments, the EZ equations and its distributions."""

@@ -1,0 +1,110 @@
+import subprocess
+import sys
+import zipfile
+
+import polars as pl
+import pytest
+from helpers import EXAMPLE, study
+from polars.testing import assert_frame_equal
+
+import ezdiffusion as ezd
+
+DATA = study(subjects=["a", "b"])
+TEXT = DATA.cast(pl.String)
+
+
+def test_fit_has_the_documented_columns(cli):
+    parameters = ("drift", "boundary", "nondecision")
+    assert cli("fit --by condition", EXAMPLE).table.columns == [
+        *("subject", "condition", "n_trials", "n_correct", "accuracy", "rt_mean", "rt_variance"),
+        *(name + end for name in parameters for end in ("", "_se", "_lower", "_upper")),
+        *("method", "scale", "flags"),
+    ]
+
+
+def test_a_terminal_gets_a_readable_table(cli, monkeypatch):
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
+    assert "0.0999" in cli("calc --accuracy .802 --rt-variance .112 --rt-mean .723").out
+
+
+def test_calc_on_a_table_repeats_fit(cli):
+    cli("fit --by condition --out cells.csv", EXAMPLE)
+    fitted, again = pl.read_csv("cells.csv"), cli("calc cells.csv").table
+    columns = ["subject", "condition", "drift", "boundary_lower", "nondecision_se"]
+    assert_frame_equal(again[columns], fitted[columns])
+
+
+@pytest.mark.parametrize(
+    ("data", "line", "words"),
+    [
+        (DATA, "fit a.csv --rt rtt", ["a.csv", "'rtt'", "Did you mean 'rt'"]),
+        (DATA, "fit a.csv --by conditon", ["Did you mean 'condition'"]),
+        (DATA, 'fit a.csv --where "condition = easy"', ["'easy'"]),
+        (DATA, "fit a.csv --where \"condition = 'esay'\"", ["keeps no row", "easy, hard"]),
+        (DATA, "fit b.csv", ["b.csv", "a.csv"]),
+        (DATA, "fit a.csv --out a.csv --force", ["input"]),
+        (DATA, "fit a.csv --out b.doc", ["xlsx"]),
+        (DATA, "fit a.csv --scale 0", ["--scale"]),
+        (DATA, "fit a.csv --methd ez", ["--method"]),
+        (DATA, "calc --accuracy .8 --rt-variance 112000 --rt-mean 723", ["milliseconds"]),
+        (DATA.clear(), "fit a.csv", ["a.csv", "empty"]),
+        (
+            TEXT.with_columns(TEXT["rt"].scatter(5, "slow")),
+            "fit a.csv",
+            ["a.csv, row 7", "'slow'", "--missing"],
+        ),
+        (
+            TEXT.with_columns(TEXT["correct"].scatter(5, "2")),
+            "fit a.csv",
+            ["row 7", "1, 0, 2", "--correct"],
+        ),
+    ],
+)
+def test_mistakes_exit_2_with_cause_and_remedy(cli, data, line, words):
+    data.write_csv("a.csv")
+    run = cli(line)
+    assert (run.code, run.out) == (2, "")
+    assert [word for word in words if word not in run.err] == []
+
+
+@pytest.mark.parametrize("kind", ["csv", "tsv", "xlsx", "parquet", "json"])
+def test_outputs_are_whole_and_never_replaced_unasked(cli, kind):
+    DATA.write_csv("a.csv")
+    assert cli(f"fit a.csv --out b.{kind}").code == 0
+    assert "--force" in cli(f"fit a.csv --out b.{kind}").err
+    assert cli(f"fit a.csv --out b.{kind} --force").code == 0
+    assert_frame_equal(
+        cli(f"calc b.{kind}").table["subject", "drift"], cli("fit a.csv").table["subject", "drift"]
+    )
+
+
+def test_labels_stay_text(tmp_path):
+    fit = ezd.fit(ezd.read(study(subjects=["=1+1", "{=2+2}", "<b>x</b>"])))
+    fit.save(tmp_path / "a.xlsx")
+    assert b"<f" not in zipfile.ZipFile(tmp_path / "a.xlsx").read("xl/worksheets/sheet1.xml")
+    assert "<b>" not in fit._repr_html_()
+
+
+def test_a_recipe_repeats_the_reading_and_options_win(cli):
+    options = '--by condition --where "age > 20" --max-rt 1.5'
+    assert "Candidate condition group" in cli(f"inspect {options} --out r.toml", EXAMPLE).err
+    assert cli("fit --recipe r.toml", EXAMPLE).out == cli(f"fit {options}", EXAMPLE).out
+    assert cli("fit --recipe r.toml --by stimulus", EXAMPLE).table.columns[1] == "stimulus"
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"), [("version = 2", "Upgrade"), ("rtt = 'x'", "'rt'"), ("rt =", "TOML")]
+)
+def test_bad_recipes(cli, tmp_path, text, cause):
+    (tmp_path / "r.toml").write_text(text)
+    assert cause in cli("fit --recipe r.toml", EXAMPLE).err
+
+
+def test_plain_ez_loads_no_heavy_library():
+    code = (
+        "import sys; from ezdiffusion.cli import main; main(['fit', sys.argv[1]]);"
+        "sys.exit(len({'numba', 'scipy', 'matplotlib', 'pandas'} & set(sys.modules)))"
+    )
+    assert (
+        subprocess.run([sys.executable, "-c", code, EXAMPLE], capture_output=True).returncode == 0
+    )
