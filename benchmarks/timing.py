@@ -27,7 +27,8 @@ class Row:
         ratio = "" if self.ratio is None else f"{self.ratio:,.{0 if self.ratio > 30 else 2}f}"
         target = f"≥ {self.least:g}" if self.least else f"≤ {self.most:g}" if self.most else ""
         missed = target and not (self.least or 0) <= self.ratio <= (self.most or self.ratio)
-        return f"| {self.job} | {self.ours} | {self.other} | {ratio} | {target}{' **missed**' if missed else ''} |"
+        target += " **missed**" if missed else ""
+        return f"| {self.job} | {self.ours} | {self.other} | {ratio} | {target} |"
 
 
 def duration(seconds):

@@ -157,11 +157,10 @@ def test_eprime_log(tmp_path):
 
 def test_psytoolkit(tmp_path):
     for subject in "12":
-        rows = enumerate(examples(subject)[1:], 1)
-        lines = [
-            f"{'training' if kind == 'practice' else 'real'} {i} {3 if kind == 'timeout' else 2 - correct} {rt * 1000:.0f}"
-            for i, (rt, correct, kind) in rows
-        ]
+        lines = []
+        for i, (rt, correct, kind) in enumerate(examples(subject)[1:], 1):
+            block = "training" if kind == "practice" else "real"
+            lines.append(f"{block} {i} {3 if kind == 'timeout' else 2 - correct} {rt * 1000:.0f}")
         (tmp_path / f"{subject}.txt").write_text("\n".join(lines))
     assert_read_as_the_study(ezd.read(tmp_path))
 

@@ -106,4 +106,6 @@ def _level_key(value: str) -> str:
         return re.sub(r"(\.\d*[1-9])0+$|\.0*$", r"\1", value.replace(",", "."))
     if fold(value) in BOOLEANS:
         return f"boolean {BOOLEANS[fold(value)]}"
-    return fold(value) if len(value) > 2 else value  # `Aa` and `AA` may well be two conditions
+    return (
+        fold(value).rstrip(".") if len(value) > 2 else value
+    )  # `Aa` and `AA` may well be two conditions

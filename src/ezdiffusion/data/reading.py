@@ -22,6 +22,7 @@ from ezdiffusion.data.sample import Sample, beside, sort_by_cell
 from ezdiffusion.data.scoring import Scores, score
 from ezdiffusion.data.sources import Sources, find_sources
 from ezdiffusion.data.trials import Trials
+from ezdiffusion.data.values import gather
 
 
 def read(
@@ -77,7 +78,7 @@ def read_sources(sources: Sources, given: Recipe, predictors: Sequence[str] = ()
 
     listed = _listed_groups(ledger)
     cell_of = np.where(listed, np.cumsum(listed) - 1, listed.sum())
-    cell = cell_of.astype(np.min_scalar_type(listed.sum()))[ledger.group]
+    cell = gather(cell_of.astype(np.min_scalar_type(listed.sum())), ledger.group)
     cell[~ledger.used] = listed.sum()
     order, offsets = sort_by_cell(cell, int(listed.sum()))
     order = order[: offsets[-1]]
@@ -121,8 +122,8 @@ def read_sources(sources: Sources, given: Recipe, predictors: Sequence[str] = ()
 def _load(sources: Sources, guess: Guess, predictors: Sequence[str]) -> Rows:
     recipe = guess.recipe
     texts = [expression.source for expression in files.expressions(recipe)]
-    measured = {name for x in (str(recipe.rt), *predictors) for name in (x, *names_in(x))}
-    wanted = {name for x in texts for name in (x, *names_in(x))} | measured | {*guess.traits}
+    wanted = {name for x in (*texts, *predictors) for name in (x, *names_in(x))} | {*guess.traits}
+    measured = {str(recipe.rt), *predictors} - {*texts[1:]}
     return load_rows(sources, wanted, measured, recipe.missing or ())
 
 
@@ -154,7 +155,7 @@ def _sift(
         rows.parts, np.zeros(len(rows), np.int8), *label_rows(rows, recipe, timed, warnings)
     )
     gaps = ledger.groups.select(pl.any_horizontal(pl.all().is_null())).to_series().to_numpy()
-    unlabelled = gaps[ledger.group]
+    unlabelled = gather(gaps, ledger.group)
     ledger.drop(foreign, Reason.FILE_WITHOUT_TRIALS)
     ledger.drop(~wanted, Reason.EXCLUDED_BY_FILTER)
     ledger.drop(files.copies(rows, rt, ledger, warnings), Reason.COPY_OF_ANOTHER_FILE)

@@ -11,7 +11,7 @@ from ezdiffusion.base.errors import InputError, listing, nearest
 from ezdiffusion.base.parallel import spread
 from ezdiffusion.data.formats.sheet import Sheet
 from ezdiffusion.data.sources import Sources
-from ezdiffusion.data.values import as_text, fold
+from ezdiffusion.data.values import MISSING, as_text, fold
 
 
 @dataclass(frozen=True)
@@ -72,7 +72,7 @@ def locate(parts: Sequence[Part], positions: Ints) -> tuple[Ints, Ints]:
 def load_rows(
     sources: Sources, wanted: Collection[str], measured: Collection[str], missing: Collection[str]
 ) -> Rows:
-    """Read the `wanted` columns; the `measured` ones have too many values to store as labels."""
+    """Read the `wanted` columns; the `measured` ones are expected to hold numbers."""
 
     def load(index: int) -> tuple[list[tuple[Part, pl.DataFrame]], list[str]]:
         source = sources.items[index]
@@ -97,8 +97,19 @@ def _load_sheet(
     found = {column: at for column in wanted if (at := sheet.find(column))}
     positions = sorted({i for at in found.values() for i in at}) or [0][: len(sheet.names)]
     plain = {str(i) for column in measured for i in found.get(column, ())}
-    labels = pl.selectors.string() - pl.selectors.by_name(plain)
-    table = sheet.collect(sheet.load(positions).with_columns(labels.cast(pl.Categorical)))
+    # Numbers and labels take a fraction of the memory of text, so convert while parsing.
+    text = pl.selectors.string()
+    numeric = text & pl.selectors.by_name(plain)
+    number = numeric.cast(pl.Float64, strict=False)
+    query = sheet.load(positions).with_columns(
+        number.name.suffix(" number"),
+        pl.when(number.is_null()).then(numeric).cast(pl.Categorical).name.keep(),
+        (text - numeric).cast(pl.Categorical),
+    )
+    table = sheet.collect(query)
+    for name in plain:
+        if (values := table.get_column(f"{name} number", default=None)) is not None:
+            table = table.with_columns(_with_words(values, table[name]).alias(name))
     columns = [_only(sheet, column, at, table) for column, at in found.items()]
     for column in set(wanted) - found.keys():
         if fact := sheet.facts.get(fold(column)):
@@ -108,6 +119,13 @@ def _load_sheet(
     return Part(
         sheet.label, sheet.first_row, table.height, frozenset(frame.columns), sheet.columns
     ), frame
+
+
+def _with_words(numbers: pl.Series, words: pl.Series) -> pl.Series:
+    """A column whose cells were each read as a number or left as a word."""
+    if all(fold(word) in MISSING for word in words.drop_nulls().unique().head(100)):
+        return numbers
+    return words.cast(pl.String).fill_null(as_text(numbers))
 
 
 def _only(sheet: Sheet, name: str, positions: list[int], table: pl.DataFrame) -> pl.Series:

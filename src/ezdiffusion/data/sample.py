@@ -11,9 +11,7 @@ import polars as pl
 
 from ezdiffusion.base.arrays import Array, Floats, Ints, Mask
 from ezdiffusion.base.errors import InputError
-from ezdiffusion.data.values import Labels, combine
-
-BLOCK_TRIALS = 1 << 16  # sums are taken in blocks that fit the processor's cache
+from ezdiffusion.data.values import BLOCK, Labels, combine
 
 
 class Moments(NamedTuple):
@@ -105,7 +103,7 @@ class Sample:
             )
 
     def _blocks(self) -> Iterator[tuple[int, int]]:
-        starts = np.searchsorted(self.offsets, np.arange(0, len(self.rt), BLOCK_TRIALS))
+        starts = np.searchsorted(self.offsets, np.arange(0, len(self.rt), BLOCK))
         return pairwise(sorted({0, *starts.tolist(), len(self)}))
 
     def take(self, trials: Array, offsets: Ints, cells: pl.DataFrame | None = None) -> "Sample":

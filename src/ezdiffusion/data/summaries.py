@@ -35,7 +35,7 @@ def read_summaries(
         for name, pattern in USUAL_NAMES.items()
     }
     wanted = [*columns, *(name for text in texts.values() for name in (text, *names_in(text)))]
-    rows = load_rows(sources, dict.fromkeys(filter(None, wanted)), wanted, ())
+    rows = load_rows(sources, dict.fromkeys(filter(None, wanted)), (), ())
     filled = ~rows.empty()
     values = {
         name: Expression(text, option_name(name)).numbers(rows)[filled]

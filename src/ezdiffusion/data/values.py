@@ -4,12 +4,14 @@ import re
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 import polars as pl
 
 from ezdiffusion.base.arrays import Array, Floats, Ints, Mask
 
+BLOCK = 1 << 16  # so many numbers fit the processor's cache
 MISSING = frozenset(
     {"", ".", "-", "[]", "na", "n/a", "#n/a", "n.a.", "<na>", "nan", "none", "null", "#null!"}
     | {"undefined", "#nv", "#n/d", "#n/b", "end of file"}
@@ -35,7 +37,7 @@ _LIST_OF_ONE = re.compile(r"\[u?['\"]?([^,'\"\]]+)['\"]?\]")  # how PsychoPy sto
 
 def fold(text: str) -> str:
     """Text without the differences that a reader would not notice."""
-    return " ".join(text.casefold().split())
+    return " ".join(normalize("NFKC", text).casefold().split())
 
 
 def is_missing_label(text: str) -> bool:
@@ -96,6 +98,14 @@ def as_text(column: pl.Series) -> pl.Series:
     return column.cast(pl.String)
 
 
+def gather(values: Array, codes: Ints) -> Array:
+    """`values[codes]` in blocks, which for narrow codes is several times faster."""
+    gathered = np.empty(len(codes), values.dtype)
+    for start in range(0, len(codes), BLOCK):
+        gathered[start : start + BLOCK] = values.take(codes[start : start + BLOCK])
+    return gathered
+
+
 @dataclass(frozen=True)
 class Labels:
     """A column as its distinct values and an index into them, so each is examined once."""
@@ -113,11 +123,16 @@ class Labels:
             physical = distinct.to_physical().to_numpy()
             position = np.full(int(physical.max(initial=0)) + 2, len(distinct), kind)
             position[physical] = np.arange(len(distinct))
-            codes = position[column.to_physical().fill_null(len(position) - 1).to_numpy()]
+            codes = np.concatenate(
+                [
+                    gather(position, chunk.fill_null(len(position) - 1).to_numpy())
+                    for chunk in column.to_physical().get_chunks()
+                ]
+            )
         else:
             positions = pl.Series(np.arange(len(distinct), dtype=kind))
             codes = column.replace_strict(distinct, positions, default=len(distinct)).to_numpy()
-        return cls(codes, [*as_text(distinct).str.strip_chars().to_list(), None])
+        return cls(codes, [*(x and normalize("NFC", x.strip()) for x in as_text(distinct)), None])
 
     def rename(self, name: Callable[[str], str | None]) -> "Labels":
         """Rename each value, merging equal names. They come sorted, with None last."""
@@ -125,11 +140,12 @@ class Labels:
         order: list[str | None] = [*sorted({x for x in names if x is not None}, key=natural), None]
         position = {value: i for i, value in enumerate(order)}
         lookup = np.array([position[x] for x in names], np.min_scalar_type(len(order)))
-        return Labels(lookup[self.codes], order)
+        return Labels(gather(lookup, self.codes), order)
 
     def convert(self, value: Callable[[str], Any], empty: Any, dtype: Any = None) -> Array:
         """A function of each row's value; `empty` where there is none."""
-        return np.array([empty if x is None else value(x) for x in self.values], dtype)[self.codes]
+        values = np.array([empty if x is None else value(x) for x in self.values], dtype)
+        return gather(values, self.codes)
 
     def among(self, values: Collection[str]) -> Mask:
         return self.convert(values.__contains__, False, bool)
@@ -164,7 +180,7 @@ def combine(columns: list[Labels]) -> tuple[Ints, list[Labels]]:
             seen = np.zeros(size, bool)
             seen[keys] = True
             present = np.flatnonzero(seen)
-            codes = (np.cumsum(seen) - 1).astype(np.min_scalar_type(len(present)))[keys]
+            codes = gather((np.cumsum(seen) - 1).astype(np.min_scalar_type(len(present))), keys)
         parts = [part.at(present // width) for part in parts]
         parts.append(Labels(present % width, column.values))
     return codes, parts

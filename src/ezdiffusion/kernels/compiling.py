@@ -58,7 +58,17 @@ def kernel(function: Function) -> Function:
         numba.config.CACHE_DIR = theirs
 
 
-def helper(function: Function) -> Function:
+def helper(function: Function, **options: bool) -> Function:
     """Compile a function that only kernels call."""
-    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+    options |= {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
     return cast(Function, numba.njit(error_model="numpy", **options)(function))
+
+
+def lean(function: Function) -> Function:
+    """A helper that makes no array, and so need not count references to those it is given."""
+    return helper(function, _nrt=False)
+
+
+def inlined(function: Function) -> Function:
+    """A lean helper that is compiled into its callers."""
+    return helper(function, _nrt=False, forceinline=True)

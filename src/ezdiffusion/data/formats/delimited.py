@@ -5,6 +5,7 @@ import io
 import re
 from collections import Counter
 from dataclasses import dataclass
+from functools import cache
 from itertools import islice
 from typing import Any
 
@@ -39,37 +40,43 @@ def read_delimited(data: bytes, layouts: dict[bytes, Layout]) -> Sheet:
     layout = layouts.get(first_line) or _layout(data)
     if layout.preamble == first_line:
         layouts[first_line] = layout
-    first_row = layout.skipped_rows + 1
-    body, separator = data[len(layout.preamble) :], layout.separator.encode()
+    # The header is replaced by one of positions, which stands in row `skipped_rows`.
+    separator, width, top = layout.separator.encode(), len(layout.names), layout.skipped_rows
+    text = _positions(width, separator) + memoryview(data)[len(layout.preamble) :]
     if header := layout.preamble[:-1].rpartition(b"\n")[2]:
-        body = body.replace(b"\n" + header + b"\n", b"\n\n")  # files joined end to end
-    if separator == b" " or not _well_quoted(body, separator):
-        body, separator = _requote(body, layout.separator, first_row), b"\t"
-    widths = _widths(body, separator)
-    if (width := max(len(layout.names), int(widths.max(initial=0)))) > MAX_COLUMNS:
+        text = text.replace(b"\n" + header + b"\n", b"\n\n")  # files joined end to end
+    if separator == b" " or not _well_quoted(text, separator):
+        text, separator = _requote(text, layout.separator, top), b"\t"
+    rows, widths = _uneven_rows(text, separator, width)
+    if (widest := int(widths.max(initial=width))) > MAX_COLUMNS:
         raise InputError(f"it has over {MAX_COLUMNS:,} columns. Save one row for each trial")
-    short = np.flatnonzero((widths > 1) & (widths < _named_width(layout.names)))
+    if widest > width:
+        text = _positions(widest, separator) + text.partition(b"\n")[2]
+    short = (rows[(widths > 1) & (widths < _named_width(layout.names))] + top).tolist()
     warnings = []
-    if short.tolist() == [len(widths) - 1] and not body.endswith(b"\n"):
-        body = body[: body.rfind(b"\n") + 1]
-        warnings.append(f"it is cut off in row {first_row + short[0]}, which was left out")
-    elif short.size:
-        rows = listing((short + first_row).tolist())
-        warnings.append(f"row {rows} has too few cells; those at the end were read as empty")
-    text = separator.join(b"%d" % i for i in range(width)) + b"\n" + body
+    if len(short) == 1 and text[text.rfind(b"\n") :].count(separator) in range(1, width - 1):
+        text = text[: text.rfind(b"\n") + 1]
+        warnings.append(f"it is cut off in row {short[0]}, which was left out")
+    elif short:
+        warnings.append(f"row {listing(short)} has too few cells; the last were read as empty")
 
     def load(positions: list[int]) -> pl.LazyFrame:
         table = pl.scan_csv(text, separator=separator.decode(), infer_schema=False)
         return table.select(map(str, positions))
 
-    if extra := list(range(len(layout.names), width)):
+    if extra := list(range(width, widest)):
         filled = pl.any_horizontal(pl.all().str.strip_chars() != "").arg_true()
-        if len(rows_over := load(extra).select(filled).collect().to_series()):
+        if len(overfull := load(extra).select(filled).collect().to_series()):
             raise InputError(
-                f"row {rows_over[0] + first_row} has more cells than the {len(layout.names)} "
-                f"columns. Put quotes around any cell that holds a '{layout.separator}'"
+                f"row {overfull[0] + top + 1} has more cells than the {width} columns. "
+                f"Put quotes around any cell that holds a '{layout.separator}'"
             )
-    return Sheet(layout.names, load, first_row, warnings=warnings)
+    return Sheet(layout.names, load, top + 1, warnings=warnings)
+
+
+@cache
+def _positions(width: int, separator: bytes) -> bytes:
+    return separator.join(b"%d" % i for i in range(width)) + b"\n"
 
 
 def _named_width(names: list[str]) -> int:
@@ -171,14 +178,17 @@ def _requote(body: bytes, separator: str, first_row: int) -> bytes:
     return clean.getvalue().encode()[: None if body.endswith(b"\n") else -1]
 
 
-def _widths(body: bytes, separator: bytes) -> Ints:
-    """The number of cells in each row of well-quoted text."""
+def _uneven_rows(text: bytes, separator: bytes, width: int) -> tuple[Ints, Ints]:
+    """The rows of well-quoted text that have another number of cells, and those numbers."""
     ignored = bytes(set(range(256)) - {QUOTE, NEWLINE, *separator})
-    skeleton = np.frombuffer(body.translate(None, ignored), np.uint8)
-    if QUOTE in body:
-        quotes = skeleton == QUOTE
-        skeleton = skeleton[~(np.logical_xor.accumulate(quotes) | quotes)]
-    ends = np.flatnonzero(skeleton == NEWLINE).astype(np.uint32)
-    if body and not body.endswith(b"\n"):
-        ends = np.append(ends, np.uint32(len(skeleton)))
-    return np.diff(ends + 1, prepend=np.uint32(0))
+    skeleton = text.translate(None, ignored) + b"\n" * (not text.endswith(b"\n"))
+    if QUOTE in skeleton:
+        marks = np.frombuffer(skeleton, np.uint8)
+        quotes = marks == QUOTE
+        skeleton = marks[~(np.logical_xor.accumulate(quotes) | quotes)].tobytes()
+    marks = np.frombuffer(skeleton, np.uint8)
+    if skeleton.count(b"\n") * width == len(marks) and (marks[width - 1 :: width] == NEWLINE).all():
+        return np.zeros(0, int), np.zeros(0, int)
+    widths = np.diff(np.flatnonzero(marks == NEWLINE), prepend=-1)
+    rows = np.flatnonzero(widths != width)
+    return rows, widths[rows]
