@@ -8,6 +8,7 @@ __version__ = "0.1.0"
 # Each name is imported on first use, so that plain EZ never waits for numba or matplotlib.
 _HOMES = {
     "DataWarning": "base.errors",
+    "Diffusion": "model.diffusion",
     "InputError": "base.errors",
     "Recipe": "data.recipe",
     "check": "inference.checks",
@@ -29,6 +30,7 @@ if TYPE_CHECKING:
     from ezdiffusion.fitting.calculator import ez_table as ez_table
     from ezdiffusion.inference.checks import check as check
     from ezdiffusion.inference.fit import fit as fit
+    from ezdiffusion.model.diffusion import Diffusion as Diffusion
 
 
 def __getattr__(name: str) -> Any:

@@ -17,8 +17,12 @@ TOO_FEW = "too few trials"
 NO_VARIANCE = "no variance"
 NEGATIVE = "negative non-decision time"
 TIMEOUTS = "many time-outs"
+UNCONVERGED = "did not converge"
+AT_LIMIT = "at a limit"
 
 MEANINGS = {
+    UNCONVERGED: "the search found no optimum; free any parameter that is fixed, or tie more",
+    AT_LIMIT: "the trials do not pin a parameter down; try --method regularized",
     PERFECT: "with no errors, drift and boundary are poorly determined; EZ counts half an error",
     CHANCE: "drift is zero or negative; check the scoring, and whether the task was done",
     TOO_FEW: f"under {FEW_TRIALS} trials, or {FEW_TIMED} correct ones, give very noisy estimates",

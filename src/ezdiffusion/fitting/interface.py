@@ -30,6 +30,15 @@ class Spec:
     intervals: bool = True
     jobs: int | None = None
 
+    @property
+    def formulas(self) -> dict[str, Formula]:
+        return {name: x for name, x in self.parameters.items() if isinstance(x, Formula)}
+
+    @property
+    def tied(self) -> bool:
+        """Whether a subject's cells are fitted together."""
+        return bool(self.formulas)
+
 
 @dataclass(frozen=True)
 class Estimates:
@@ -40,6 +49,7 @@ class Estimates:
         flags: For each problem in plain words, the cells that have it.
         statistics: Measures of fit.
         coefficients: The coefficients of formulas.
+        mirrored: Whether drift changes sign for the stimulus that calls for the lower response.
     """
 
     values: dict[str, Floats]
@@ -48,6 +58,7 @@ class Estimates:
     statistics: dict[str, Array] = field(default_factory=dict)
     coefficients: pl.DataFrame | None = None
     notes: tuple[str, ...] = ()
+    mirrored: bool = False
 
     def columns(self, scale: float) -> dict[str, Floats]:
         """Each parameter with its `_se`, `_lower` and `_upper`, at the user's scale."""

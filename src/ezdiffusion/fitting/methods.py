@@ -6,7 +6,7 @@ from typing import cast
 from ezdiffusion.data.sample import Sample
 from ezdiffusion.fitting.interface import Estimates, Estimator, Spec
 
-METHODS = ("ez",)
+METHODS = ("ez", "simple", "full", "regularized")
 
 
 def estimator(method: str) -> Estimator:

@@ -1,0 +1,216 @@
+"""What a fit minimises, with its gradient and curvature.
+
+A *block* is fitted as a whole. It has *units* (cells, or single trials), whose parameters are
+`fixed + design @ coefficients`. A unit's trials come in *runs* that share a boundary.
+Parameters are in the public order, but with drift SD and start range squared: the likelihood
+is even in both, so that only its derivative by the square tells whether to leave zero.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from ezdiffusion.base.arrays import Floats, Ints
+from ezdiffusion.kernels import table as tables
+from ezdiffusion.kernels.compiling import helper, inlined, lean
+from ezdiffusion.kernels.density import BY_BOUNDARY, BY_DRIFT, BY_RANGE, BY_START, BY_TIME, BY_VARIANCE, TIMED
+from ezdiffusion.kernels.elementary import LANE_NUMBERS, exp, log
+from ezdiffusion.kernels.lanes import WIDTH, Lanes, across, lane, load, splat, store, where
+from ezdiffusion.kernels.runs import ROWS, SHIFT, bins, densities, facing
+
+STRONGEST_DRIFT = 1000.0  # |drift| × boundary
+BARRIER = 2e-3  # keeps a range inside its limits, and costs about this much log likelihood there
+FIRST, UNIT, UPPER, SIGN = range(4)  # the columns of `Data.runs`
+
+
+class Data(NamedTuple):
+    """Trials; or, if `binned`, the upper edges of bins. Arrays have eight entries to spare.
+
+    Attributes:
+        counts: How many trials each entry stands for.
+        noise: Each entry's density, or probability, if it is a contaminant.
+        runs: A row for each run, and one more to mark the end. SIGN multiplies the drift.
+    """
+
+    rt: Floats
+    counts: Floats
+    noise: Floats
+    runs: Ints
+    binned: bool
+
+
+class Design(NamedTuple):
+    """Coefficient `k` adds `matrix[unit, k]` times itself to parameter `owner[k]`."""
+
+    matrix: Floats
+    owner: Ints
+    fixed: Floats
+
+
+class Work(NamedTuple):
+    """Scratch space. After an evaluation, it holds each unit's share of the results."""
+
+    table: Floats
+    terms: Floats
+    parameters: Floats
+    loglik: Floats
+    gradient: Floats
+    curvature: Floats
+
+
+@helper
+def workspace(data: Data, units: int) -> Work:
+    longest = 0
+    for run in range(len(data.runs) - 1):
+        longest = max(longest, data.runs[run + 1, FIRST] - data.runs[run, FIRST])
+    return Work(
+        np.empty(tables.SIZE),
+        np.empty((ROWS, longest + WIDTH)),
+        np.empty((units, WIDTH)),
+        np.empty(units),
+        np.empty((units, WIDTH)),
+        np.empty((units, WIDTH * WIDTH)),
+    )
+
+
+@inlined
+def _sum(x: Lanes) -> float:
+    total = 0.0
+    for i in range(WIDTH):
+        total += lane(x, i)
+    return total
+
+
+@lean
+def _add_run(data: Data, run: int, work: Work, curved: bool) -> None:
+    """Add a run's log likelihood, scores and, if `curved`, their outer products to its unit."""
+    first, unit = data.runs[run, FIRST], data.runs[run, UNIT]
+    size, upper = data.runs[run + 1, FIRST] - first, data.runs[run, UPPER] == 1
+    sign, share = float(data.runs[run, SIGN]), work.parameters[unit, 7]
+    model, terms = facing(work.parameters[unit], upper, sign), work.terms
+    if data.binned:
+        bins(data.rt[first:], size, model, work.table, terms)
+    else:
+        densities(data.rt[first:], size, model, share * data.noise[first], work.table, terms)
+    side, stride = -1.0 if upper else 1.0, terms.shape[1]
+    loglik = gradient = splat(0.0)
+    for i in range(0, size, WIDTH):
+        real = load(LANE_NUMBERS, 0) < float(size - i)
+        counts, noise = where(real, load(data.counts, first + i), 0.0), load(data.noise, first + i)
+        value, shift = load(terms, i), load(terms, SHIFT * stride + i)
+        if share > 0:
+            scale = exp(shift)
+            value = where(value > 0.0, value * scale, 0.0)
+            mixture = (1 - share) * value + share * noise
+            logs, per, by_share = log(mixture), (1 - share) * scale / mixture, (noise - value) / mixture
+        else:
+            logs, per, by_share = log(value) + shift, 1.0 / value, splat(0.0)
+        loglik += where(real, counts * logs, 0.0)
+        scores = (
+            load(terms, BY_DRIFT * stride + i) * per * (side * sign),
+            load(terms, BY_BOUNDARY * stride + i) * per,
+            load(terms, BY_TIME * stride + i) * -per,
+            load(terms, BY_START * stride + i) * per * side,
+            load(terms, BY_VARIANCE * stride + i) * per,
+            load(terms, BY_RANGE * stride + i) * per,
+            load(terms, TIMED * stride + i) * per,
+            by_share,
+        )
+        for j in range(WIDTH):
+            if j < size - i:
+                score = across(scores, j)
+                weighted = score * lane(counts, j)
+                gradient += weighted
+                if curved:
+                    for row in range(WIDTH):
+                        at = (unit * WIDTH + row) * WIDTH
+                        store(work.curvature, at, load(work.curvature, at) + weighted * lane(score, row))
+    work.loglik[unit] += _sum(loglik)
+    store(work.gradient, unit * WIDTH, load(work.gradient, unit * WIDTH) + gradient)
+
+
+@lean
+def set_unit(work: Work, unit: int) -> bool:
+    """Clear a unit's results, take the root of its squared start range, and say if it is possible."""
+    p = work.parameters[unit]
+    work.loglik[unit] = 0.0
+    store(work.gradient, unit * WIDTH, splat(0.0))
+    p[5] = math.sqrt(p[5])
+    return bool(
+        p[1] > 0
+        and (abs(p[0]) + math.sqrt(p[4])) * p[1] < STRONGEST_DRIFT
+        and p[5] / 2 < min(p[3], 1 - p[3])
+        and 0 <= p[6] / 2 <= p[2]
+        and 0 <= p[7] < 1
+    )
+
+
+@lean
+def add_runs(data: Data, first: int, last: int, work: Work, curved: bool) -> None:
+    for run in range(first, last):
+        _add_run(data, run, work, curved)
+
+
+@lean
+def _barrier(work: Work, unit: int, height: float) -> float:
+    """A penalty that rises as a range nears the limit which its centre sets."""
+    p, gradient = work.parameters[unit], work.gradient[unit]
+    penalty = 0.0
+    if p[6] > 0:
+        slack = p[2] - p[6] / 2
+        penalty -= height * math.log(slack / p[2])
+        gradient[2] += height * (1 / slack - 1 / p[2])
+        gradient[6] -= height / (2 * slack)
+    if p[5] > 0:
+        for side in (-1.0, 1.0):
+            room = 0.5 + side * (p[3] - 0.5)
+            slack = room * room - p[5] * p[5] / 4
+            penalty -= height * math.log(slack / (room * room))
+            gradient[3] += height * side * 2 * (room / slack - 1 / room)
+            gradient[5] -= height / (4 * slack)
+    return penalty
+
+
+@lean
+def evaluate(
+    data: Data, first: int, last: int, design: Design, x: Floats, work: Work, curved: bool
+) -> float:
+    """Minus the log likelihood of the runs from `first` to `last`; infinite where impossible."""
+    units = len(design.matrix)
+    for unit in range(units):
+        store(work.parameters, unit * WIDTH, load(design.fixed, 0))
+        for k in range(len(x)):
+            work.parameters[unit, design.owner[k]] += design.matrix[unit, k] * x[k]
+        if not set_unit(work, unit):
+            return math.inf
+        if curved:
+            for row in range(WIDTH):
+                store(work.curvature, (unit * WIDTH + row) * WIDTH, splat(0.0))
+    add_runs(data, first, last, work, curved)
+    total = 0.0
+    for unit in range(units):
+        total += _barrier(work, unit, BARRIER / units) - work.loglik[unit]
+    return total if total < math.inf else math.inf
+
+
+@lean
+def chain_gradient(design: Design, work: Work, out: Floats) -> None:
+    for k in range(len(out)):
+        out[k] = 0.0
+        for unit in range(len(design.matrix)):
+            out[k] -= design.matrix[unit, k] * work.gradient[unit, design.owner[k]]
+
+
+@lean
+def chain_curvature(design: Design, work: Work, out: Floats) -> None:
+    size = len(out)
+    for k in range(size):
+        for j in range(size):
+            out[k, j] = 0.0
+        for unit in range(len(design.matrix)):
+            weight = design.matrix[unit, k]
+            if weight != 0:
+                for j in range(size):
+                    entry = work.curvature[unit, design.owner[k] * WIDTH + design.owner[j]]
+                    out[k, j] += weight * design.matrix[unit, j] * entry
