@@ -12,14 +12,18 @@ def rule(edges):
     return (edges[:-1, None] + half * (1 + NODES)).ravel(), (half * WEIGHTS).ravel()
 
 
-def log_density(rt, upper, drift, boundary, nondecision, start, drift_sd, start_range, nondecision_range):
+def log_density(
+    rt, upper, drift, boundary, nondecision, start, drift_sd, start_range, nondecision_range
+):
     v, w = (-drift, 1 - start) if upper else (drift, start)
     end = rt - nondecision + nondecision_range / 2
     if end <= 0:
         return -np.inf
     t, t_weights, w_weights = np.array([end]), np.ones(1), np.ones(1)
     if nondecision_range:
-        rise = max((w - start_range / 2) ** 2 * boundary**2 / end - v**2 * end, 0) / (2 + 2 * drift_sd**2 * end)
+        rise = max((w - start_range / 2) ** 2 * boundary**2 / end - v**2 * end, 0) / (
+            2 + 2 * drift_sd**2 * end
+        )
         first = max(end - nondecision_range, end * (1e-5 + rise / (rise + 200)))
         t, t_weights = rule(np.geomspace(first, end, 25))
         t_weights /= nondecision_range
@@ -32,9 +36,13 @@ def log_density(rt, upper, drift, boundary, nondecision, start, drift_sd, start_
     early = ((w + 2 * k) * np.exp(-2 * k * (k + w) / np.minimum(tau, 1))).sum(axis=0)
     early = np.log(early) - w**2 / (2 * tau) - np.log(2 * np.pi * tau**3) / 2
     k = np.arange(1, 6)[:, None, None]
-    late = (k * np.sin(k * np.pi * w) * np.exp(-(k**2 - 1) * np.pi**2 * np.maximum(tau, 1) / 2)).sum(axis=0)
+    late = (
+        k * np.sin(k * np.pi * w) * np.exp(-(k**2 - 1) * np.pi**2 * np.maximum(tau, 1) / 2)
+    ).sum(axis=0)
     late = np.log(np.pi * late) - np.pi**2 * tau / 2
-    logs = np.where(tau < 1, early, late) + (drift_sd**2 * z**2 - 2 * v * z - v**2 * t) / (2 * spread)
+    logs = np.where(tau < 1, early, late) + (drift_sd**2 * z**2 - 2 * v * z - v**2 * t) / (
+        2 * spread
+    )
     return logsumexp(logs - np.log(boundary**2 * np.sqrt(spread)), b=np.outer(t_weights, w_weights))
 
 

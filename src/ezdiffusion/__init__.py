@@ -12,6 +12,9 @@ _HOMES = {
     "InputError": "base.errors",
     "Recipe": "data.recipe",
     "check": "inference.checks",
+    "compare": "inference.comparison",
+    "reliability": "inference.reliability",
+    "select": "inference.selection",
     "ez": "fitting.calculator",
     "ez_forward": "fitting.calculator",
     "ez_table": "fitting.calculator",
@@ -29,7 +32,10 @@ if TYPE_CHECKING:
     from ezdiffusion.fitting.calculator import ez_forward as ez_forward
     from ezdiffusion.fitting.calculator import ez_table as ez_table
     from ezdiffusion.inference.checks import check as check
+    from ezdiffusion.inference.comparison import compare as compare
     from ezdiffusion.inference.fit import fit as fit
+    from ezdiffusion.inference.reliability import reliability as reliability
+    from ezdiffusion.inference.selection import select as select
     from ezdiffusion.model.diffusion import Diffusion as Diffusion
 
 

@@ -14,6 +14,9 @@ COMMANDS = {
     "fit": "Estimate drift, boundary and non-decision time for each subject and condition.",
     "inspect": "Show what is in the files, what would be used and what would be dropped.",
     "check": "Run the three EZ checks.",
+    "compare": "Test group and condition effects on the estimates.",
+    "select": "Find which parameters an effect needs.",
+    "reliability": "Split-half reliability of each parameter.",
     "calc": "EZ from three numbers, or from a table of them.",
 }
 

@@ -1,41 +1,39 @@
-from ezdiffusion.base.seeds import DEFAULT_SEED
-from ezdiffusion.cli.options import OUTPUT, READING, Files, Output, Reading
-from ezdiffusion.inference.fit import fit
-from ezdiffusion.model.parameters import PAPER_SCALE
+
+from ezdiffusion.cli.options import (
+    COMPUTING,
+    MODEL,
+    OUTPUT,
+    READING,
+    Computing,
+    Files,
+    Model,
+    Output,
+    Reading,
+    say,
+)
+from ezdiffusion.inference.fit import fit_with
 
 
 def command(
     files: Files,
     /,
     *,
-    method: str = "ez",
-    scale: float = PAPER_SCALE,
-    pool_errors: bool = False,
     bootstrap: int | None = None,
-    seed: int = DEFAULT_SEED,
-    jobs: int | None = None,
+    coefficients: bool = False,
     reading: Reading = READING,
+    model: Model = MODEL,
+    computing: Computing = COMPUTING,
     output: Output = OUTPUT,
 ) -> None:
     """
     Args:
-        method: The estimator.
-        scale: The within-trial noise s.
-        pool_errors: Take EZ's RT mean and variance from errors too.
         bootstrap: Take intervals from this many resamples of the trials.
-        seed: The seed of the random numbers.
-        jobs: The number of cores to use (default: all).
+        coefficients: Give the coefficients of the formulas, in place of the cells.
     """
     output.check(files)
-    trials = reading.read(files)
-    output.deliver(
-        fit(
-            trials,
-            method,
-            scale=scale,
-            pool_errors=pool_errors,
-            bootstrap=bootstrap,
-            seed=seed,
-            jobs=jobs,
-        )
-    )
+    fit = fit_with(reading.read(files), model, bootstrap, computing.seed, computing.jobs)
+    if coefficients:
+        output.write(fit.coefficients)
+        say(fit.messages())
+    else:
+        output.deliver(fit)

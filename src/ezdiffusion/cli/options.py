@@ -12,12 +12,21 @@ from cyclopts import Parameter
 from ezdiffusion.base import views
 from ezdiffusion.base.output import WRITERS, as_csv, check_target, write_table
 from ezdiffusion.base.result import Result
+from ezdiffusion.base.seeds import DEFAULT_SEED
 from ezdiffusion.data.reading import read
 from ezdiffusion.data.recipe import Recipe
 from ezdiffusion.data.sources import find_sources
 from ezdiffusion.data.trials import Trials
+from ezdiffusion.fitting.request import ModelOptions, with_conditions
 
 Files = Annotated[list[str], Parameter(help="Data files, folders or patterns such as data/*.csv.")]
+Within = Annotated[
+    list[str] | None,
+    Parameter(
+        help="A condition that each subject did. Repeat it for several; by default, each --by."
+    ),
+]
+Between = Annotated[list[str] | None, Parameter(help="A column that puts subjects into groups.")]
 
 
 def say(lines: Iterable[str]) -> None:
@@ -36,10 +45,32 @@ class Reading(Recipe):
     screen: Annotated[bool | None, Parameter(negative="--no-screen")] = None
     recipe: Path | None = None
 
-    def read(self, files: list[str]) -> Trials:
-        trials = read(files, recipe=self.recipe, **self.settings())
+    def read(self, files: list[str], conditions: list[str] | None = None) -> Trials:
+        """Read, with the cells also split by `conditions`, and say how."""
+        trials = with_conditions(
+            read(files, recipe=self.recipe, **self.settings()), conditions or ()
+        )[0]
         say(trials.messages())
         return trials
+
+
+@Parameter(name="*", group="The model")
+@dataclass(frozen=True, kw_only=True)
+class Model(ModelOptions):
+    pass
+
+
+@Parameter(name="*", group="Computing")
+@dataclass(frozen=True, kw_only=True)
+class Computing:
+    """
+    Attributes:
+        seed: The seed of the random numbers. One seed gives one result, on any number of cores.
+        jobs: The number of cores to use (default: all).
+    """
+
+    seed: int = DEFAULT_SEED
+    jobs: int | None = None
 
 
 @Parameter(name="*", group="Output")
@@ -74,4 +105,4 @@ class Output:
             sys.stdout.buffer.write(as_csv(table).encode())
 
 
-READING, OUTPUT = Reading(), Output()
+READING, MODEL, COMPUTING, OUTPUT = Reading(), Model(), Computing(), Output()

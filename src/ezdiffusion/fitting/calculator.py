@@ -15,7 +15,8 @@ from ezdiffusion.data.sample import beside
 from ezdiffusion.data.summaries import read_summaries
 from ezdiffusion.data.units import PER_SECOND
 from ezdiffusion.fitting import flags
-from ezdiffusion.fitting.ez import Summaries, from_summaries
+from ezdiffusion.fitting.ez import from_summaries
+from ezdiffusion.fitting.summaries import Summaries
 from ezdiffusion.model import equations
 from ezdiffusion.model.parameters import CORE, PAPER_SCALE, as_arrays
 

@@ -26,7 +26,9 @@ def mirrored_trials(sample: Sample, design: Design) -> Mask:
 
 def _explained(design: Design, outcome: Floats) -> float:
     """The sum of squares of an outcome that the design of drift accounts for."""
-    sizes, sums = (np.bincount(design.trial_unit, x, len(design.unit_cell)) for x in (None, outcome))
+    sizes, sums = (
+        np.bincount(design.trial_unit, x, len(design.unit_cell)) for x in (None, outcome)
+    )
     total = 0.0
     for pattern in design.patterns:
         rows = pattern.matrix[:, pattern.owner == 0]

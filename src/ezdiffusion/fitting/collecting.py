@@ -22,7 +22,9 @@ class Collector:
         self.found = np.full((2, len(free), len(sample)), np.nan)
         self.tables: list[pl.DataFrame] = []
 
-    def add(self, pattern: Pattern, cells: Ints, rows: Floats, x: Floats, covariance: Floats | None) -> None:
+    def add(
+        self, pattern: Pattern, cells: Ints, rows: Floats, x: Floats, covariance: Floats | None
+    ) -> None:
         """`rows` has the design of each of a block's `cells`."""
         for i, name in enumerate(self.free):
             own = rows * (pattern.owner == PARAMETERS.index(name))
@@ -39,7 +41,11 @@ class Collector:
         values = dict(zip(self.free, self.found[0], strict=True))
         values |= {name: np.sqrt(values[name]) for name in SQUARED if name in values}
         # A search holds these just above zero, where their derivatives exist.
-        for name, floor in (("start_range", 2e-4), ("nondecision_range", 1e-4), ("contaminants", 2e-6)):
+        for name, floor in (
+            ("start_range", 2e-4),
+            ("nondecision_range", 1e-4),
+            ("contaminants", 2e-6),
+        ):
             if name in values:
                 values[name] = np.where(values[name] < floor, 0, values[name])
         fitted = np.where(np.isnan(self.found[0, 0]), np.nan, 1)

@@ -10,17 +10,16 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from ezdiffusion.base.arrays import Z95, Floats, Ints, Mask
+from ezdiffusion.base.arrays import Z95, Array, Floats, Ints, Mask
 from ezdiffusion.base.errors import InputError
 from ezdiffusion.data.sample import Sample
 from ezdiffusion.data.values import Labels
-from ezdiffusion.fitting.formulas import Formula
+from ezdiffusion.fitting.formulas import Formula, Rule
 from ezdiffusion.fitting.matrices import Matrix, as_column, independent, model_matrix
 from ezdiffusion.model.parameters import PARAMETERS
 
 VARIABILITIES = PARAMETERS[4:]
 MOST_COEFFICIENTS = 1000
-Rule = Formula | list[str]  # a list gives a value to each combination of those conditions
 
 
 @dataclass(frozen=True)
@@ -43,7 +42,7 @@ class Pattern:
     terms: list[tuple[str, str]]
     to_terms: Floats
 
-    def project(self, values: Floats, weights: Floats) -> Floats:
+    def project(self, values: Floats, weights: Array) -> Floats:
         """The coefficients nearest to `values`, of blocks by starts by units by parameters."""
         if self.matrix.shape[0] == 1:
             return np.asarray(values[:, :, 0, self.owner] / self.matrix[0])
@@ -73,7 +72,9 @@ class Design:
 def separate_cells(sample: Sample, free: list[str], usable: Mask) -> Design:
     owner = np.array([PARAMETERS.index(name) for name in free], np.int64)
     cells, size = np.flatnonzero(usable)[:, None], len(free)
-    pattern = Pattern(cells, np.ones((1, size)), owner, np.ones(size, bool), [], np.zeros((0, size)))
+    pattern = Pattern(
+        cells, np.ones((1, size)), owner, np.ones(size, bool), [], np.zeros((0, size))
+    )
     return Design([pattern] * bool(len(cells)), sample.cell, np.arange(len(sample)))
 
 
@@ -88,7 +89,7 @@ def tied_cells(sample: Sample, rules: Mapping[str, Rule], usable: Mask) -> Desig
     subject = sample.group_cells(["subject"])[unit_cell[units]]
     alike: dict[bytes, list[Ints]] = {}
     for block in np.split(units, np.flatnonzero(np.diff(subject)) + 1) if len(units) else []:
-        parts = [np.unique(x[block], return_inverse=True)[1] for x in (unit_cell, *groups.values())]
+        parts: list[Array] = [np.unique(x[block], return_inverse=True)[1] for x in (unit_cell, *groups.values())]
         parts += [matrix.values[block] for matrix in matrices.values()]
         parts += [block] * bool(varying)  # units differ in size, and so do their cells' means
         alike.setdefault(b"".join(part.tobytes() for part in parts), []).append(block)
@@ -115,10 +116,16 @@ def _units(sample: Sample, names: list[str]) -> tuple[Ints, Ints, dict[str, Floa
         return sample.cell, np.arange(len(sample)), {}
     rows = np.column_stack([sample.cell, *(sample.predictors[name] for name in names)])
     distinct, unit = np.unique(rows, axis=0, return_inverse=True)
-    return unit.ravel(), distinct[:, 0].astype(np.int64), dict(zip(names, distinct.T[1:], strict=True))
+    return (
+        unit.ravel(),
+        distinct[:, 0].astype(np.int64),
+        dict(zip(names, distinct.T[1:], strict=True)),
+    )
 
 
-def _matrix(sample: Sample, formula: Formula, unit_cell: Ints, predictors: dict[str, Floats]) -> Matrix:
+def _matrix(
+    sample: Sample, formula: Formula, unit_cell: Ints, predictors: dict[str, Floats]
+) -> Matrix:
     columns: dict[str, Labels | Floats] = dict(predictors)
     for name in set(formula.columns) - set(predictors):
         column = as_column(sample.cells[name], formula)
@@ -127,12 +134,17 @@ def _matrix(sample: Sample, formula: Formula, unit_cell: Ints, predictors: dict[
 
 
 def _pattern(
-    units: Ints, free: list[str], matrices: dict[str, Matrix], groups: dict[str, Ints], told: dict[str, Mask]
+    units: Ints,
+    free: list[str],
+    matrices: dict[str, Matrix],
+    groups: dict[str, Ints],
+    told: dict[str, Mask],
 ) -> Pattern:
     """Also marks in `told` each formula's columns that this design identifies."""
-    bases, direct, terms, maps = [], [], [], []
+    bases: list[Floats] = []
+    direct, terms, maps = [], [], []
     for name in free:
-        rows = matrices[name].values[units[0]] if name in matrices else groups[name][units[0], None]
+        rows: Array = matrices[name].values[units[0]] if name in matrices else groups[name][units[0], None]
         distinct, level = np.unique(rows, axis=0, return_inverse=True)
         saturated, basis = True, np.zeros((0, 0))
         if name in matrices:
@@ -142,8 +154,12 @@ def _pattern(
         if name in VARIABILITIES and not saturated:
             raise InputError(f"{name} can only have a value for each level. Write C(x), or a * b.")
         if sum(x.shape[1] for x in bases) + (len(distinct) if saturated else 0) > MOST_COEFFICIENTS:
-            raise InputError(f"A subject has over {MOST_COEFFICIENTS:,} coefficients. Tie more of them.")
-        bases.append(np.eye(len(distinct))[level.ravel()] if saturated else basis * len(rows) ** 0.5)
+            raise InputError(
+                f"A subject has over {MOST_COEFFICIENTS:,} coefficients. Tie more of them."
+            )
+        bases.append(
+            np.eye(len(distinct))[level.ravel()] if saturated else basis * len(rows) ** 0.5
+        )
         direct += [saturated] * bases[-1].shape[1]
         if name in matrices:
             inverse = np.linalg.pinv(rows)
@@ -166,7 +182,9 @@ def linear(rows: Floats, x: Floats, covariance: Floats | None) -> tuple[Floats, 
     return values, np.sqrt(np.abs(((rows @ covariance) * rows).sum(axis=-1)))
 
 
-def coefficient_table(subjects: pl.Series, pattern: Pattern, x: Floats, covariance: Floats | None) -> pl.DataFrame:
+def coefficient_table(
+    subjects: pl.Series, pattern: Pattern, x: Floats, covariance: Floats | None
+) -> pl.DataFrame:
     """The formulas' coefficients for a pattern's subjects."""
     values, errors = (part.ravel() for part in linear(pattern.to_terms, x, covariance))
     columns = {

@@ -19,8 +19,12 @@ NEGATIVE = "negative non-decision time"
 TIMEOUTS = "many time-outs"
 UNCONVERGED = "did not converge"
 AT_LIMIT = "at a limit"
+NO_SOLUTION = "no solution"
+MISFIT = "constraints do not fit"
 
 MEANINGS = {
+    NO_SOLUTION: "no start gives both stimuli's summaries; try --method simple with --upper",
+    MISFIT: "p < .05 in the test of fit, which a true model also gives in one subject of 20",
     UNCONVERGED: "the search found no optimum; free any parameter that is fixed, or tie more",
     AT_LIMIT: "the trials do not pin a parameter down; try --method regularized",
     PERFECT: "with no errors, drift and boundary are poorly determined; EZ counts half an error",

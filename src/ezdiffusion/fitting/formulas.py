@@ -35,12 +35,7 @@ class Formula:
         return "~ " + (" + ".join(terms if self.intercept else ["0", *terms]) or "1")
 
 
-def crossed(columns: list[str]) -> Formula:
-    """A value for each combination of the columns' levels."""
-    terms: list[Term] = []
-    for column in columns:
-        terms += [(*term, column) for term in [(), *terms]]
-    return Formula(tuple(sorted(terms, key=len)), True, frozenset(columns))
+Rule = Formula | list[str]  # a list gives a value to each combination of those conditions
 
 
 def parse_formula(text: str) -> Formula:

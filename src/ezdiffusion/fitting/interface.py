@@ -9,7 +9,7 @@ import polars as pl
 
 from ezdiffusion.base.arrays import Z95, Array, Floats, Mask
 from ezdiffusion.data.sample import Sample
-from ezdiffusion.fitting.formulas import Formula
+from ezdiffusion.fitting.formulas import Rule
 from ezdiffusion.model.moments import expit, logit
 from ezdiffusion.model.parameters import unit
 
@@ -24,20 +24,24 @@ class Spec:
     """
 
     method: str = "ez"
-    parameters: Mapping[str, float | Formula] = field(default_factory=dict)
+    parameters: Mapping[str, float | Rule] = field(default_factory=dict)
     objective: str = "likelihood"
     pool_errors: bool = False
     intervals: bool = True
     jobs: int | None = None
 
     @property
-    def formulas(self) -> dict[str, Formula]:
-        return {name: x for name, x in self.parameters.items() if isinstance(x, Formula)}
+    def rules(self) -> dict[str, Rule]:
+        return {name: x for name, x in self.parameters.items() if not isinstance(x, float)}
+
+    @property
+    def fixed(self) -> dict[str, float]:
+        return {name: x for name, x in self.parameters.items() if isinstance(x, float)}
 
     @property
     def tied(self) -> bool:
         """Whether a subject's cells are fitted together."""
-        return bool(self.formulas)
+        return bool(self.rules)
 
 
 @dataclass(frozen=True)
@@ -49,7 +53,8 @@ class Estimates:
         flags: For each problem in plain words, the cells that have it.
         statistics: Measures of fit.
         coefficients: The coefficients of formulas.
-        mirrored: Whether drift changes sign for the stimulus that calls for the lower response.
+        toward_upper: Whether drift points to a named response, not to the correct one.
+        mirrored: Whether the boundaries are named responses, and drift changes sign with the stimulus.
     """
 
     values: dict[str, Floats]
@@ -58,6 +63,7 @@ class Estimates:
     statistics: dict[str, Array] = field(default_factory=dict)
     coefficients: pl.DataFrame | None = None
     notes: tuple[str, ...] = ()
+    toward_upper: bool = False
     mirrored: bool = False
 
     def columns(self, scale: float) -> dict[str, Floats]:

@@ -12,8 +12,14 @@ from ezdiffusion.base.parallel import spread
 from ezdiffusion.data.sample import Sample
 from ezdiffusion.fitting import coding, flags
 from ezdiffusion.fitting.collecting import SQUARED, Collector, covariance_of
-from ezdiffusion.fitting.designs import VARIABILITIES, Design, Pattern, Rule, separate_cells, tied_cells
-from ezdiffusion.fitting.formulas import Formula
+from ezdiffusion.fitting.designs import (
+    VARIABILITIES,
+    Design,
+    Pattern,
+    separate_cells,
+    tied_cells,
+)
+from ezdiffusion.fitting.formulas import Rule
 from ezdiffusion.fitting.interface import Estimates, Spec
 from ezdiffusion.fitting.packing import pack
 from ezdiffusion.fitting.starts import FULL_STARTS, SIMPLE_STARTS, Rough
@@ -35,7 +41,7 @@ def fit_model(
     """`defaults` are the parameters that the method fixes, unless the user says otherwise."""
     unbiased = {} if sample.response_coded else {"start": 0.5}
     given = {"contaminants": CONTAMINANTS, **unbiased, **defaults, **spec.parameters}
-    fixed = {name: x for name, x in given.items() if not isinstance(x, Formula)}
+    fixed = {name: x for name, x in given.items() if isinstance(x, float)}
     if not (free := [name for name in PARAMETERS if name not in fixed]):
         raise InputError("Every parameter is fixed, so there is nothing to fit. Free one.")
     design, unusable = _design(sample, spec, free, given)
@@ -59,16 +65,18 @@ def fit_model(
     return Estimates(
         values,
         collector.intervals(),
-        unusable | {flags.UNCONVERGED: ~converged, flags.AT_LIMIT: limited | _ranges_full(values, free)},
+        unusable
+        | {flags.UNCONVERGED: ~converged, flags.AT_LIMIT: limited | _ranges_full(values, free)},
         {"loglik": loglik, "aic": 2 * (spent - loglik), "bic": spent * np.log(trials) - 2 * loglik},
         collector.coefficients(),
-        (coding.describe(sample, mirrored.any()),),
-        mirrored.any(),
+        (coding.describe(sample, bool(mirrored.any())),),
+        toward_upper=sample.response_coded and not mirrored.any(),
+        mirrored=bool(mirrored.any()),
     )
 
 
 def _design(
-    sample: Sample, spec: Spec, free: list[str], given: Mapping[str, float | Formula]
+    sample: Sample, spec: Spec, free: list[str], given: Mapping[str, float | Rule]
 ) -> tuple[Design, dict[str, Mask]]:
     """The design, and the flags of the cells that it leaves out."""
     alone = not spec.tied or any(name in free and name not in given for name in CORE)
@@ -81,8 +89,8 @@ def _design(
         return separate_cells(sample, free, usable), unusable
     rules: dict[str, Rule] = {}
     for name in free:
-        if isinstance(formula := given.get(name), Formula):
-            rules[name] = formula
+        if name in spec.rules:
+            rules[name] = spec.rules[name]
         elif name == "start":  # it is set before the stimulus is seen
             rules[name] = [x for x in sample.conditions if not sample.tells_stimulus(x)]
         else:
@@ -126,9 +134,13 @@ def _search(
 
     batches, tasks = [], list[Callable[[], None]]()
     for pattern in design.patterns:
-        cells, (blocks, units), size = design.unit_cell[pattern.units], pattern.units.shape, len(pattern.owner)
+        cells, (blocks, units), size = (
+            design.unit_cell[pattern.units],
+            pattern.units.shape,
+            len(pattern.owner),
+        )
         limits = _limits(pattern, bounds[cells], priors)
-        first = pattern.project(starts[cells].transpose(0, 2, 1, 3), sizes[pattern.units] * 1.0)
+        first = pattern.project(starts[cells].transpose(0, 2, 1, 3), sizes[pattern.units])
         first = np.ascontiguousarray(np.clip(first, limits[:, None, 0], limits[:, None, 1]))
         found = Fitted(
             np.full((blocks, size), np.nan),
@@ -137,14 +149,24 @@ def _search(
             np.full((blocks * spec.intervals, 2, size, size), np.nan),
         )
         batches.append(Batch(pattern, limits, found))
-        kernel_design = objective.Design(np.ascontiguousarray(pattern.matrix), pattern.owner, constants)
+        kernel_design = objective.Design(
+            np.ascontiguousarray(pattern.matrix), pattern.owner, constants
+        )
         cost = (sizes[pattern.units].sum() / blocks + 300 * units) / (30 if simple else 1)
         agreeing = len(table) if simple else 2 if penalties else 3
         for part in _slices(blocks, int(TASK_TRIALS / cost) + 1):
             own = runs[part.start : part.stop + 1]
             subset = data._replace(runs=data.runs[own[0] : own[-1] + 1])
-            out = Fitted(*(x[part] for x in found))
-            arguments = subset, kernel_design, own - own[0], limits[part], first[part], agreeing, out
+            out = Fitted._make(x[part] for x in found)
+            arguments = (
+                subset,
+                kernel_design,
+                own - own[0],
+                limits[part],
+                first[part],
+                agreeing,
+                out,
+            )
             tasks.append(partial(fit_blocks, *arguments))
         runs = runs[blocks:]
     for _ in spread(lambda task: task(), tasks, spec.jobs, "Fitting" if spec.intervals else ""):
@@ -163,11 +185,14 @@ def _limits(pattern: Pattern, bounds: Floats, priors: Floats | None) -> Floats:
     limits[:, 1] = upper[:, pattern.owner]
     limits[:, 0] = np.where(pattern.direct, lower[:, pattern.owner], -limits[:, 1])
     if priors is not None:
-        limits[:, 2], limits[:, 3] = priors[0, pattern.owner], pattern.direct / priors[1, pattern.owner] ** 2
+        limits[:, 2], limits[:, 3] = (
+            priors[0, pattern.owner],
+            pattern.direct / priors[1, pattern.owner] ** 2,
+        )
     return limits
 
 
 def _ranges_full(values: Mapping[str, Floats], free: list[str]) -> Mask:
     room = 2 * np.minimum(values["start"], 1 - values["start"])
-    start = (values["start_range"] > 0.99 * room) & bool({"start", "start_range"} & {*free})
+    start = (values["start_range"] > 0.98 * room) & bool({"start", "start_range"} & {*free})
     return np.asarray(start | (values["nondecision_range"] > 1.98 * values["nondecision"]))

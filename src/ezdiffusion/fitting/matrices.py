@@ -46,7 +46,11 @@ def model_matrix(formula: Formula, columns: Mapping[str, Column], rows: int) -> 
         if len(found) + np.prod([len(part) for part in parts], dtype=float) > MOST_COLUMNS:
             raise InputError(f"The formula {formula} has over {MOST_COLUMNS:,} coefficients.")
         made = [
-            (":".join(name for name, _ in each), ":".join(term), np.prod([x for _, x in each], axis=0))
+            (
+                ":".join(name for name, _ in each),
+                ":".join(term),
+                np.prod([x for _, x in each], axis=0),
+            )
             for each in product(*parts)
         ]
         if all(isinstance(columns[name], Labels) for name in term) and not any(contrasts):

@@ -1,4 +1,4 @@
-"""The methods by name, and the `Spec` that a user's options ask for."""
+"""The methods by name."""
 
 from importlib import import_module
 from typing import cast
@@ -6,7 +6,7 @@ from typing import cast
 from ezdiffusion.data.sample import Sample
 from ezdiffusion.fitting.interface import Estimates, Estimator, Spec
 
-METHODS = ("ez", "simple", "full", "regularized")
+METHODS = ("ez", "ez2", "simple", "full", "regularized")
 
 
 def estimator(method: str) -> Estimator:

@@ -5,6 +5,7 @@ import numpy as np
 from ezdiffusion.base.arrays import Floats, Ints, Mask
 from ezdiffusion.data.sample import Sample, sort_by_cell
 from ezdiffusion.fitting.designs import Design
+from ezdiffusion.kernels.density import EXACT
 from ezdiffusion.kernels.lanes import WIDTH
 from ezdiffusion.kernels.objective import Data
 
@@ -12,7 +13,9 @@ from ezdiffusion.kernels.objective import Data
 BINNINGS = ((12, (0.1, 0.3, 0.5, 0.7, 0.9)), (4, (0.5,)))
 
 
-def pack(sample: Sample, design: Design, mirrored: Mask, slowest: Floats, binned: bool) -> tuple[Data, Ints]:
+def pack(
+    sample: Sample, design: Design, mirrored: Mask, slowest: Floats, binned: bool
+) -> tuple[Data, Ints]:
     """The data, and where each block's runs begin. Drift changes sign on `mirrored` trials.
 
     A contaminant is a guess at a time uniform between 0 and the `slowest` RT of its cell.
@@ -35,7 +38,7 @@ def pack(sample: Sample, design: Design, mirrored: Mask, slowest: Floats, binned
     runs[:-1, 1:] = np.column_stack([local[keys // 4], keys // 2 % 2, 1 - 2 * (keys % 2)])
     blocks = np.searchsorted(keys // 4, np.append(np.flatnonzero(local == 0), len(units)))
     rt, counts, noise = (np.append(x, np.ones(WIDTH)) for x in (rt, counts, noise))
-    return Data(rt, counts, noise, runs, binned), blocks
+    return Data(rt, counts, noise, runs, binned, EXACT), blocks
 
 
 def _bins(rt: Floats, offsets: Ints, window: Floats) -> tuple[Floats, Floats, Floats, Ints]:

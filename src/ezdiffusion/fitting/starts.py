@@ -9,7 +9,7 @@ from ezdiffusion.data.sample import Sample
 from ezdiffusion.model import equations
 
 QUANTILES = np.array([0, 0.02, 0.05, 0.1, 0.5, 0.9])
-WIDEST_RANGE = 0.999  # of what the start leaves room for
+WIDEST_RANGE = 0.99  # of what the start leaves room for
 MOST_CONTAMINANTS = 0.5
 
 # The full model has several optima, which differ in how much they put down to variability.
@@ -17,12 +17,15 @@ MOST_CONTAMINANTS = 0.5
 # mean decision time moved into non-decision time; the quantile taken as the fastest decision.
 FULL_STARTS = np.array(
     [
-        [1.2, 1.0, 1.0, 0.2, 0.15, 1],
-        [2.0, 1.1, 3.0, 0.85, 0.45, 0],
         [1.0, 1.0, 0.0, 0.0, 0.0, 0],
-        [1.2, 0.9, 0.0, 0.9, 0.35, 2],
-        [4.0, 1.8, 8.0, 0.6, 0.3, 0],
-        [1.6, 0.8, 2.0, 0.0, 0.5, 3],
+        [2.3, 1.1, 5.0, 0.3, 0.8, 0],
+        [1.6, 1.2, 0.0, 0.93, 0.2, 0],
+        [1.7, 0.9, 5.0, 0.93, 0.4, 0],
+        [1.2, 1.35, 0.0, 0.0, 0.2, 0],
+        [1.15, 0.85, 2.0, 0.0, 0.1, 3],
+        [1.4, 0.9, 5.0, 0.85, 0.5, 0],
+        [4.5, 1.0, 9.0, 0.0, 0.85, 0],
+        [1.1, 1.15, 1.5, 0.6, -0.3, 0],
     ]
 )
 # With contaminants and no non-decision range, each fast trial walls off an optimum.
@@ -64,11 +67,20 @@ class Rough:
             width = fixed["nondecision_range"]
             nondecision = np.maximum(lead + width / 2, 0.51 * width)
         else:
-            width = np.clip(2 * (nondecision - lead), 0.2 * lead, 4 * lead)
+            width = np.clip(2 * (nondecision - lead), 0.05 * lead, 4 * lead)
             nondecision = lead + width / 2
         room = 2 * min(start := fixed.get("start", 0.5), 1 - start)
         variance = (spread / self.boundary[:, None]) ** 2
-        values = self.drift[:, None] * drift, a, nondecision, start, variance, (start_range * room) ** 2, width, 0.02
+        values = (
+            self.drift[:, None] * drift,
+            a,
+            nondecision,
+            start,
+            variance,
+            (start_range * room) ** 2,
+            width,
+            0.02,
+        )
         return np.stack(np.broadcast_arrays(*values), axis=-1)
 
     def bounds(self, fixed: dict[str, float]) -> Floats:
@@ -76,5 +88,16 @@ class Rough:
         a, median = self.boundary, self.quantiles[4]
         room = 2 * min(start := fixed.get("start", 0.5), 1 - start)
         lower = -60 / a, a / 20, 0, 0.02, 0, 1e-8, 1e-5 * median, 1e-6
-        upper = 60 / a, 12 * a, self.slowest, 0.98, (25 / a) ** 2, (WIDEST_RANGE * room) ** 2, 2 * self.slowest, MOST_CONTAMINANTS
-        return np.stack([np.stack(np.broadcast_arrays(*x), axis=-1) for x in (lower, upper)], axis=1)
+        upper = (
+            60 / a,
+            12 * a,
+            self.slowest,
+            0.98,
+            (25 / a) ** 2,
+            (WIDEST_RANGE * room) ** 2,
+            2 * self.slowest,
+            MOST_CONTAMINANTS,
+        )
+        return np.stack(
+            [np.stack(np.broadcast_arrays(*x), axis=-1) for x in (lower, upper)], axis=1
+        )

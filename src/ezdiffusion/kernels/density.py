@@ -17,12 +17,15 @@ VALUE, BY_DRIFT, BY_BOUNDARY, BY_START, BY_VARIANCE, BY_RANGE, BY_TIME, TIMED = 
 
 # Both series are right to 1e-10 between these values of τ = t / boundary².
 LATE_FROM, EARLY_UP_TO = 0.16, 0.55
-NEGLIGIBLE = 23.0  # exp(−23) is 1e-10
+EXACT, COARSE = 1.0, 0.4
 HALF_PI_SQUARED = math.pi**2 / 2
 
 
 class Model(NamedTuple):
-    """Parameters as the lower boundary sees them."""
+    """Parameters as the lower boundary sees them, and how finely to integrate.
+
+    `effort` is EXACT for errors near 1e-9; COARSE gives about 1e-4 in a fifth of the time.
+    """
 
     drift: float
     boundary: float
@@ -31,6 +34,13 @@ class Model(NamedTuple):
     variance: float
     start_range: float
     nondecision_range: float
+    effort: float
+
+
+@inlined
+def negligible(model: Model) -> float:
+    """Parts smaller than the largest by this exponent are left out."""
+    return 23 * model.effort
 
 
 @inlined
@@ -121,7 +131,7 @@ def likeliest_start(model: Model, t: float) -> tuple[float, float]:
 
 @lean
 def _start_rule(model: Model, first: float, last: float) -> tuple[float, float, int]:
-    """The starts that matter between two times, and the nodes that integrate them to 1e-9.
+    """The starts that matter between two times, and the nodes that integrate them.
 
     As a function of the start, the density is nearly a Gaussian around −drift × t.
     """
@@ -129,25 +139,31 @@ def _start_rule(model: Model, first: float, last: float) -> tuple[float, float, 
     low, high = far, near
     for t in (first, last):
         centre, width = -model.drift * t, t * (1 + model.variance * t)
-        reach = math.sqrt(2 * width * (likeliest_start(model, t)[1] + NEGLIGIBLE))
+        reach = math.sqrt(2 * width * (likeliest_start(model, t)[1] + negligible(model)))
         low, high = min(low, max(centre - reach, near)), max(high, min(centre + reach, far))
     nodes, half = 0.0, (high - low) / 2
     for t in (first, last):
         width = t * (1 + model.variance * t)
-        slope = abs(low + half + model.drift * t) / width + 1 / math.sqrt(width) + 2 / model.boundary
+        slope = (
+            abs(low + half + model.drift * t) / width + 1 / math.sqrt(width) + 2 / model.boundary
+        )
         # Near the other boundary it falls steeply, by the factor 1 − exp(−2a(a − z) / t).
         cliff = 2 * model.boundary / t
         depth = cliff * (model.boundary - high) + (high + model.drift * t) ** 2 / (2 * width)
         depth -= likeliest_start(model, t)[1]
-        change = half * (slope + cliff * max(1 - depth / NEGLIGIBLE, 0.0) ** 2)
+        change = half * (slope + cliff * max(1 - depth / negligible(model), 0.0) ** 2)
         needed = 2.6 + 2.3 * math.sqrt(change) + 0.05 * change + 1.5 * half / math.sqrt(width)
         nodes = max(nodes, needed)
-    return low / model.boundary, high / model.boundary, int(min(nodes, MOST_NODES))
+    return (
+        low / model.boundary,
+        high / model.boundary,
+        int(min(1 + (nodes - 1) * model.effort + 0.99 * (1 - model.effort), MOST_NODES)),
+    )
 
 
 @lean
 def over_starts(t: Lanes, first: float, last: float, model: Model, shift: float) -> Terms:
-    """The terms averaged over the start range, for times from `first` to 3.4 times that."""
+    """The terms averaged over the start range, for times from `first` to `last`."""
     middle, half, share, per_range, nodes = model.start, 0.0, 1.0, 0.0, 1
     if model.start_range > 1e-7:  # a narrower range changes nothing that a float can show
         low, high, nodes = _start_rule(model, first, last)

@@ -7,7 +7,7 @@ import numpy as np
 from ezdiffusion.base.arrays import Floats, Mask
 from ezdiffusion.kernels import table as tables
 from ezdiffusion.kernels.compiling import kernel
-from ezdiffusion.kernels.density import VALUE, at_start
+from ezdiffusion.kernels.density import EXACT, VALUE, at_start
 from ezdiffusion.kernels.elementary import log
 from ezdiffusion.kernels.lanes import WIDTH, lane, load, splat, store, where
 from ezdiffusion.kernels.runs import ROWS, SHIFT, cumulative, densities, facing
@@ -45,12 +45,12 @@ def log_density(rt: Floats, upper: Mask, parameters: Floats, out: Floats) -> Non
     times, trials = np.ones(run + WIDTH), np.empty(run, np.intp)
     for row in range(len(parameters)):
         for side in (False, True):
-            size = np.intp(0)
+            size = int(len(rt) < 0)  # a literal 0 would make numba compile `densities` twice
             for trial in range(row * run, (row + 1) * run):
                 if upper[trial] == side:
                     times[size], trials[size] = rt[trial], trial
                     size += 1
-            densities(times, size, facing(parameters[row], side, sign), least, table, terms)
+            densities(times, size, facing(parameters[row], side, sign, EXACT), least, table, terms)
             for i in range(0, size, WIDTH):
                 store(times, i, log(load(terms, i)) + load(terms, SHIFT * terms.shape[1] + i))
             for i in range(size):
@@ -62,7 +62,7 @@ def distribution(rt: Floats, upper: Mask, parameters: Floats, out: Floats) -> No
     run, table = len(rt) // len(parameters), np.empty(tables.SIZE)
     for row in range(len(parameters)):
         for side in (False, True):
-            model, grid = facing(parameters[row], side, 1.0), tables.Grid(0.0, 1.0, 0)
+            model, grid = facing(parameters[row], side, 1.0, EXACT), tables.Grid(0.0, 1.0, 0)
             for trial in range(row * run, (row + 1) * run):
                 if upper[trial] == side:
                     if grid.panels == 0:

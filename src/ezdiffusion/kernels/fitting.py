@@ -7,13 +7,15 @@ import numpy as np
 
 from ezdiffusion.base.arrays import Floats, Ints, Mask
 from ezdiffusion.kernels.compiling import helper, kernel
+from ezdiffusion.kernels.density import COARSE
 from ezdiffusion.kernels.lanes import WIDTH
 from ezdiffusion.kernels.objective import Data, Design, Work, chain_curvature, evaluate, workspace
 from ezdiffusion.kernels.search import Block, minimise
 
-NONDECISION, NONDECISION_RANGE = 2, 6
+NONDECISION, START_RANGE, NONDECISION_RANGE = 2, 5, 6
 LOWER, UPPER, CENTRE, PRECISION = range(4)  # the rows of a block's `limits`
-SAME_OPTIMUM = 2e-3
+SAME_OPTIMUM = 0.01
+COARSE_GAIN, EXACT_GAIN = 2e-4, 2e-6  # in log likelihood; a search stops when it expects less
 
 
 class Fitted(NamedTuple):
@@ -64,40 +66,71 @@ def _inform(data: Data, design: Design, block: Block, x: Floats, work: Work, out
         nudged.fixed[j] = design.fixed[j]
         for unit in range(len(before) * free):
             for i in range(WIDTH):
-                work.curvature[unit, j * WIDTH + i] = (before[unit, i] - work.gradient[unit, i]) / nudge
+                work.curvature[unit, j * WIDTH + i] = (
+                    before[unit, i] - work.gradient[unit, i]
+                ) / nudge
     chain_curvature(design, work, out[0])
+
+
+@helper
+def _explore(
+    data: Data, design: Design, block: Block, starts: Floats, agreeing: int, work: Work
+) -> Floats:
+    """Search coarsely from each start, in place, until enough agree. Gives their values."""
+    coarse = Data(data.rt, data.counts, data.noise, data.runs, data.binned, COARSE)
+    # As starts come close to a boundary, the surface turns jagged and costly: go there last.
+    upper = block.upper.copy()
+    for k in range(len(upper)):
+        upper[k] *= 0.88 if design.owner[k] == START_RANGE else 1.0
+    capped = Block(block.first, block.last, block.lower, upper, block.centre, block.precision)
+    values, best, agreed = np.full(len(starts), math.inf), math.inf, 0
+    for i in range(len(starts)):
+        leader = starts[values.argmin()]
+        _make_possible(coarse, design, block, starts[i], work)
+        values[i] = minimise(coarse, design, capped, starts[i], work, COARSE_GAIN, best, leader)[0]
+        pressed = False
+        for k in range(len(upper)):
+            pressed |= upper[k] <= starts[i, k] < block.upper[k]
+        if pressed and values[i] < best + 1:
+            values[i] = minimise(coarse, design, block, starts[i], work, COARSE_GAIN, best, leader)[
+                0
+            ]
+        agreed = (
+            1 if values[i] < best - SAME_OPTIMUM else agreed + (values[i] < best + SAME_OPTIMUM)
+        )
+        best = min(best, values[i])
+        if agreed == i + 1 == agreeing:
+            break
+    return values
 
 
 @kernel
 def fit_blocks(
-    data: Data, design: Design, runs: Ints, limits: Floats, starts: Floats, agreeing: int, out: Fitted
+    data: Data,
+    design: Design,
+    runs: Ints,
+    limits: Floats,
+    starts: Floats,
+    agreeing: int,
+    out: Fitted,
 ) -> None:
     """Block `b` has the runs from `runs[b]` to `runs[b + 1]`.
 
-    Its starts are tried in turn, until `agreeing` of them have ended at the best optimum.
+    All its starts are tried, unless the first `agreeing` of them end at the same optimum.
     """
-    work, x = workspace(data, len(design.matrix)), np.empty(starts.shape[2])
+    work = workspace(data, len(design.matrix))
     for b in range(len(starts)):
-        bounds, found = limits[b], out.coefficients[b]
-        block = Block(runs[b], runs[b + 1], bounds[LOWER], bounds[UPPER], bounds[CENTRE], bounds[PRECISION])
-        best, agreed = math.inf, 0
-        for start in range(starts.shape[1]):
+        bounds = limits[b]
+        block = Block(
+            runs[b], runs[b + 1], bounds[LOWER], bounds[UPPER], bounds[CENTRE], bounds[PRECISION]
+        )
+        x = starts[b, _explore(data, design, block, starts[b], agreeing, work).argmin()]
+        value, out.converged[b] = minimise(data, design, block, x, work, EXACT_GAIN, math.inf, x)
+        if value < math.inf:
+            evaluate(data, block.first, block.last, design, x, work, len(out.information) > 0)
             for k in range(len(x)):
-                x[k] = starts[b, start, k]
-            _make_possible(data, design, block, x, work)
-            value, converged = minimise(data, design, block, x, work)
-            if value < best - SAME_OPTIMUM:
-                agreed = 0
-            agreed += converged and value < best + SAME_OPTIMUM
-            if value < best:
-                best, out.converged[b] = value, converged or agreed > 0
-                for k in range(len(x)):
-                    found[k] = x[k]
-            if agreed >= agreeing:
-                break
-        if best < math.inf:
-            evaluate(data, block.first, block.last, design, found, work, len(out.information) > 0)
+                out.coefficients[b, k] = x[k]
             for unit in range(len(work.loglik)):
                 out.loglik[b, unit] = work.loglik[unit]
             if len(out.information):
-                _inform(data, design, block, found, work, out.information[b])
+                _inform(data, design, block, x, work, out.information[b])

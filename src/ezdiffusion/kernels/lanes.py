@@ -9,9 +9,11 @@ from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.extending import lower_builtin, models, register_model, type_callable
+
+intrinsic: Callable[[Callable[..., Any]], Callable[..., Any]] = extending.intrinsic
 
 WIDTH = 8
 Lanes = Any  # to the type checker; only compiled code ever holds one
@@ -188,3 +190,23 @@ def across(_: Any, vectors: Any, index: Any) -> Any:
         return _pack(builder, [builder.extract_element(x, arguments[1]) for x in each])
 
     return _lanes(types.UniTuple(_lanes, WIDTH), types.intp), build
+
+
+@intrinsic
+def sums(_: Any, vectors: Any) -> Any:
+    """The sum over the lanes of each of eight vectors, as a vector."""
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        each, order = (
+            cgutils.unpack_tuple(builder, arguments[0], WIDTH),
+            ir.VectorType(_INDEX, WIDTH),
+        )
+        even, odd = (order(list(range(first, 2 * WIDTH, 2))) for first in (0, 1))
+        while len(each) > 1:
+            each = [
+                builder.fadd(builder.shuffle_vector(x, y, even), builder.shuffle_vector(x, y, odd))
+                for x, y in zip(each[::2], each[1::2], strict=True)
+            ]
+        return each[0]
+
+    return _lanes(types.UniTuple(_lanes, WIDTH)), build

@@ -14,9 +14,17 @@ import numpy as np
 from ezdiffusion.base.arrays import Floats, Ints
 from ezdiffusion.kernels import table as tables
 from ezdiffusion.kernels.compiling import helper, inlined, lean
-from ezdiffusion.kernels.density import BY_BOUNDARY, BY_DRIFT, BY_RANGE, BY_START, BY_TIME, BY_VARIANCE, TIMED
+from ezdiffusion.kernels.density import (
+    BY_BOUNDARY,
+    BY_DRIFT,
+    BY_RANGE,
+    BY_START,
+    BY_TIME,
+    BY_VARIANCE,
+    TIMED,
+)
 from ezdiffusion.kernels.elementary import LANE_NUMBERS, exp, log
-from ezdiffusion.kernels.lanes import WIDTH, Lanes, across, lane, load, splat, store, where
+from ezdiffusion.kernels.lanes import WIDTH, Lanes, across, lane, load, splat, store, sums, where
 from ezdiffusion.kernels.runs import ROWS, SHIFT, bins, densities, facing
 
 STRONGEST_DRIFT = 1000.0  # |drift| × boundary
@@ -38,6 +46,7 @@ class Data(NamedTuple):
     noise: Floats
     runs: Ints
     binned: bool
+    effort: float
 
 
 class Design(NamedTuple):
@@ -88,7 +97,7 @@ def _add_run(data: Data, run: int, work: Work, curved: bool) -> None:
     first, unit = data.runs[run, FIRST], data.runs[run, UNIT]
     size, upper = data.runs[run + 1, FIRST] - first, data.runs[run, UPPER] == 1
     sign, share = float(data.runs[run, SIGN]), work.parameters[unit, 7]
-    model, terms = facing(work.parameters[unit], upper, sign), work.terms
+    model, terms = facing(work.parameters[unit], upper, sign, data.effort), work.terms
     if data.binned:
         bins(data.rt[first:], size, model, work.table, terms)
     else:
@@ -103,7 +112,11 @@ def _add_run(data: Data, run: int, work: Work, curved: bool) -> None:
             scale = exp(shift)
             value = where(value > 0.0, value * scale, 0.0)
             mixture = (1 - share) * value + share * noise
-            logs, per, by_share = log(mixture), (1 - share) * scale / mixture, (noise - value) / mixture
+            logs, per, by_share = (
+                log(mixture),
+                (1 - share) * scale / mixture,
+                (noise - value) / mixture,
+            )
         else:
             logs, per, by_share = log(value) + shift, 1.0 / value, splat(0.0)
         loglik += where(real, counts * logs, 0.0)
@@ -117,15 +130,18 @@ def _add_run(data: Data, run: int, work: Work, curved: bool) -> None:
             load(terms, TIMED * stride + i) * per,
             by_share,
         )
-        for j in range(WIDTH):
-            if j < size - i:
-                score = across(scores, j)
-                weighted = score * lane(counts, j)
-                gradient += weighted
-                if curved:
-                    for row in range(WIDTH):
-                        at = (unit * WIDTH + row) * WIDTH
-                        store(work.curvature, at, load(work.curvature, at) + weighted * lane(score, row))
+        weighted = (
+            where(real, counts * scores[0], 0.0), where(real, counts * scores[1], 0.0),
+            where(real, counts * scores[2], 0.0), where(real, counts * scores[3], 0.0),
+            where(real, counts * scores[4], 0.0), where(real, counts * scores[5], 0.0),
+            where(real, counts * scores[6], 0.0), where(real, counts * scores[7], 0.0),
+        )  # fmt: skip
+        gradient += sums(weighted)
+        for j in range(min(WIDTH, size - i) * curved):
+            score, times = across(scores, j), across(weighted, j)
+            for row in range(WIDTH):
+                at = (unit * WIDTH + row) * WIDTH
+                store(work.curvature, at, load(work.curvature, at) + times * lane(score, row))
     work.loglik[unit] += _sum(loglik)
     store(work.gradient, unit * WIDTH, load(work.gradient, unit * WIDTH) + gradient)
 
@@ -153,7 +169,7 @@ def add_runs(data: Data, first: int, last: int, work: Work, curved: bool) -> Non
 
 
 @lean
-def _barrier(work: Work, unit: int, height: float) -> float:
+def _barrier(work: Work, unit: int, height: float, start_is_free: bool) -> float:
     """A penalty that rises as a range nears the limit which its centre sets."""
     p, gradient = work.parameters[unit], work.gradient[unit]
     penalty = 0.0
@@ -162,7 +178,7 @@ def _barrier(work: Work, unit: int, height: float) -> float:
         penalty -= height * math.log(slack / p[2])
         gradient[2] += height * (1 / slack - 1 / p[2])
         gradient[6] -= height / (2 * slack)
-    if p[5] > 0:
+    if p[5] > 0 and start_is_free:  # or else a plain bound serves
         for side in (-1.0, 1.0):
             room = 0.5 + side * (p[3] - 0.5)
             slack = room * room - p[5] * p[5] / 4
@@ -188,9 +204,11 @@ def evaluate(
             for row in range(WIDTH):
                 store(work.curvature, (unit * WIDTH + row) * WIDTH, splat(0.0))
     add_runs(data, first, last, work, curved)
-    total = 0.0
+    total, start_is_free = 0.0, False
+    for owner in design.owner:
+        start_is_free |= owner == 3
     for unit in range(units):
-        total += _barrier(work, unit, BARRIER / units) - work.loglik[unit]
+        total += _barrier(work, unit, BARRIER / units, start_is_free) - work.loglik[unit]
     return total if total < math.inf else math.inf
 
 

@@ -9,24 +9,34 @@ import math
 
 from ezdiffusion.base.arrays import Floats
 from ezdiffusion.kernels.compiling import inlined, lean
-from ezdiffusion.kernels.density import BY_TIME, TIMED, VALUE, Model, at_start
+from ezdiffusion.kernels.density import BY_TIME, EXACT, TIMED, VALUE, Model, at_start
 from ezdiffusion.kernels.elementary import NODES, WEIGHTS, log
 from ezdiffusion.kernels.lanes import WIDTH, Lanes, lane, load, splat, store, where
 from ezdiffusion.kernels.table import Grid, look_up, tabulate
 from ezdiffusion.kernels.window import over_window
 
 SHIFT, ROWS = 8, 9
-TOLERANCE = 2e-7  # relative; a trial for which the table may be worse is integrated by itself
+# Relative; a trial for which the table may be worse is integrated by itself.
+TOLERANCE, COARSE_TOLERANCE = 2e-7, 1e-2
 TABLE_TRIALS = 4
 
 
 @inlined
-def facing(parameters: Floats, upper: bool, sign: float) -> Model:
+def facing(parameters: Floats, upper: bool, sign: float, effort: float) -> Model:
     """The model that a boundary sees, from a row of parameters with drift variance in place of SD."""
     drift, start = sign * parameters[0], parameters[3]
     if upper:
         drift, start = -drift, 1 - start
-    return Model(drift, parameters[1], parameters[2], start, parameters[4], parameters[5], parameters[6])
+    return Model(
+        drift,
+        parameters[1],
+        parameters[2],
+        start,
+        parameters[4],
+        parameters[5],
+        parameters[6],
+        effort,
+    )
 
 
 @inlined
@@ -57,19 +67,31 @@ def densities(
             end = load(rt, trial) - lead
             store(terms, trial, (log(end) - grid.origin) * (1 / grid.step))
             store(terms, stride + trial, (log(end - width) - grid.origin) * (1 / grid.step))
+    tolerance = TOLERANCE if model.effort == EXACT else COARSE_TOLERANCE
     per_width = 1 / width if width > 0 else 0.0
     for trial in range(size):
-        mean, shift, trusted = splat(0.0), 0.0, False
-        if tabulated:
-            high, high_error = look_up(table, grid.panels, terms[0, trial])
-            low, low_error = look_up(table, grid.panels, terms[1, trial])
+        middle, upper_end, lower_end = (
+            rt[trial] - model.nondecision,
+            terms[0, trial],
+            terms[1, trial],
+        )
+        if tabulated and upper_end < grid.panels + 1e-9:
+            high, high_slope, high_error = look_up(table, grid.panels, upper_end)
+            low, low_slope, low_error = look_up(table, grid.panels, lower_end)
             mean = (high - low) * per_width
-            trusted = (high_error + low_error) * per_width < TOLERANCE * (lane(mean, VALUE) + least)
-            trusted &= terms[0, trial] < grid.panels + 1e-9
-        if not trusted:
-            mean, shift = over_window(rt[trial], model)
+            # Over a narrow window, the errors at its two ends largely cancel.
+            error = (high_error + low_error) * min(6 * (upper_end - lower_end), 1.0)
+            error += 1e-15 * lane(high, VALUE) + 1e-290
+            if error * per_width < tolerance * (lane(mean, VALUE) + least):
+                # The slopes of the table itself, so that a search sees one consistent surface.
+                last = high_slope / (grid.step * (middle + width / 2)) if upper_end > 0 else 0.0
+                first = low_slope / (grid.step * (middle - width / 2)) if lower_end > -1e-9 else 0.0
+                _put(terms, trial, mean, 0.0)
+                terms[BY_TIME, trial] = (last - first) * per_width
+                terms[TIMED, trial] = ((last + first) / 2 - lane(mean, VALUE)) * per_width
+                continue
+        mean, shift = over_window(rt[trial], model)
         _put(terms, trial, mean, shift)
-        middle = rt[trial] - model.nondecision
         terms[TIMED, trial] = (lane(mean, TIMED) - middle * lane(mean, BY_TIME)) * per_width
 
 

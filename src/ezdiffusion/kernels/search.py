@@ -7,13 +7,21 @@ import numpy as np
 
 from ezdiffusion.base.arrays import Floats
 from ezdiffusion.kernels.compiling import helper, lean
-from ezdiffusion.kernels.objective import Data, Design, Work, chain_curvature, chain_gradient, evaluate
+from ezdiffusion.kernels.objective import (
+    Data,
+    Design,
+    Work,
+    chain_curvature,
+    chain_gradient,
+    evaluate,
+)
 
-CLOSE_ENOUGH = 2e-6  # the gain in log likelihood that a further step promises
 STALLED_BUT_FINE = 5e-3
 REFRESH_EVERY = 25  # steps, after which the curvature is seeded anew
-MOST_STEPS = 400
-MOST_HALVINGS = 25
+NEAR_RIVAL = 0.2  # in squared standard errors
+LEAST_STRIDE = 0.6  # in standard errors; a step may be twice as long as the last
+MOST_HALVINGS = 12
+HOPELESS = 0.004
 
 
 class Block(NamedTuple):
@@ -67,7 +75,13 @@ def _solve(curvature: Floats, gradient: Floats, held: Floats, factor: Floats, st
 
 @lean
 def _direction(
-    block: Block, x: Floats, gradient: Floats, curvature: Floats, factor: Floats, held: Floats, step: Floats
+    block: Block,
+    x: Floats,
+    gradient: Floats,
+    curvature: Floats,
+    factor: Floats,
+    held: Floats,
+    step: Floats,
 ) -> float:
     """A step that keeps at its bound whatever presses against one; returns the slope along it."""
     for k in range(len(x)):
@@ -105,14 +119,43 @@ def _learn(curvature: Floats, moved: Floats, change: Floats, pushed: Floats) -> 
             curvature[k, j] += change[k] * change[j] / found - pushed[k] * pushed[j] / expected
 
 
+@lean
+def _distance(curvature: Floats, x: Floats, y: Floats) -> float:
+    total = 0.0
+    for k in range(len(x)):
+        for j in range(len(x)):
+            total += (x[k] - y[k]) * curvature[k, j] * (x[j] - y[j])
+    return total
+
+
 @helper
-def minimise(data: Data, design: Design, block: Block, x: Floats, work: Work) -> tuple[float, bool]:
-    """Move `x` to a minimum. Gives the value there, and whether the search converged."""
+def minimise(
+    data: Data,
+    design: Design,
+    block: Block,
+    x: Floats,
+    work: Work,
+    enough: float,
+    rival: float,
+    rival_x: Floats,
+) -> tuple[float, bool]:
+    """Move `x` to a minimum. Gives the value there, and whether the search converged.
+
+    It stops when a further step promises less than `enough`, or far less than a `rival` is ahead,
+    or when it is plainly heading for that rival's optimum, `rival_x`.
+    """
     size = len(x)
     curvature, factor, rows = np.empty((size, size)), np.empty((size, size)), np.empty((6, size))
-    gradient, step, held, trial, trial_gradient, spare = rows[0], rows[1], rows[2], rows[3], rows[4], rows[5]
-    value, slope, age = math.inf, -math.inf, 0
-    for _ in range(MOST_STEPS):
+    gradient, step, held, trial, trial_gradient, spare = (
+        rows[0],
+        rows[1],
+        rows[2],
+        rows[3],
+        rows[4],
+        rows[5],
+    )
+    value, slope, age, stride = math.inf, -math.inf, 0, 5 * LEAST_STRIDE
+    for _ in range(60 + 10 * size):
         if age == 0:
             value = penalised(data, design, block, x, work, gradient, age == 0)
             if value == math.inf:
@@ -121,10 +164,16 @@ def minimise(data: Data, design: Design, block: Block, x: Floats, work: Work) ->
             for k in range(size):
                 curvature[k, k] += block.precision[k] + 1 / (block.upper[k] - block.lower[k]) ** 2
         slope = _direction(block, x, gradient, curvature, factor, held, step)
-        if -slope < 2 * CLOSE_ENOUGH:
+        if -slope / 2 < (max(enough, HOPELESS * (value - rival)) if age > 3 else enough):
             break
+        if (
+            age > 2
+            and rival < value < rival + 0.2
+            and _distance(curvature, x, rival_x) < NEAR_RIVAL
+        ):
+            return rival + 1e-6, True
         # Stop at the first bound in the way, unless it is so near that sliding along it is better.
-        length = 1.0
+        length = min(1.0, stride / math.sqrt(-slope))
         for k in range(size):
             room = ((block.upper[k] if step[k] > 0 else block.lower[k]) - x[k]) / step[k]
             length = min(length, room * 1.000001) if room > 1e-3 else length
@@ -145,6 +194,7 @@ def minimise(data: Data, design: Design, block: Block, x: Floats, work: Work) ->
         for k in range(size):
             step[k], held[k] = trial[k] - x[k], trial_gradient[k] - gradient[k]
             x[k], gradient[k] = trial[k], trial_gradient[k]
+        stride = max(LEAST_STRIDE, 2 * length * math.sqrt(-slope))
         _learn(curvature, step, held, spare)
         value, age = reached, (age + 1) % (REFRESH_EVERY + 2 * size)
     return value, -slope < 2 * STALLED_BUT_FINE

@@ -13,9 +13,9 @@ from ezdiffusion.base.arrays import Floats
 from ezdiffusion.kernels.compiling import inlined, lean
 from ezdiffusion.kernels.density import (
     HALF_PI_SQUARED,
-    NEGLIGIBLE,
     VALUE,
     Model,
+    negligible,
     over_starts,
     start_limits,
 )
@@ -45,13 +45,13 @@ def tabulate(table: Floats, model: Model, earliest: float, latest: float) -> Gri
     """Fill `table` between two decision times, leaving out where the density is negligible."""
     near, far = start_limits(model)
     near, speed = max(near, 1e-9 * model.boundary), abs(model.drift) + 3 * math.sqrt(model.variance)
-    root = math.sqrt(2 * NEGLIGIBLE)
+    root = math.sqrt(2 * negligible(model))
     edge = (2 * near / (root + math.sqrt(root * root + 4 * speed * near))) ** 2
-    tail = model.boundary**2 * (1 + NEGLIGIBLE / HALF_PI_SQUARED)
+    tail = model.boundary**2 * (1 + negligible(model) / HALF_PI_SQUARED)
     origin = math.log(max(earliest, edge))
     span = max(math.log(max(min(latest, tail), edge)) - origin, 1e-3)
     # A strong drift makes a narrow peak.
-    step = min(0.4, 0.9 / math.sqrt(abs(model.drift) * far + 1e-9))
+    step = min(0.4, 0.9 / math.sqrt(abs(model.drift) * far + 1e-9)) / model.effort
     panels = min(math.ceil(span / step), MOST_PANELS)
     step = span / panels
     ratio, first = math.exp(step), math.exp(origin)
@@ -64,7 +64,7 @@ def tabulate(table: Floats, model: Model, earliest: float, latest: float) -> Gri
             store(table, at + node * WIDTH, across(terms, node) * (lane(t, node) * step / 2))
         reached = _integrate(table, at, reached)
         first *= ratio
-    if earliest < edge:
+    if earliest < edge:  # what lies before the first panel is missing
         table[ERROR] += 0.01 * lane(look_up(table, panels, 1.0)[0], VALUE)
     return Grid(origin, step, panels)
 
@@ -83,19 +83,20 @@ def _integrate(table: Floats, at: int, before: Lanes) -> Lanes:
             coefficient += INTEGRATE[power, node] * x[node]
         after += coefficient
         store(table, at + power * WIDTH, coefficient + before if power == WIDTH else coefficient)
-    # The highest coefficients bound what the next would have added; then there is rounding.
+    # The highest coefficients bound what the next would have added.
     rough = abs(table[at]) + 0.05 * abs(table[at + WIDTH])
-    table[at + ERROR] = 0.003 * rough + 1e-15 * lane(after, VALUE) + 1e-290
+    table[at + ERROR] = 0.003 * rough
     return after
 
 
 @inlined
-def look_up(table: Floats, panels: int, position: float) -> tuple[Lanes, float]:
-    """The integrals up to a position, counted in panels, and the error of the first."""
+def look_up(table: Floats, panels: int, position: float) -> tuple[Lanes, float, float]:
+    """The integrals up to a position, counted in panels; and the first one's slope and error."""
     position = min(position, panels) if position > 0 else 0.0
     panel = min(int(position), panels - 1)
     x, at = 2 * (position - panel) - 1, panel * PANEL
-    value = load(table, at)
+    value, slope = load(table, at), 0.0
     for power in range(1, WIDTH + 1):
+        slope = slope * x + lane(value, VALUE)
         value = value * x + load(table, at + power * WIDTH)
-    return value, table[at + ERROR]
+    return value, 2 * slope, table[at + ERROR]

@@ -5,10 +5,10 @@ import math
 from ezdiffusion.kernels.compiling import lean
 from ezdiffusion.kernels.density import (
     HALF_PI_SQUARED,
-    NEGLIGIBLE,
     VALUE,
     Model,
     likeliest_start,
+    negligible,
     over_starts,
     start_limits,
 )
@@ -22,12 +22,12 @@ MOST_STEPS = 5000
 
 @lean
 def _step(model: Model, t: float) -> float:
-    """A step down in log time over which eight nodes integrate the density to 1e-9."""
+    """A step down in log time over which eight nodes integrate the density."""
     spread = 1 + model.variance * t
     near = start_limits(model)[0]
     rise = near * near / (2 * t)
     fall = t * (model.drift**2 / (2 * spread) + HALF_PI_SQUARED / model.boundary**2)
-    return min(WIDEST_STEP, 5 / (abs(rise - fall) + 2 * math.sqrt(rise + fall)))
+    return min(WIDEST_STEP, 5 / (abs(rise - fall) + 2 * math.sqrt(rise + fall))) / model.effort
 
 
 @lean
@@ -38,11 +38,11 @@ def over_window(rt: float, model: Model) -> tuple[Lanes, float]:
         return splat(0.0), 0.0
     width = max(model.nondecision_range, NARROWEST * end)
     # Past a², the density falls at least as fast as exp(−π²t / 2a²).
-    tail = model.boundary**2 * NEGLIGIBLE / HALF_PI_SQUARED
+    tail = model.boundary**2 * negligible(model) / HALF_PI_SQUARED
     kept = min(width, max(model.boundary**2 - (end - width), 0.0) + tail)
     end -= width - kept
     left = -math.log1p(-kept / end) if kept < end else math.inf
-    total, shift = splat(0.0), -math.inf
+    total, shift, smallest = splat(0.0), -math.inf, math.exp(-negligible(model))
     for _ in range(MOST_STEPS):
         step = min(_step(model, end), left)
         first = end * math.exp(-step)
@@ -56,6 +56,6 @@ def over_window(rt: float, model: Model) -> tuple[Lanes, float]:
             piece += across(terms, node) * lane(weights, node)
         total += piece
         left, end = left - step, first
-        if left <= 0 or lane(terms[VALUE] * weights, 0) < 1e-10 * lane(total, VALUE):
+        if left <= 0 or lane(terms[VALUE] * weights, 0) < smallest * lane(total, VALUE):
             break
     return total, shift

@@ -31,13 +31,28 @@ class Convention(NamedTuple):
 
 TOOLS = {
     "hddm": Convention(("v", "a", "t", "z", "sv", "sz", "st", "p_outlier")),
-    "hssm": Convention(("v", "a", "t", "z", "sv", "sz", "st", "p_outlier"), halves=True, absolute_range=True),
+    "hssm": Convention(
+        ("v", "a", "t", "z", "sv", "sz", "st", "p_outlier"), halves=True, absolute_range=True
+    ),
     "fast-dm": Convention(("v", "a", "t0", "zr", "sv", "szr", "st0", "")),
     "rtdists": Convention(
-        ("v", "a", "t0", "z", "sv", "sz", "st0", ""), "s", start="absolute", absolute_range=True, earliest=True
+        ("v", "a", "t0", "z", "sv", "sz", "st0", ""),
+        "s",
+        start="absolute",
+        absolute_range=True,
+        earliest=True,
     ),
     "pyddm": Convention(
-        ("drift", "bound", "nondectime", "starting_position", "", "sz", "halfwidth", "mixture_coef"),
+        (
+            "drift",
+            "bound",
+            "nondectime",
+            "starting_position",
+            "",
+            "sz",
+            "halfwidth",
+            "mixture_coef",
+        ),
         "noise",
         halves=True,
         start="centred",

@@ -102,7 +102,9 @@ class Diffusion:
         """The probability of giving that response by that time."""
         times, values = self._apply(distribution.distribution, rt, upper)
         if self._values.ndim == 1 and values.size > 1:
-            _smooth_rounding(times.ravel(), np.broadcast_to(upper, times.shape).ravel(), values.ravel())
+            _smooth_rounding(
+                times.ravel(), np.broadcast_to(upper, times.shape).ravel(), values.ravel()
+            )
         share, (low, high) = self._values[..., 7], self.contaminant_rts
         return ((1 - share) * values + share * np.clip((times - low) / (high - low), 0, 1) / 2)[()]
 
@@ -129,7 +131,9 @@ class Diffusion:
             low, high = np.where(early, middle, low), np.where(early, high, middle)
         return np.where(target > 0, high, np.nan)[()]
 
-    def simulate(self, n: int | None = None, *, seed: int | None = None, jobs: int | None = None) -> Simulated:
+    def simulate(
+        self, n: int | None = None, *, seed: int | None = None, jobs: int | None = None
+    ) -> Simulated:
         """Draw `n` trials, exactly. Parameters that are arrays give one trial each."""
         shape = self._values.shape[:-1]
         if n is not None or not shape:
@@ -137,7 +141,9 @@ class Diffusion:
             try:
                 shape = np.broadcast_shapes(shape, (n or 0,))
             except ValueError:
-                raise InputError(f"Cannot draw {n} trials from parameters of shape {shape}.") from None
+                raise InputError(
+                    f"Cannot draw {n} trials from parameters of shape {shape}."
+                ) from None
         rows = _rows(self._values, shape)
         rt, upper = np.empty(shape), np.empty(shape, bool)
         chosen = fresh_seed() if seed is None else seed
@@ -155,7 +161,9 @@ class Diffusion:
     def rescaled(self, scale: float) -> "Diffusion":
         """The same model, with its parameters given at another noise."""
         values = np.moveaxis(self._values, -1, 0)
-        scaled = {name: x[()] * unit(name, scale) for name, x in zip(PARAMETERS, values, strict=True)}
+        scaled = {
+            name: x[()] * unit(name, scale) for name, x in zip(PARAMETERS, values, strict=True)
+        }
         return replace(self, scale=scale, **scaled)
 
     def to(self, tool: str) -> dict[str, Any]:
@@ -171,14 +179,16 @@ class Diffusion:
     def _predictions(self, upper: ArrayLike) -> Floats:
         return predictions.predict(self._values, _sides(upper), self.contaminant_rts)
 
-    def _apply(self, kernel: Callable[..., None], rt: ArrayLike, upper: ArrayLike) -> tuple[Floats, Floats]:
+    def _apply(
+        self, kernel: Callable[..., None], rt: ArrayLike, upper: ArrayLike
+    ) -> tuple[Floats, Floats]:
         """RTs in the shape of the result, and a kernel's value for each."""
         times, sides = np.asarray(rt, float), _sides(upper)
         if times.shape != sides.shape or self._values.ndim > 1:
             times = as_arrays(rt=times, upper=sides, parameters=self._values[..., 0])[0]
             sides = np.broadcast_to(sides, times.shape)
         # Numba compiles anew for arrays that are read-only or strided.
-        flat, sides = (np.require(x.reshape(-1), requirements="CW") for x in (times, sides))
+        flat, sides = (np.require(x.reshape(-1), requirements=["C", "W"]) for x in (times, sides))
         rows, out = _rows(self._squared, times.shape), np.empty(times.size)
         for first in range(0, times.size, CHUNK):
             part = slice(first, first + CHUNK)
@@ -188,25 +198,34 @@ class Diffusion:
 
 
 def fill(
-    rng: np.random.Generator, rows: Floats, rt: Floats, upper: Mask, contaminant_rts: tuple[float, float]
+    rng: np.random.Generator,
+    rows: Floats,
+    rt: Floats,
+    upper: Mask,
+    contaminant_rts: tuple[float, float],
 ) -> None:
     """Simulate an equal run of trials for each row of parameters, at s = 1."""
     simulation.simulate(rng, rows, rt, upper)
     if rows[:, 7].any():
         guess = rng.random(len(rt)) < np.repeat(rows[:, 7], len(rt) // len(rows))
-        rt[guess], upper[guess] = rng.uniform(*contaminant_rts, guess.sum()), rng.random(guess.sum()) < 0.5
+        rt[guess], upper[guess] = (
+            rng.uniform(*contaminant_rts, guess.sum()),
+            rng.random(guess.sum()) < 0.5,
+        )
 
 
 def _rows(values: Floats, shape: tuple[int, ...]) -> Floats:
     if values.size > len(PARAMETERS):
         values = np.broadcast_to(values, (*shape, len(PARAMETERS)))
-    return np.require(values.reshape(-1, len(PARAMETERS)), requirements="CW")
+    return np.require(values.reshape(-1, len(PARAMETERS)), requirements=["C", "W"])
 
 
 def _sides(upper: ArrayLike) -> Mask:
     sides = np.asarray(upper)
     if sides.dtype != bool and (sides.dtype.kind not in "iuf" or not np.isin(sides, (0, 1)).all()):
-        raise InputError("upper must be true (1) for the upper response and false (0) for the lower.")
+        raise InputError(
+            "upper must be true (1) for the upper response and false (0) for the lower."
+        )
     return sides.astype(bool, copy=False)
 
 

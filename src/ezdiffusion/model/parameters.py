@@ -58,17 +58,25 @@ def require_possible(values: Mapping[str, ArrayLike]) -> None:
         ("boundary must be above 0", a <= 0),
         ("boundary is too large or too small to be real; check scale", (a < 1e-3) | (a > 1e3)),
         ("nondecision must be at least 0", t < 0),
-        (f"nondecision is in seconds, and must be under {LONGEST_NONDECISION}", t >= LONGEST_NONDECISION),
+        (
+            f"nondecision is in seconds, and must be under {LONGEST_NONDECISION}",
+            t >= LONGEST_NONDECISION,
+        ),
         ("start must lie between 0 and 1, as a share of the boundary", (w <= 0) | (w >= 1)),
         ("drift_sd must be at least 0", sd < 0),
         ("start_range must be at least 0", start_range < 0),
         ("start_range must keep the start between the boundaries", start_range / 2 > room + 1e-12),
         ("nondecision_range must be at least 0", width < 0),
-        ("nondecision_range is in seconds, and at most twice nondecision", width / 2 > np.fmin(t, 50) + 1e-12),
+        (
+            "nondecision_range is in seconds, and at most twice nondecision",
+            width / 2 > np.fmin(t, 50) + 1e-12,
+        ),
         ("contaminants must be a share, from 0 up to 1", (share < 0) | (share >= 1)),
         ("drift is too strong for this boundary; check scale", np.abs(v) * a > STRONGEST_DRIFT),
         ("drift_sd is too large for this boundary; check scale", sd * a > STRONGEST_DRIFT),
     ]
     for rule, broken in rules:
         if broken.any():
-            raise InputError(f"{rule}{f'; see entry {broken.argmax()}' if broken.size > 1 else ''}.")
+            raise InputError(
+                f"{rule}{f'; see entry {broken.argmax()}' if broken.size > 1 else ''}."
+            )

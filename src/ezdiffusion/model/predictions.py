@@ -13,7 +13,7 @@ def predict(values: Floats, upper: Mask, contaminant_rts: tuple[float, float]) -
     """Probability, mean, variance and skew (first axis); `values` has parameters on its last."""
     shape = np.broadcast_shapes(values.shape[:-1], upper.shape)
     rows = np.broadcast_to(values, (*shape, values.shape[-1])).reshape(-1, values.shape[-1])
-    sides = np.broadcast_to(upper, shape).ravel()
+    sides = np.broadcast_to(upper, shape).ravel().tolist()
     found = [_one(row, side, contaminant_rts) for row, side in zip(rows, sides, strict=True)]
     return np.array(found).T.reshape(4, *shape)
 

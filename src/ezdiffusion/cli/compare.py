@@ -1,0 +1,42 @@
+from ezdiffusion.cli.options import (
+    COMPUTING,
+    MODEL,
+    OUTPUT,
+    READING,
+    Between,
+    Computing,
+    Files,
+    Model,
+    Output,
+    Reading,
+    Within,
+    say,
+)
+from ezdiffusion.inference.comparison import compare
+from ezdiffusion.inference.fit import fit_with
+
+
+def command(
+    files: Files,
+    /,
+    *,
+    within: Within = None,
+    between: Between = None,
+    covariate: list[str] | None = None,
+    student: bool = False,
+    reading: Reading = READING,
+    model: Model = MODEL,
+    computing: Computing = COMPUTING,
+    output: Output = OUTPUT,
+) -> None:
+    """
+    Args:
+        covariate: A number for each subject, such as age, to correlate the estimates with.
+        student: Assume equal variances in two groups, in place of Welch's test.
+    """
+    output.check(files)
+    fit = fit_with(reading.read(files, within), model, jobs=computing.jobs)
+    say(fit.messages())
+    output.deliver(
+        compare(fit, within=within, between=between, covariate=covariate, student=student)
+    )

@@ -1,0 +1,34 @@
+from dataclasses import asdict
+
+from ezdiffusion.cli.options import (
+    COMPUTING,
+    MODEL,
+    OUTPUT,
+    READING,
+    Computing,
+    Files,
+    Model,
+    Output,
+    Reading,
+)
+from ezdiffusion.inference.reliability import reliability
+
+
+def command(
+    files: Files,
+    /,
+    *,
+    repeats: int = 20,
+    reading: Reading = READING,
+    model: Model = MODEL,
+    computing: Computing = COMPUTING,
+    output: Output = OUTPUT,
+) -> None:
+    """
+    Args:
+        repeats: The number of random splits.
+    """
+    output.check(files)
+    output.deliver(
+        reliability(reading.read(files), repeats=repeats, **asdict(model), **asdict(computing))
+    )

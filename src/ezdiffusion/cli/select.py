@@ -1,0 +1,48 @@
+from dataclasses import asdict
+
+from ezdiffusion.cli.options import (
+    COMPUTING,
+    MODEL,
+    OUTPUT,
+    READING,
+    Between,
+    Computing,
+    Files,
+    Model,
+    Output,
+    Reading,
+    Within,
+)
+from ezdiffusion.inference.selection import select
+
+
+def command(
+    files: Files,
+    /,
+    *,
+    within: Within = None,
+    between: Between = None,
+    candidates: list[str] | None = None,
+    repeats: int = 10,
+    reading: Reading = READING,
+    model: Model = MODEL,
+    computing: Computing = COMPUTING,
+    output: Output = OUTPUT,
+) -> None:
+    """
+    Args:
+        candidates: A model to rank, such as drift+boundary or none. Repeat it; by default, all eight.
+        repeats: The number of random splits.
+    """
+    output.check(files)
+    trials, options = reading.read(files, within), asdict(model) | asdict(computing)
+    output.deliver(
+        select(
+            trials,
+            within=within,
+            between=between,
+            candidates=candidates,
+            repeats=repeats,
+            **options,
+        )
+    )

@@ -1,0 +1,69 @@
+"""Which conditions vary within subjects, and which between them."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+
+from ezdiffusion.base.arrays import Floats
+from ezdiffusion.base.errors import InputError, listing
+from ezdiffusion.data.sample import Sample
+from ezdiffusion.data.trials import Trials
+from ezdiffusion.data.values import fold
+from ezdiffusion.fitting.interface import Estimates
+from ezdiffusion.fitting.request import with_conditions
+
+Names = str | Sequence[str] | None
+
+
+def as_list(names: Names) -> list[str]:
+    return [names] if isinstance(names, str) else list(dict.fromkeys(names or ()))
+
+
+def varies_within(cells: pl.DataFrame, name: str) -> bool:
+    return cells.select("subject", name).n_unique() > cells["subject"].n_unique()
+
+
+def resolve(
+    trials: Trials, cells: pl.DataFrame, within: Names, between: Names
+) -> tuple[list[str], list[str]]:
+    """The factors by their names among the cells. If none is named, every condition is one."""
+    known = {fold(name): name for name in cells.columns[1:]}
+    inner, outer = ([known.get(fold(x), x) for x in as_list(names)] for names in (within, between))
+    for name in inner:
+        if name not in cells.columns[1:]:
+            with_conditions(trials, [name])  # it says so if there is no such column
+            raise InputError(f'The trials were not split by {name}. Read them with by="{name}".')
+        if not varies_within(cells, name):
+            raise InputError(f"Each subject has just one {name}. Use --between {name}.")
+    if inner or outer:
+        return inner, outer
+    varied = [name for name in known.values() if cells[name].n_unique() > 1]
+    inner = [name for name in varied if varies_within(cells, name)]
+    return inner, [name for name in varied if name not in inner]
+
+
+def subject_values(trials: Trials, name: str) -> dict[str, str]:
+    """Each subject's one value of a column."""
+    trials, (name,) = with_conditions(trials, [name])
+    pairs = trials.sample.cells.select("subject", name).unique(maintain_order=True)
+    if len(
+        several := pairs.filter(pl.col("subject").is_duplicated())["subject"].unique(
+            maintain_order=True
+        )
+    ):
+        raise InputError(
+            f"Subject {listing(several)} has more than one {name}. If it is a condition, use "
+            f"--within {name}; if ids repeat across groups, add --subject {name}."
+        )
+    return dict(pairs.iter_rows())
+
+
+def comparable(sample: Sample, estimates: Estimates) -> dict[str, Floats]:
+    """The main estimates, with drift toward the correct response so that stimuli can be averaged."""
+    names = [x for x in ("drift", "boundary", "nondecision", "start") if x in estimates.intervals]
+    values: dict[str, Floats] = {name: estimates.values[name] for name in names}
+    if "drift" in values and estimates.toward_upper and sample.stimulus is not None:
+        lower, upper = sample.stimulus_counts.T
+        values["drift"] = values["drift"] * np.where(lower > upper, -1, 1)
+    return values
