@@ -15,6 +15,12 @@ _HOMES = {
     "compare": "inference.comparison",
     "reliability": "inference.reliability",
     "select": "inference.selection",
+    "Population": "studies.populations",
+    "power": "studies.power",
+    "recover": "studies.recovery",
+    "replicate_power": "studies.papers",
+    "replicate_recovery": "studies.papers",
+    "simulate": "studies.experiments",
     "ez": "fitting.calculator",
     "ez_forward": "fitting.calculator",
     "ez_table": "fitting.calculator",
@@ -34,6 +40,12 @@ if TYPE_CHECKING:
     from ezdiffusion.inference.checks import check as check
     from ezdiffusion.inference.comparison import compare as compare
     from ezdiffusion.inference.fit import fit as fit
+    from ezdiffusion.studies.experiments import simulate as simulate
+    from ezdiffusion.studies.papers import replicate_power as replicate_power
+    from ezdiffusion.studies.papers import replicate_recovery as replicate_recovery
+    from ezdiffusion.studies.populations import Population as Population
+    from ezdiffusion.studies.power import power as power
+    from ezdiffusion.studies.recovery import recover as recover
     from ezdiffusion.inference.reliability import reliability as reliability
     from ezdiffusion.inference.selection import select as select
     from ezdiffusion.model.diffusion import Diffusion as Diffusion

@@ -2,10 +2,11 @@
 
 import os
 import sys
+import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from typing import TypeVar
 
 from ezdiffusion.base.errors import require_whole
@@ -14,6 +15,7 @@ Task = TypeVar("Task")
 Outcome = TypeVar("Outcome")
 
 QUIET_SECONDS = 1.0  # work that ends sooner shows no progress bar
+_thread = threading.local()
 
 
 def spread(
@@ -33,7 +35,8 @@ def _on_threads(
     work: Callable[[Task], Outcome], tasks: Sequence[Task], jobs: int | None
 ) -> Iterator[Outcome]:
     threads = jobs or cores()
-    pool = ThreadPoolExecutor(threads)
+    stopped = threading.Event()
+    pool = ThreadPoolExecutor(threads, initializer=setattr, initargs=(_thread, "stopped", stopped))
     running: deque[Future[Outcome]] = deque()
     try:
         for task in tasks:
@@ -43,6 +46,7 @@ def _on_threads(
         while running:
             yield running.popleft().result()
     finally:
+        stopped.set()
         pool.shutdown(wait=False, cancel_futures=True)
 
 
@@ -57,6 +61,8 @@ def progress(items: Iterable[Outcome], total: int, label: str) -> Iterator[Outco
     watched = bool(label) and (sys.stderr.isatty() or "ipykernel" in sys.modules)
     for done, item in enumerate(remaining, 1):
         yield item
+        if hasattr(_thread, "stopped") and _thread.stopped.is_set():
+            raise CancelledError  # this is a task's own loop, and nobody waits for the task any more
         if watched and time.monotonic() - started > QUIET_SECONDS:
             from rich.console import Console
             from rich.progress import track

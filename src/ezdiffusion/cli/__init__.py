@@ -18,6 +18,10 @@ COMMANDS = {
     "select": "Find which parameters an effect needs.",
     "reliability": "Split-half reliability of each parameter.",
     "calc": "EZ from three numbers, or from a table of them.",
+    "simulate": "Simulate trials from the full model, exactly.",
+    "recover": "See by simulation how well each method recovers the parameters.",
+    "power": "Find by simulation how many participants and trials an effect needs.",
+    "replicate": "Run the simulation studies of the 2007 and 2017 papers.",
 }
 
 app = App(

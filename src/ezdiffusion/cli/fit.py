@@ -1,4 +1,3 @@
-
 from ezdiffusion.cli.options import (
     COMPUTING,
     MODEL,

@@ -72,16 +72,12 @@ class Collector:
         return pl.concat(self.tables).sort(pl.col("subject").cast(order), maintain_order=True)
 
 
-def covariance_of(*informations: Floats) -> Floats:
-    """For each block, the inverse of the first information that is positive definite."""
-    covariance = np.full_like(informations[0], np.nan)
-    for information in informations:
-        diagonal = np.diagonal(information, axis1=1, axis2=2)
-        open_ = np.isnan(covariance[:, 0, 0]) & np.isfinite(information).all(axis=(1, 2))
-        blocks = np.flatnonzero(open_ & (diagonal > 0).all(axis=1))
-        sizes = np.sqrt(diagonal[blocks, None] * diagonal[blocks, :, None])
-        scaled = information[blocks] / sizes
-        roots, vectors = np.linalg.eigh((scaled + scaled.transpose(0, 2, 1)) / 2)
-        roots = np.where(roots[:, :1] > 1e-10, roots, np.nan)
-        covariance[blocks] = (vectors / roots[:, None]) @ vectors.transpose(0, 2, 1) / sizes
+def covariance_of(information: Floats) -> Floats:
+    """Each block's inverse; NaN where the data cannot tell its coefficients apart."""
+    covariance, diagonal = np.full_like(information, np.nan), np.diagonal(information, 0, 1, 2)
+    blocks = np.isfinite(information).all(axis=(1, 2)) & (diagonal > 0).all(axis=1)
+    sizes = np.sqrt(diagonal[blocks, None] * diagonal[blocks, :, None])
+    roots, vectors = np.linalg.eigh(information[blocks] / sizes)
+    roots = np.where(roots[:, :1] > 1e-13, roots, np.nan)
+    covariance[blocks] = (vectors / roots[:, None]) @ vectors.transpose(0, 2, 1) / sizes
     return covariance

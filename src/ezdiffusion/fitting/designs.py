@@ -89,7 +89,9 @@ def tied_cells(sample: Sample, rules: Mapping[str, Rule], usable: Mask) -> Desig
     subject = sample.group_cells(["subject"])[unit_cell[units]]
     alike: dict[bytes, list[Ints]] = {}
     for block in np.split(units, np.flatnonzero(np.diff(subject)) + 1) if len(units) else []:
-        parts: list[Array] = [np.unique(x[block], return_inverse=True)[1] for x in (unit_cell, *groups.values())]
+        parts: list[Array] = [
+            np.unique(x[block], return_inverse=True)[1] for x in (unit_cell, *groups.values())
+        ]
         parts += [matrix.values[block] for matrix in matrices.values()]
         parts += [block] * bool(varying)  # units differ in size, and so do their cells' means
         alike.setdefault(b"".join(part.tobytes() for part in parts), []).append(block)
@@ -144,7 +146,9 @@ def _pattern(
     bases: list[Floats] = []
     direct, terms, maps = [], [], []
     for name in free:
-        rows: Array = matrices[name].values[units[0]] if name in matrices else groups[name][units[0], None]
+        rows: Array = (
+            matrices[name].values[units[0]] if name in matrices else groups[name][units[0], None]
+        )
         distinct, level = np.unique(rows, axis=0, return_inverse=True)
         saturated, basis = True, np.zeros((0, 0))
         if name in matrices:

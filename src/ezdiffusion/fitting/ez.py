@@ -1,6 +1,5 @@
 """EZ: drift, boundary and non-decision time in closed form."""
 
-
 import numpy as np
 
 from ezdiffusion.data.sample import Sample

@@ -19,10 +19,10 @@ from ezdiffusion.fitting.designs import (
     separate_cells,
     tied_cells,
 )
-from ezdiffusion.fitting.formulas import Rule
+from ezdiffusion.fitting.formulas import Formula, Rule
 from ezdiffusion.fitting.interface import Estimates, Spec
 from ezdiffusion.fitting.packing import pack
-from ezdiffusion.fitting.starts import FULL_STARTS, SIMPLE_STARTS, Rough
+from ezdiffusion.fitting.starts import BINNED_STARTS, FULL_STARTS, SIMPLE_STARTS, Rough
 from ezdiffusion.kernels import objective
 from ezdiffusion.kernels.fitting import Fitted, fit_blocks
 from ezdiffusion.model.parameters import CORE, PARAMETERS
@@ -56,7 +56,7 @@ def fit_model(
         covariance = None
         if spec.intervals:
             penalty = batch.limits[:, 3, None] * np.eye(len(pattern.owner))
-            covariance = covariance_of(*(found.information[:, i] + penalty for i in (0, 1)))
+            covariance = covariance_of(found.information + penalty)
         collector.add(pattern, cells, rows, found.coefficients, covariance)
         loglik[cells], spent[cells] = found.loglik @ member.T, len(pattern.owner) / cells.shape[1]
         trials[cells] = sample.sizes[cells].sum(axis=1)[:, None]
@@ -85,7 +85,8 @@ def _design(
     varies = np.bincount(sample.cell, sample.rt != sample.rt[starts][sample.cell], len(sample)) > 0
     unusable = {flags.TOO_FEW: few, flags.NO_VARIANCE: ~varies & ~few & alone}
     usable = ~few & ~unusable[flags.NO_VARIANCE]
-    if not spec.tied:
+    lone = not sample.conditions and not any(isinstance(x, Formula) for x in spec.rules.values())
+    if lone or not spec.tied:
         return separate_cells(sample, free, usable), unusable
     rules: dict[str, Rule] = {}
     for name in free:
@@ -128,6 +129,7 @@ def _search(
     data, runs = pack(sample, design, mirrored, rough.slowest, spec.objective == "quantile")
     simple = all(name in fixed for name in ("drift_sd", "start_range", "nondecision_range"))
     table = SIMPLE_STARTS[: 4 if fixed.get("contaminants") != 0 else 1] if simple else FULL_STARTS
+    table = BINNED_STARTS if data.binned else table
     starts, bounds = rough.starts(table, fixed), rough.bounds(fixed)
     priors = penalties(rough, sample.sizes >= LEAST_TRIALS) if penalties else None
     constants = np.array([fixed.get(name, 0.0) ** (1 + (name in SQUARED)) for name in PARAMETERS])
@@ -146,7 +148,7 @@ def _search(
             np.full((blocks, size), np.nan),
             np.full((blocks, units), np.nan),
             np.zeros(blocks, bool),
-            np.full((blocks * spec.intervals, 2, size, size), np.nan),
+            np.full((blocks * spec.intervals, size, size), np.nan),
         )
         batches.append(Batch(pattern, limits, found))
         kernel_design = objective.Design(

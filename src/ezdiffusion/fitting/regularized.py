@@ -21,8 +21,8 @@ def penalties(rough: Rough, usable: Mask) -> Floats:
         (a, a),  # boundary
         (0.8 * fast, fast),  # non-decision time
         (0.5, 0.25),  # start
-        (1.5 / a**2, 0.8 / a**2),  # drift SD, squared
-        (0.06, 0.05),  # start range, squared
+        (2.3 / a**2, 0.9 / a**2),  # drift SD, squared
+        (0.09, 0.06),  # start range, squared
         (0.36 * fast, 0.2 * fast),  # non-decision range
         (0.02, 0.05),  # contaminants
     ]

@@ -175,9 +175,8 @@ def _is_measure(trials: Trials, column: str, by_trial: bool) -> bool:
     return by_trial
 
 
-def sample_for(trials: Trials, spec: Spec) -> Sample:
+def sample_for(sample: Sample, spec: Spec) -> Sample:
     """The trials in the cells that a method needs: for ez2, a cell for each stimulus."""
-    sample = trials.sample
     if spec.method != "ez2":
         return sample
     if sample.stimulus is None or (sample.stimulus < 0).any() or sample.stimulus.all():

@@ -6,10 +6,10 @@ import numpy as np
 
 from ezdiffusion.base.arrays import Floats, Mask
 from ezdiffusion.data.sample import Sample
+from ezdiffusion.kernels.objective import WIDEST_RANGE
 from ezdiffusion.model import equations
 
 QUANTILES = np.array([0, 0.02, 0.05, 0.1, 0.5, 0.9])
-WIDEST_RANGE = 0.99  # of what the start leaves room for
 MOST_CONTAMINANTS = 0.5
 
 # The full model has several optima, which differ in how much they put down to variability.
@@ -28,6 +28,8 @@ FULL_STARTS = np.array(
         [1.1, 1.15, 1.5, 0.6, -0.3, 0],
     ]
 )
+# Bins smooth most of those optima away.
+BINNED_STARTS = np.array([[1.2, 1.0, 1.5, 0.3, 0.15, 0], [1.7, 1.0, 3.0, 0.7, 0.3, 0]])
 # With contaminants and no non-decision range, each fast trial walls off an optimum.
 SIMPLE_STARTS = np.array([[1.0, 1.0, 1.0, 0.2, 0.0, edge] for edge in (0, 1, 2, 3)])
 

@@ -61,7 +61,11 @@ def subject_values(trials: Trials, name: str) -> dict[str, str]:
 
 def comparable(sample: Sample, estimates: Estimates) -> dict[str, Floats]:
     """The main estimates, with drift toward the correct response so that stimuli can be averaged."""
-    names = [x for x in ("drift", "boundary", "nondecision", "start") if x in estimates.intervals]
+    names = [
+        x
+        for x in ("drift", "boundary", "nondecision", "start")
+        if x in (estimates.intervals or estimates.values)
+    ]
     values: dict[str, Floats] = {name: estimates.values[name] for name in names}
     if "drift" in values and estimates.toward_upper and sample.stimulus is not None:
         lower, upper = sample.stimulus_counts.T

@@ -106,7 +106,7 @@ def fit_with(
     require_trials(trials)
     read = trials
     trials, spec = request.prepare(trials, model.spec(jobs))
-    sample, scale = request.sample_for(trials, spec), model.shown_scale
+    sample, scale = request.sample_for(trials.sample, spec), model.shown_scale
     estimates = estimate(sample, spec)
     if bootstrap:
         estimates = resampling.bootstrap(sample, spec, estimates, bootstrap, seed)
@@ -149,7 +149,9 @@ def fit_with(
 
 
 def _timeouts(trials: Trials, sample: Sample) -> dict[str, Mask]:
-    raised = flags.of_timeouts(trials.table["n_no_response"].to_numpy(), trials.sample.sizes.astype(float))
+    raised = flags.of_timeouts(
+        trials.table["n_no_response"].to_numpy(), trials.sample.sizes.astype(float)
+    )
     return {words: np.repeat(x, len(sample) // len(x)) for words, x in raised.items()}
 
 

@@ -7,11 +7,12 @@ import numpy as np
 import polars as pl
 
 from ezdiffusion.base import views
+from ezdiffusion.base.arrays import Floats
 from ezdiffusion.base.errors import InputError
 from ezdiffusion.base.parallel import progress
 from ezdiffusion.base.result import Result
 from ezdiffusion.base.seeds import DEFAULT_SEED
-from ezdiffusion.data.sample import beside
+from ezdiffusion.data.sample import Sample, beside
 from ezdiffusion.data.trials import Trials, require_trials
 from ezdiffusion.fitting import request
 from ezdiffusion.fitting.methods import estimate
@@ -40,31 +41,17 @@ def reliability(
     **model: Any,
 ) -> Reliability:
     """Split-half reliability, averaged over random splits. Other keywords are those of `fit`."""
-    require_trials(trials)
-    trials, spec = request.prepare(trials, ModelOptions.of({"method": method, **model}).spec(jobs))
-    sample, spec = request.sample_for(trials, spec), replace(spec, intervals=False)
-    if sample.cells["subject"].n_unique() < LEAST_SUBJECTS:
-        raise InputError(f"Reliability needs at least {LEAST_SUBJECTS} subjects. Check --subject.")
-    fits = [
-        estimate(x, spec)
-        for x in progress(halves.split(sample, repeats, seed), repeats, "Splitting")
-    ]
-    names = list(fits[0].intervals) or list(fits[0].values)
-    values = np.array([np.concatenate([x.values[name] for x in fits]) for name in names])
-    values = values.reshape(len(names), repeats, 2, len(sample))
-    level = sample.group_cells(sample.conditions)
+    trials, sample, values = split_halves(trials, {"method": method, **model}, repeats, seed, jobs)
+    level, names = sample.group_cells(sample.conditions), list(values)
     r, n = np.zeros((2, level.max() + 1, len(names)))
     with np.errstate(invalid="ignore", divide="ignore"):
-        for i in range(len(r)):
-            pairs = values[..., level == i]
-            known = np.isfinite(pairs).all(axis=2, keepdims=True)
-            pairs, sizes = np.where(known, pairs, 0), known.sum(axis=-1, keepdims=True)
-            centred = (pairs - pairs.sum(axis=-1, keepdims=True) / sizes) * known
-            each = centred.prod(axis=2).sum(axis=-1) / np.sqrt(
-                (centred**2).sum(axis=-1).prod(axis=2)
+        for i, j in np.ndindex(r.shape):
+            covariance, product, n[i, j] = agreement(values[names[j]][..., level == i])
+            r[i, j] = (
+                np.tanh(np.arctanh(covariance / product).mean())
+                if n[i, j] >= LEAST_SUBJECTS
+                else np.nan
             )
-            n[i] = sizes.mean(axis=(1, 2, 3)).round()
-            r[i] = np.where(n[i] >= LEAST_SUBJECTS, np.tanh(np.arctanh(each).mean(axis=1)), np.nan)
         whole, lower, upper = (
             np.maximum(2 * x / (1 + x), -1).ravel() for x in (r, *fisher_interval(r, n))
         )
@@ -82,3 +69,33 @@ def reliability(
         notes=(note,),
         inputs=trials.inputs,
     )
+
+
+def split_halves(
+    trials: Trials, options: dict[str, Any], repeats: int, seed: int, jobs: int | None
+) -> tuple[Trials, Sample, dict[str, Floats]]:
+    """Each free parameter's estimates at s = 1, by repeat, half and cell of the sample."""
+    require_trials(trials)
+    trials, spec = request.prepare(trials, ModelOptions.of(options).spec(jobs))
+    sample, spec = request.sample_for(trials.sample, spec), replace(spec, intervals=False)
+    if sample.cells["subject"].n_unique() < LEAST_SUBJECTS:
+        raise InputError(f"This takes at least {LEAST_SUBJECTS} subjects. Check --subject.")
+    fits = [
+        estimate(x, spec)
+        for x in progress(halves.split(sample, repeats, seed), repeats, "Splitting")
+    ]
+    names = fits[0].intervals or fits[0].values
+    return (
+        trials,
+        sample,
+        {k: np.concatenate([x.values[k] for x in fits]).reshape(repeats, 2, -1) for k in names},
+    )
+
+
+def agreement(pairs: Floats) -> tuple[Floats, Floats, float]:
+    """For each repeat, the halves' covariance and the product of their SDs; also the usual count."""
+    known = np.isfinite(pairs).all(axis=1, keepdims=True)
+    pairs, sizes = np.where(known, pairs, 0), known.sum(axis=-1, keepdims=True)
+    scaled = (pairs - pairs.sum(axis=-1, keepdims=True) / sizes) * known / np.sqrt(sizes - 1)
+    product = np.sqrt((scaled**2).sum(axis=-1).prod(axis=1))
+    return scaled.prod(axis=1).sum(axis=-1), product, float(sizes.mean().round())

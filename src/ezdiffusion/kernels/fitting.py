@@ -15,7 +15,7 @@ from ezdiffusion.kernels.search import Block, minimise
 NONDECISION, START_RANGE, NONDECISION_RANGE = 2, 5, 6
 LOWER, UPPER, CENTRE, PRECISION = range(4)  # the rows of a block's `limits`
 SAME_OPTIMUM = 0.01
-COARSE_GAIN, EXACT_GAIN = 2e-4, 2e-6  # in log likelihood; a search stops when it expects less
+COARSE_GAIN, EXACT_GAIN = 2e-4, 2e-5  # in log likelihood; a search stops when it expects less
 
 
 class Fitted(NamedTuple):
@@ -23,7 +23,7 @@ class Fitted(NamedTuple):
 
     Attributes:
         loglik: Of each unit; NaN if no start was possible.
-        information: Observed, then from the scores' outer products. Left empty, it is skipped.
+        information: The sum of the scores' outer products. Left empty, it is skipped.
     """
 
     coefficients: Floats
@@ -41,35 +41,6 @@ def _make_possible(data: Data, design: Design, block: Block, x: Floats, work: Wo
         for k in range(len(x)):
             if design.owner[k] == NONDECISION or design.owner[k] == NONDECISION_RANGE:
                 x[k] *= 0.7
-
-
-@helper
-def _inform(data: Data, design: Design, block: Block, x: Floats, work: Work, out: Floats) -> None:
-    """Information about the coefficients, once `work` holds the evaluation at `x`.
-
-    A parameter is nudged in all units at once, so eight evaluations serve any design.
-    """
-    chain_curvature(design, work, out[1])
-    before, nudged = work.gradient.copy(), Design(design.matrix, design.owner, design.fixed.copy())
-    for j in range(WIDTH):
-        size = 0.0
-        for unit in range(len(before)):
-            size += work.curvature[unit, j * WIDTH + j]
-        nudge, free = min(2e-3 / math.sqrt(size), 1e-3), False
-        for owner in design.owner:
-            free |= owner == j
-        for _ in range(2 * free):
-            nudged.fixed[j] = design.fixed[j] + nudge
-            if evaluate(data, block.first, block.last, nudged, x, work, len(x) < 0) < math.inf:
-                break
-            nudge = -nudge
-        nudged.fixed[j] = design.fixed[j]
-        for unit in range(len(before) * free):
-            for i in range(WIDTH):
-                work.curvature[unit, j * WIDTH + i] = (
-                    before[unit, i] - work.gradient[unit, i]
-                ) / nudge
-    chain_curvature(design, work, out[0])
 
 
 @helper
@@ -133,4 +104,4 @@ def fit_blocks(
             for unit in range(len(work.loglik)):
                 out.loglik[b, unit] = work.loglik[unit]
             if len(out.information):
-                _inform(data, design, block, x, work, out.information[b])
+                chain_curvature(design, work, out.information[b])

@@ -21,6 +21,7 @@ from ezdiffusion.kernels.density import (
     BY_START,
     BY_TIME,
     BY_VARIANCE,
+    EXACT,
     TIMED,
 )
 from ezdiffusion.kernels.elementary import LANE_NUMBERS, exp, log
@@ -28,7 +29,8 @@ from ezdiffusion.kernels.lanes import WIDTH, Lanes, across, lane, load, splat, s
 from ezdiffusion.kernels.runs import ROWS, SHIFT, bins, densities, facing
 
 STRONGEST_DRIFT = 1000.0  # |drift| × boundary
-BARRIER = 2e-3  # keeps a range inside its limits, and costs about this much log likelihood there
+WIDEST_RANGE = 0.99  # of the room that the start leaves
+BARRIER = 4e-3  # keeps a range inside its limits, and costs about this much log likelihood there
 FIRST, UNIT, UPPER, SIGN = range(4)  # the columns of `Data.runs`
 
 
@@ -180,10 +182,10 @@ def _barrier(work: Work, unit: int, height: float, start_is_free: bool) -> float
         gradient[6] -= height / (2 * slack)
     if p[5] > 0 and start_is_free:  # or else a plain bound serves
         for side in (-1.0, 1.0):
-            room = 0.5 + side * (p[3] - 0.5)
+            room = WIDEST_RANGE * (0.5 + side * (p[3] - 0.5))
             slack = room * room - p[5] * p[5] / 4
             penalty -= height * math.log(slack / (room * room))
-            gradient[3] += height * side * 2 * (room / slack - 1 / room)
+            gradient[3] += height * side * 2 * WIDEST_RANGE * (room / slack - 1 / room)
             gradient[5] -= height / (4 * slack)
     return penalty
 
@@ -205,10 +207,11 @@ def evaluate(
                 store(work.curvature, (unit * WIDTH + row) * WIDTH, splat(0.0))
     add_runs(data, first, last, work, curved)
     total, start_is_free = 0.0, False
+    height = BARRIER if data.effort == EXACT else 5 * BARRIER
     for owner in design.owner:
         start_is_free |= owner == 3
     for unit in range(units):
-        total += _barrier(work, unit, BARRIER / units, start_is_free) - work.loglik[unit]
+        total += _barrier(work, unit, height / units, start_is_free) - work.loglik[unit]
     return total if total < math.inf else math.inf
 
 

@@ -123,12 +123,13 @@ def cumulative(rt: float, model: Model, table: Floats, grid: Grid) -> tuple[Lane
     total, by_range = look_up(table, grid.panels, float(grid.panels))[0] * beyond, 0.0
     low = (math.log(max(end - width, 1e-300)) - grid.origin) / grid.step
     low, high = max(low, 0.0), min((math.log(end) - grid.origin) / grid.step, grid.panels)
+    nodes = 5 if model.effort == EXACT else 3
     while low < high:
         half = (min(math.floor(low) + 1.0, high) - low) / 2
-        for node in range(5):
-            position = low + half * (1 + NODES[5, node])
+        for node in range(nodes):
+            position = low + half * (1 + NODES[nodes, node])
             t = math.exp(grid.origin + position * grid.step)
-            weight = 2 * half * grid.step * t * WEIGHTS[5, node] / width
+            weight = 2 * half * grid.step * t * WEIGHTS[nodes, node] / width
             values = look_up(table, grid.panels, position)[0] * weight
             total += values
             by_range += lane(values, BY_TIME) * (t - middle) / width

@@ -1,0 +1,1 @@
+"""Simulation studies: populations, recovery, power and the designs of the two papers."""

@@ -1,0 +1,162 @@
+"""Populations of participants, whose parameters are truncated normal."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import ndtr, ndtri
+
+from ezdiffusion.base.arrays import Floats
+from ezdiffusion.base.errors import InputError, listing, require_choice, require_positive
+from ezdiffusion.base.seeds import DEFAULT_SEED
+from ezdiffusion.data.recipe import option_name
+from ezdiffusion.data.trials import Trials
+from ezdiffusion.inference.factors import comparable
+from ezdiffusion.inference.fit import fit
+from ezdiffusion.inference.reliability import agreement, split_halves
+from ezdiffusion.model.parameters import CORE, PAPER_SCALE, PARAMETERS, require_possible, unit
+
+Given = float | Sequence[float]
+
+
+class Spread(NamedTuple):
+    """A normal distribution, truncated to lie between `low` and `high`."""
+
+    mean: float
+    sd: float = 0.0
+    low: float = -math.inf
+    high: float = math.inf
+
+
+# Van Ravenzwaaij, Donkin & Vandekerckhove (2017), at s = 0.1.
+OF_2017: dict[str, Given] = {
+    "drift": (0.223, 0.08, 0, 0.586),
+    "boundary": (0.125, 0.025, 0.056, 0.393),
+    "nondecision": (0.435, 0.09, 0.206, 0.942),
+    "drift_sd": (0.133, 0.06, 0.05, 0.329),
+    "start_range": (0.3, 0.09, 0.05, 0.9),
+    "nondecision_range": (0.183, 0.037),
+}
+BIAS_OF_2017 = (0.5, 0.04, 0.25, 0.75)
+WIDEST_NONDECISION_RANGE = 0.95  # of a participant's non-decision time
+
+
+@dataclass(frozen=True, init=False, repr=False)
+class Population:
+    """Each parameter is a number, `(mean, sd)` or `(mean, sd, low, high)`, given at noise `scale`.
+
+    Draws are also kept possible. As in the 2017 paper, a non-decision range that varies stays
+    under 0.95 of the participant's non-decision time.
+    """
+
+    spreads: Mapping[str, Spread]  # at s = 1
+    scale: float
+
+    def __init__(self, *, scale: float, **parameters: Given) -> None:
+        require_positive("--scale", scale)
+        for name in parameters:
+            require_choice("A parameter", name, PARAMETERS)
+        if lacking := [option_name(name) for name in CORE if name not in parameters]:
+            raise InputError(f"A population needs {listing(lacking)}.")
+        given = {name: parameters.get(name, 0.5 if name == "start" else 0.0) for name in PARAMETERS}
+        spreads = {name: _spread(name, value, unit(name, scale)) for name, value in given.items()}
+        require_possible({name: spread.mean for name, spread in spreads.items()})
+        object.__setattr__(self, "spreads", spreads)
+        object.__setattr__(self, "scale", float(scale))
+
+    @classmethod
+    def of_2017(cls, *, bias: bool = False, scale: float = PAPER_SCALE) -> "Population":
+        """The 2017 paper's; with `bias`, that of its fourth set, whose starts vary."""
+        return cls(scale=PAPER_SCALE, **OF_2017, start=BIAS_OF_2017 if bias else 0.5).changed(
+            scale=scale
+        )
+
+    @classmethod
+    def from_pilot(
+        cls,
+        trials: Trials,
+        method: str = "regularized",
+        *,
+        scale: float = PAPER_SCALE,
+        seed: int = DEFAULT_SEED,
+    ) -> "Population":
+        """Means and SDs from a pilot study, averaged over its conditions.
+
+        A variance is the covariance of estimates from two halves of the trials, whose sampling
+        noise is independent and so drops out.
+        """
+        whole = fit(trials, method)
+        values = whole.estimates.values | comparable(whole.sample, whole.estimates)
+        _, sample, halves = split_halves(trials, {"method": method}, 10, seed, None)
+        level, parameters = sample.group_cells(sample.conditions), dict[str, Given]()
+        with np.errstate(invalid="ignore", divide="ignore"):
+            for name, pairs in halves.items():
+                variance = np.nanmean(
+                    [agreement(pairs[..., level == i])[0] for i in np.unique(level)]
+                )
+                found = np.nanmean(values[name]), np.sqrt(max(variance, 0))
+                parameters[name] = [float(x * unit(name, scale)) for x in found]
+        return cls(scale=scale, **parameters)
+
+    def changed(self, *, scale: float, **parameters: Given) -> "Population":
+        """With some parameters replaced; `scale` is theirs, and that of results."""
+        require_positive("--scale", scale)
+        kept = {
+            name: [x * unit(name, scale) for x in spread] for name, spread in self.spreads.items()
+        }
+        return Population(scale=scale, **{**kept, **parameters})
+
+    def draw(self, normal: Floats, shifts: Mapping[str, float] | None = None) -> Floats:
+        """Participants by parameters at s = 1, from standard normal numbers of that shape.
+
+        `shifts` move means, and leave the limits where they are.
+        """
+        drawn: dict[str, Floats] = {}
+        for (name, (mean, sd, low, high)), z in zip(self.spreads.items(), normal.T, strict=True):
+            mean += (shifts or {}).get(name, 0)
+            bottom, top = _possible(name, mean, drawn, varies=sd > 0)
+            if sd == 0:
+                drawn[name] = np.minimum(np.full(len(z), mean), top)
+                continue
+            top = np.minimum(top, high)
+            bottom = np.minimum(max(bottom, low), top)
+            first, last = ndtr((bottom - mean) / sd), ndtr((top - mean) / sd)
+            drawn[name] = np.clip(mean + sd * ndtri(first + (last - first) * ndtr(z)), bottom, top)
+        return np.column_stack(list(drawn.values()))
+
+    def __repr__(self) -> str:
+        parts = [
+            f"{name} {mean * unit(name, self.scale):.3g}"
+            + f" ± {sd * unit(name, self.scale):.2g}" * (sd > 0)
+            for name, (mean, sd, *_) in self.spreads.items()
+            if mean or sd or name in CORE
+        ]
+        return f"Population at s = {self.scale:g}: {', '.join(parts)}."
+
+
+def _spread(name: str, value: Given, factor: float) -> Spread:
+    numbers = np.ravel(value).astype(float) / factor
+    if len(numbers) in (1, 2, 4):
+        spread = Spread(*numbers.tolist())
+        if 0 <= spread.sd < math.inf and spread.low <= spread.mean <= spread.high:
+            return spread
+    raise InputError(
+        f"{option_name(name)} takes a value; or a mean and an SD; or those and two limits around the mean."
+    )
+
+
+def _possible(
+    name: str, mean: float, drawn: Mapping[str, Floats], varies: bool
+) -> tuple[float, Floats | float]:
+    if name == "start_range":
+        return 0, 2 * np.minimum(drawn["start"], 1 - drawn["start"])
+    if name == "nondecision_range":
+        return 0, drawn["nondecision"] * (WIDEST_NONDECISION_RANGE if varies else 2)
+    limits = {
+        "drift": (-math.inf, math.inf),
+        "boundary": (mean / 10, math.inf),
+        "start": (0.01, 0.99),
+    }
+    return limits.get(name, (0, 0.999 if name == "contaminants" else math.inf))
