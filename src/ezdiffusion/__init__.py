@@ -21,6 +21,7 @@ _HOMES = {
     "replicate_power": "studies.papers",
     "replicate_recovery": "studies.papers",
     "simulate": "studies.experiments",
+    "fit_bayes": "bayes.fit",
     "ez": "fitting.calculator",
     "ez_forward": "fitting.calculator",
     "ez_table": "fitting.calculator",
@@ -40,6 +41,7 @@ if TYPE_CHECKING:
     from ezdiffusion.inference.checks import check as check
     from ezdiffusion.inference.comparison import compare as compare
     from ezdiffusion.inference.fit import fit as fit
+    from ezdiffusion.bayes.fit import fit_bayes as fit_bayes
     from ezdiffusion.studies.experiments import simulate as simulate
     from ezdiffusion.studies.papers import replicate_power as replicate_power
     from ezdiffusion.studies.papers import replicate_recovery as replicate_recovery

@@ -81,8 +81,8 @@ def separate_cells(sample: Sample, free: list[str], usable: Mask) -> Design:
 def tied_cells(sample: Sample, rules: Mapping[str, Rule], usable: Mask) -> Design:
     formulas = {name: rule for name, rule in rules.items() if isinstance(rule, Formula)}
     varying = {x for rule in formulas.values() for x in rule.columns if x in sample.predictors}
-    trial_unit, unit_cell, predictors = _units(sample, sorted(varying))
-    matrices = {name: _matrix(sample, x, unit_cell, predictors) for name, x in formulas.items()}
+    trial_unit, unit_cell, predictors = units_of(sample, sorted(varying))
+    matrices = {name: unit_matrix(sample, x, unit_cell, predictors) for name, x in formulas.items()}
     groups = {x: sample.group_cells(y)[unit_cell] for x, y in rules.items() if isinstance(y, list)}
 
     units = np.flatnonzero(usable[unit_cell])
@@ -101,11 +101,11 @@ def tied_cells(sample: Sample, rules: Mapping[str, Rule], usable: Mask) -> Desig
         patterns.append(_pattern(np.array(blocks), list(rules), matrices, groups, told))
     for name, added in told.items():
         if patterns and not added.all():
-            raise unidentified(name, formulas[name], matrices[name].terms[int(added.argmin())])
+            raise _unidentified(name, formulas[name], ":".join(matrices[name].terms[int(added.argmin())]))
     return Design(patterns, trial_unit, unit_cell)
 
 
-def unidentified(parameter: str, formula: Formula, term: str) -> InputError:
+def _unidentified(parameter: str, formula: Formula, term: str) -> InputError:
     return InputError(
         f"In {parameter} {formula}, the term '{term}' cannot be identified: it never varies within "
         "a subject, repeats other terms, or has combinations with no trials. Drop it. To test a "
@@ -113,7 +113,8 @@ def unidentified(parameter: str, formula: Formula, term: str) -> InputError:
     )
 
 
-def _units(sample: Sample, names: list[str]) -> tuple[Ints, Ints, dict[str, Floats]]:
+def units_of(sample: Sample, names: list[str]) -> tuple[Ints, Ints, dict[str, Floats]]:
+    """Each trial's unit, each unit's cell, and the units' values of the predictors in `names`."""
     if not names:
         return sample.cell, np.arange(len(sample)), {}
     rows = np.column_stack([sample.cell, *(sample.predictors[name] for name in names)])
@@ -125,7 +126,7 @@ def _units(sample: Sample, names: list[str]) -> tuple[Ints, Ints, dict[str, Floa
     )
 
 
-def _matrix(
+def unit_matrix(
     sample: Sample, formula: Formula, unit_cell: Ints, predictors: dict[str, Floats]
 ) -> Matrix:
     columns: dict[str, Labels | Floats] = dict(predictors)

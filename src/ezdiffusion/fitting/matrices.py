@@ -10,7 +10,7 @@ import polars as pl
 from ezdiffusion.base.arrays import Floats, Mask
 from ezdiffusion.base.errors import InputError
 from ezdiffusion.data.values import NUMBER, Labels
-from ezdiffusion.fitting.formulas import Formula
+from ezdiffusion.fitting.formulas import Formula, Term
 
 INTERCEPT = "Intercept"
 MOST_COLUMNS = 1000
@@ -23,7 +23,7 @@ class Matrix:
 
     values: Floats
     names: list[str]
-    terms: list[str]
+    terms: list[Term]
 
 
 def as_column(labels: pl.Series, formula: Formula) -> Column:
@@ -35,7 +35,7 @@ def as_column(labels: pl.Series, formula: Formula) -> Column:
 
 
 def model_matrix(formula: Formula, columns: Mapping[str, Column], rows: int) -> Matrix:
-    found = [(INTERCEPT, INTERCEPT, np.ones(rows))] * formula.intercept
+    found: list[tuple[str, Term, Floats]] = [(INTERCEPT, (INTERCEPT,), np.ones(rows))] * formula.intercept
     present = {frozenset(term) for term in formula.terms}
     spanned = formula.intercept  # whether the columns so far can make a constant
     for term in formula.terms:
@@ -48,7 +48,7 @@ def model_matrix(formula: Formula, columns: Mapping[str, Column], rows: int) -> 
         made = [
             (
                 ":".join(name for name, _ in each),
-                ":".join(term),
+                term,
                 np.prod([x for _, x in each], axis=0),
             )
             for each in product(*parts)
@@ -56,7 +56,7 @@ def model_matrix(formula: Formula, columns: Mapping[str, Column], rows: int) -> 
         if all(isinstance(columns[name], Labels) for name in term) and not any(contrasts):
             made = [column for column in made if column[2].any()][spanned:]
             spanned = True
-        found += made or [(":".join(term), ":".join(term), np.zeros(rows))]
+        found += made or [(":".join(term), term, np.zeros(rows))]
     names, terms, values = zip(*found, strict=True)
     return Matrix(np.column_stack(values), list(names), list(terms))
 
