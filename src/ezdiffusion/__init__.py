@@ -22,6 +22,7 @@ _HOMES = {
     "replicate_recovery": "studies.papers",
     "simulate": "studies.experiments",
     "fit_bayes": "bayes.fit",
+    "write_report": "report.page",
     "ez": "fitting.calculator",
     "ez_forward": "fitting.calculator",
     "ez_table": "fitting.calculator",
@@ -33,6 +34,7 @@ __all__ = sorted(_HOMES)
 if TYPE_CHECKING:
     from ezdiffusion.base.errors import DataWarning as DataWarning
     from ezdiffusion.base.errors import InputError as InputError
+    from ezdiffusion.bayes.fit import fit_bayes as fit_bayes
     from ezdiffusion.data.reading import read as read
     from ezdiffusion.data.recipe import Recipe as Recipe
     from ezdiffusion.fitting.calculator import ez as ez
@@ -41,19 +43,21 @@ if TYPE_CHECKING:
     from ezdiffusion.inference.checks import check as check
     from ezdiffusion.inference.comparison import compare as compare
     from ezdiffusion.inference.fit import fit as fit
-    from ezdiffusion.bayes.fit import fit_bayes as fit_bayes
+    from ezdiffusion.inference.reliability import reliability as reliability
+    from ezdiffusion.inference.selection import select as select
+    from ezdiffusion.model.diffusion import Diffusion as Diffusion
+    from ezdiffusion.report.page import write_report as write_report
     from ezdiffusion.studies.experiments import simulate as simulate
     from ezdiffusion.studies.papers import replicate_power as replicate_power
     from ezdiffusion.studies.papers import replicate_recovery as replicate_recovery
     from ezdiffusion.studies.populations import Population as Population
     from ezdiffusion.studies.power import power as power
     from ezdiffusion.studies.recovery import recover as recover
-    from ezdiffusion.inference.reliability import reliability as reliability
-    from ezdiffusion.inference.selection import select as select
-    from ezdiffusion.model.diffusion import Diffusion as Diffusion
 
 
 def __getattr__(name: str) -> Any:
+    if name == "plots":
+        return import_module("ezdiffusion.plots")
     if name not in _HOMES:
         raise AttributeError(f"module 'ezdiffusion' has no attribute '{name}'")
     globals()[name] = value = getattr(import_module(f"ezdiffusion.{_HOMES[name]}"), name)

@@ -10,6 +10,7 @@ import polars as pl
 
 from ezdiffusion.base.errors import InputError, listing
 
+FIGURES = (".png", ".svg", ".pdf")
 EXCEL_ROWS = 1_048_575
 
 

@@ -17,9 +17,10 @@ def show(value: object) -> str:
         return f"{value:g}"
     if not 1e-4 <= abs(value) < 1e7:
         return f"{value:.2e}"
-    if value.is_integer() and abs(value) > 1:
+    if value.is_integer():
         return f"{value:.0f}"
-    return f"{value:.{max(2 - math.floor(math.log10(abs(value))), 1)}f}"
+    exponent = math.floor(math.log10(abs(float(f"{value:.3g}"))))
+    return f"{value:.{max(2 - exponent, 1)}f}"
 
 
 def with_intervals(table: pl.DataFrame, names: Sequence[str]) -> pl.DataFrame:

@@ -29,7 +29,7 @@ from ezdiffusion.fitting.formulas import Formula
 from ezdiffusion.fitting.interface import Spec
 from ezdiffusion.fitting.likelihood import CONTAMINANTS
 from ezdiffusion.fitting.matrices import INTERCEPT
-from ezdiffusion.fitting.request import ModelOptions
+from ezdiffusion.fitting.options import ParameterOptions
 from ezdiffusion.model.parameters import CORE, PARAMETERS, unit
 
 WORST_R_HAT, LEAST_EFFECTIVE = 1.01, 400
@@ -78,7 +78,10 @@ class BayesFit(Result):
         model = self._posterior.model
         unit_cell, sizes = model.design.unit_cell, np.bincount(model.design.trial_unit)
         first = np.searchsorted(unit_cell, np.arange(len(model.sample)))
-        rows = np.add.reduceat(model.structure.matrix * sizes[:, None], first) / model.sample.sizes[:, None]
+        rows = (
+            np.add.reduceat(model.structure.matrix * sizes[:, None], first)
+            / model.sample.sizes[:, None]
+        )
         drawn = model.parameters(values, rows, model.unit_subject[first])
         names = dict.fromkeys(x.parameter for x in model.deviations)
         return {name: drawn[..., PARAMETERS.index(name)] * unit(name, self.scale) for name in names}
@@ -90,10 +93,14 @@ class BayesFit(Result):
         columns: dict[str, Any] = {"n_trials": sample.sizes}
         for name, x in self._cell_draws(self._some_values).items():
             found = x.mean(axis=0), x.std(axis=0), *np.quantile(x, [0.025, 0.975], axis=0)
-            columns |= {name + end: y for end, y in zip(("", "_se", "_lower", "_upper"), found, strict=True)}
+            columns |= {
+                name + end: y for end, y in zip(("", "_se", "_lower", "_upper"), found, strict=True)
+            }
         return beside(sample.cells, columns | {"scale": self.scale})
 
-    def predictive(self, source: Literal["posterior", "prior"] = "posterior", *, studies: int = 200) -> pl.DataFrame:
+    def predictive(
+        self, source: Literal["posterior", "prior"] = "posterior", *, studies: int = 200
+    ) -> pl.DataFrame:
         """Each condition's observed summaries, beside those of studies simulated from the model."""
         require_choice("The source", source, ("posterior", "prior"))
         require_whole("studies", studies, 1, 100_000)
@@ -108,10 +115,21 @@ class BayesFit(Result):
         """The draws as ArviZ takes them: `coefficient`, `subject_sd`, and each parameter by cell."""
         model, draws = self._posterior.model, self._chains.draws
         by_cell = self._cell_draws(self._posterior.values(draws.reshape(-1, draws.shape[-1])))
-        variables = {"coefficient": (("term",), self.effects), "subject_sd": (("varying",), _sds(model, draws, self.scale))}
-        variables |= {name: (("cell",), x.reshape(*draws.shape[:2], -1)) for name, x in by_cell.items()}
-        tables = {"term": self.table[:, :2], "varying": self.spreads[:, :2], "cell": model.sample.cells}
-        return self._chains.as_arviz(variables, {axis: [" ".join(row) for row in x.rows()] for axis, x in tables.items()})
+        variables = {
+            "coefficient": (("term",), self.effects),
+            "subject_sd": (("varying",), _sds(model, draws, self.scale)),
+        }
+        variables |= {
+            name: (("cell",), x.reshape(*draws.shape[:2], -1)) for name, x in by_cell.items()
+        }
+        tables = {
+            "term": self.table[:, :2],
+            "varying": self.spreads[:, :2],
+            "cell": model.sample.cells,
+        }
+        return self._chains.as_arviz(
+            variables, {axis: [" ".join(row) for row in x.rows()] for axis, x in tables.items()}
+        )
 
     def save_draws(self, path: str | Path, *, force: bool = False) -> None:
         """Write a .nc file for `arviz.from_netcdf`."""
@@ -144,9 +162,14 @@ def fit_bayes(
     """
     require_trials(trials)
     require_choice("--likelihood", likelihood, ("summary", "trials"))
-    for option, value, least in (("--draws", draws, 10), ("--warmup", warmup, 10), ("--chains", chains, 2), ("--seed", seed, 0)):
+    for option, value, least in (
+        ("--draws", draws, 10),
+        ("--warmup", warmup, 10),
+        ("--chains", chains, 2),
+        ("--seed", seed, 0),
+    ):
         require_whole(option, value, least)
-    options = ModelOptions.of(parameters)
+    options = ParameterOptions.of(parameters)
     model, priors_used = hierarchy_for(trials, options, likelihood, priors or {})
     posterior, scale = Posterior.of(model, likelihood), options.shown_scale
     if len(posterior.start) * draws * chains > MOST_NUMBERS:
@@ -159,17 +182,33 @@ def fit_bayes(
     )  # fmt: skip
 
     effects = _coefficients(posterior, found.draws, scale)
-    prior_sds = np.array([np.nan if x.term == INTERCEPT else x.prior[1] * unit(x.parameter, scale) for x in model.effects])
+    prior_sds = np.array(
+        [
+            np.nan if x.term == INTERCEPT else x.prior[1] * unit(x.parameter, scale)
+            for x in model.effects
+        ]
+    )
     subjects = len(model.structure.first_unit) - 1
     factors = [
-        dict.fromkeys(WIDTHS) if np.isnan(sd) else bayes_factors(effects[..., k].ravel(), sd, subjects - 1)
+        dict.fromkeys(WIDTHS)
+        if np.isnan(sd)
+        else bayes_factors(effects[..., k].ravel(), sd, subjects - 1)
         for k, sd in enumerate(prior_sds)
     ]
-    table = _summary(model.effects, effects).hstack(pl.DataFrame(factors, dict.fromkeys(WIDTHS, pl.Float64)))
+    table = _summary(model.effects, effects).hstack(
+        pl.DataFrame(factors, dict.fromkeys(WIDTHS, pl.Float64))
+    )
     spreads = _summary(model.deviations, _sds(model, found.draws, scale))
-    trouble = _trouble(pl.concat([table[spreads.columns], spreads]), table.height, found.divergences, draws, likelihood)
+    trouble = _trouble(
+        pl.concat([table[spreads.columns], spreads]),
+        table.height,
+        found.divergences,
+        draws,
+        likelihood,
+    )
     notes = (
-        f"Hierarchical model of {count(subjects, 'subject')} with the {likelihood} likelihood, at scale s = {scale:g}; "
+        f"Hierarchical model of {count(subjects, 'subject')} with the {likelihood} likelihood, "
+        f"at scale s = {scale:g}; "
         f"{chains} chains of {draws:,} draws (seed {seed}).",
         coding.describe(model.sample, posterior.mirrored),
         prior_rules.describe(priors_used, [x.parameter for x in model.deviations], scale),
@@ -179,29 +218,49 @@ def fit_bayes(
         spreads=spreads.with_columns(scale=scale), converged=not trouble, divergences=found.divergences,
         effects=effects, prior_sds=prior_sds, _posterior=posterior, _chains=found, _seed=seed,
     )  # fmt: skip
-    if "nondecision" in result.subjects.columns and (negative := (result.subjects["nondecision"] < 0).sum()):
-        trouble.append(f"{count(int(negative), 'cell')} got a negative non-decision time, mostly due to very slow RTs. Try --likelihood trials.")
+    if "nondecision" in result.subjects.columns and (
+        negative := (result.subjects["nondecision"] < 0).sum()
+    ):
+        trouble.append(
+            f"{count(int(negative), 'cell')} got a negative non-decision time, mostly due to "
+            "very slow RTs. Try --likelihood trials."
+        )
     return replace(result, warnings=tuple(trouble))
 
 
 def hierarchy_for(
-    trials: Trials, options: ModelOptions, likelihood: str, priors: Mapping[str, float | Sequence[float]]
+    trials: Trials,
+    options: ParameterOptions,
+    likelihood: str,
+    priors: Mapping[str, float | Sequence[float]],
 ) -> tuple[Hierarchy, prior_rules.Priors]:
     settings, by_trial = options.settings(), likelihood == "trials"
     assumed = {"start": 0.5, **dict.fromkeys(PARAMETERS[4:], 0.0)}
-    if not by_trial and (others := [x for x in settings if x not in CORE and settings[x] != assumed[x]]):
+    if not by_trial and (
+        others := [x for x in settings if x not in CORE and settings[x] != assumed[x]]
+    ):
         raise InputError(f"{option_name(others[0])} needs --likelihood trials.")
     trials, spec = request.prepare(trials, Spec(parameters=settings), by_trial)
     sample, filled = trials.sample, np.flatnonzero(trials.sample.sizes)
-    sample = replace(sample, cells=sample.cells[filled], offsets=np.append(sample.offsets[filled], len(sample.rt)))
+    sample = replace(
+        sample,
+        cells=sample.cells[filled],
+        offsets=np.append(sample.offsets[filled], len(sample.rt)),
+    )
     sample = replace(sample, response_coded=sample.response_coded and by_trial)
     if sample.cells["subject"].n_unique() < 2:
-        raise InputError("A hierarchical model needs several subjects. Check --subject, or use `fit`.")
+        raise InputError(
+            "A hierarchical model needs several subjects. Check --subject, or use `fit`."
+        )
     assumed["contaminants"] = CONTAMINANTS * by_trial
     if sample.response_coded:
         del assumed["start"]
     fixed = {name: x for name, x in (assumed | spec.fixed).items() if name not in spec.rules}
-    formulas = {name: x if isinstance(x := spec.rules.get(name), Formula) else None for name in PARAMETERS if name not in fixed}
+    formulas = {
+        name: x if isinstance(x := spec.rules.get(name), Formula) else None
+        for name in PARAMETERS
+        if name not in fixed
+    }
     if not formulas.keys() & {*PARAMETERS[:4]}:
         raise InputError("Every main parameter is fixed, so subjects cannot differ. Free one.")
     pace = prior_rules.pace_of(float(np.median(sample.rt)))
@@ -215,7 +274,9 @@ def _coefficients(posterior: Posterior, draws: Floats, scale: float) -> Floats:
     beta = at.centre + draws[..., : len(at.centre)] @ at.root.T
     intercepts = np.tile(model.structure.fixed, (*beta.shape[:2], 1))
     for k, column in enumerate(model.effects):
-        intercepts[..., model.structure.owner[k]] += beta[..., k] * (1 if column.term == INTERCEPT else -column.mean)
+        intercepts[..., model.structure.owner[k]] += beta[..., k] * (
+            1 if column.term == INTERCEPT else -column.mean
+        )
     intercepts = natural(intercepts, model.structure.tops)
     for k, column in enumerate(model.effects):
         if column.term == INTERCEPT:
@@ -229,12 +290,28 @@ def _sds(model: Hierarchy, draws: Floats, scale: float) -> Floats:
 
 
 def _summary(columns: Sequence[Any], draws: Floats) -> pl.DataFrame:
-    found = draws.mean(axis=(0, 1)), draws.std(axis=(0, 1)), *np.quantile(draws, [0.025, 0.975], axis=(0, 1))
-    numbers = zip(("mean", "sd", "lower", "upper", "r_hat", "ess_bulk"), (*found, *sampler.diagnostics(draws)), strict=True)
-    return pl.DataFrame({"parameter": [x.parameter for x in columns], "term": [x.term for x in columns], **dict(numbers)})
+    found = (
+        draws.mean(axis=(0, 1)),
+        draws.std(axis=(0, 1)),
+        *np.quantile(draws, [0.025, 0.975], axis=(0, 1)),
+    )
+    numbers = zip(
+        ("mean", "sd", "lower", "upper", "r_hat", "ess_bulk"),
+        (*found, *sampler.diagnostics(draws)),
+        strict=True,
+    )
+    return pl.DataFrame(
+        {
+            "parameter": [x.parameter for x in columns],
+            "term": [x.term for x in columns],
+            **dict(numbers),
+        }
+    )
 
 
-def _trouble(table: pl.DataFrame, coefficients: int, divergences: int, draws: int, likelihood: str) -> list[str]:
+def _trouble(
+    table: pl.DataFrame, coefficients: int, divergences: int, draws: int, likelihood: str
+) -> list[str]:
     """`table` has the coefficients, and then the SDs, of which less is asked."""
     r_hat, effective = table["r_hat"].to_numpy(), table["ess_bulk"].to_numpy()[:coefficients]
     signs = [count(divergences, "divergence")] * (divergences > 0)
@@ -243,5 +320,9 @@ def _trouble(table: pl.DataFrame, coefficients: int, divergences: int, draws: in
     if not effective.min() >= LEAST_EFFECTIVE:
         signs.append(f"as few as {effective.min():.0f} effective draws")
     other = '--nondecision-range "~ 1"' if likelihood == "trials" else "--max-rt"
-    remedy = f'Try --draws {3 * draws} --warmup 1500; then simpler formulas, such as "~ 1", or {other}.'
-    return [f"The sampler did not converge ({listing(signs)}), so do not report these numbers. {remedy}"] * bool(signs)
+    remedy = (
+        f'Try --draws {3 * draws} --warmup 1500; then simpler formulas, such as "~ 1", or {other}.'
+    )
+    return [
+        f"The sampler did not converge ({listing(signs)}), so do not report these numbers. {remedy}"
+    ] * bool(signs)

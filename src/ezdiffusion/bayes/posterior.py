@@ -54,15 +54,27 @@ class Posterior:
         mirrored = mirrored_trials(sample, model.design)
         rough = Rough.of(sample, sample.upper ^ mirrored)
         if likelihood == "trials":
-            data, summaries = pack(sample, model.design, mirrored, rough.slowest, False)[0], np.zeros((0, 4))
+            data, summaries = (
+                pack(sample, model.design, mirrored, rough.slowest, False)[0],
+                np.zeros((0, 4)),
+            )
         else:
-            data = Data(np.ones(1), np.ones(1), np.ones(1), np.zeros((1, 4), np.int64), False, EXACT)
+            data = Data(
+                np.ones(1), np.ones(1), np.ones(1), np.zeros((1, 4), np.int64), False, EXACT
+            )
             cells = summarise(sample)
             with np.errstate(divide="ignore"):
-                summaries = np.column_stack([cells.trials, cells.timed, cells.mean, np.log(cells.variance)])
+                summaries = np.column_stack(
+                    [cells.trials, cells.timed, cells.mean, np.log(cells.variance)]
+                )
         evidence = data, summaries, shape_table()
-        width = np.where(model.structure.tops[6] > 0, 0.18 * model.structure.tops[6], model.structure.fixed[6])
-        first = rough.starts(SIMPLE_STARTS[1:2], {"nondecision_range": float(width), "contaminants": model.structure.fixed[7]})
+        width = np.where(
+            model.structure.tops[6] > 0, 0.18 * model.structure.tops[6], model.structure.fixed[6]
+        )
+        first = rough.starts(
+            SIMPLE_STARTS[1:2],
+            {"nondecision_range": float(width), "contaminants": model.structure.fixed[7]},
+        )
         coordinates, start = _approximate(model, evidence, first[unit_cell, 0])
         return cls(model, evidence, coordinates, start, bool(mirrored.any()))
 
@@ -80,14 +92,19 @@ class Posterior:
         return out
 
 
-def _approximate(model: Hierarchy, evidence: tuple[Data, Floats, Floats], rough: Floats) -> tuple[hierarchy.Coordinates, Floats]:
+def _approximate(
+    model: Hierarchy, evidence: tuple[Data, Floats, Floats], rough: Floats
+) -> tuple[hierarchy.Coordinates, Floats]:
     """A normal approximation near the mode, by Fisher scoring with EM steps for the SDs."""
     structure, fixed = model.structure, len(model.effects)
     (mean, sd), sigma = structure.priors[:, :fixed], structure.priors[1, fixed:] / 3
     values = _first_values(model, rough)
 
     def log_prior(x: Floats) -> float:
-        return -float((((x[0, :fixed] - mean) / sd) ** 2).sum() + ((x[:, fixed:] / sigma) ** 2).sum()) / 2
+        return (
+            -float((((x[0, :fixed] - mean) / sd) ** 2).sum() + ((x[:, fixed:] / sigma) ** 2).sum())
+            / 2
+        )
 
     for _ in range(12):
         loglik, work = hierarchy.linearise(values, structure, *evidence)
@@ -95,16 +112,25 @@ def _approximate(model: Hierarchy, evidence: tuple[Data, Floats, Floats], rough:
             break
         values[:, structure.owner == 2] *= 0.7  # an RT may be below its non-decision time
     else:
-        raise InputError("The fixed parameters make some RTs impossible. Free them, or allow contaminants.")
+        raise InputError(
+            "The fixed parameters make some RTs impossible. Free them, or allow contaminants."
+        )
     for _ in range(ROUNDS):
         information, score = _by_subject(model, work.parameters, work.gradient, work.curvature)
         pull = score + (information @ values[..., None])[..., 0]
         normal = np.concatenate([information[:, fixed:], pull[:, fixed:, None]], axis=-1)
         inverse = np.linalg.inv(information[:, fixed:, fixed:] + np.diag(sigma**-2.0))
         passed = information[:, :fixed, fixed:] @ inverse
-        precision = (information[:, :fixed, :fixed] - passed @ information[:, fixed:, :fixed]).sum(axis=0) + np.diag(sd**-2.0)
-        beta = np.linalg.solve(precision, (pull[:, :fixed] - (passed @ pull[:, fixed:, None])[..., 0]).sum(axis=0) + mean / sd**2)
-        deviations = (inverse @ (pull[:, fixed:] - information[:, fixed:, :fixed] @ beta)[..., None])[..., 0]
+        precision = (information[:, :fixed, :fixed] - passed @ information[:, fixed:, :fixed]).sum(
+            axis=0
+        ) + np.diag(sd**-2.0)
+        beta = np.linalg.solve(
+            precision,
+            (pull[:, :fixed] - (passed @ pull[:, fixed:, None])[..., 0]).sum(axis=0) + mean / sd**2,
+        )
+        deviations = (
+            inverse @ (pull[:, fixed:] - information[:, fixed:, :fixed] @ beta)[..., None]
+        )[..., 0]
         step = np.hstack([np.tile(beta, (len(values), 1)), deviations]) - values
         for length in 0.5 ** np.arange(8):
             found = hierarchy.linearise(trial := values + length * step, structure, *evidence)
@@ -113,10 +139,16 @@ def _approximate(model: Hierarchy, evidence: tuple[Data, Floats, Floats], rough:
                 break
         sigma = np.sqrt((values[:, fixed:] ** 2 + np.diagonal(inverse, 0, 1, 2)).mean(axis=0))
     root = np.linalg.cholesky(np.linalg.inv((precision + precision.T) / 2))
-    coordinates = hierarchy.Coordinates(values[0, :fixed].copy(), np.ascontiguousarray(root), np.ascontiguousarray(normal))
+    coordinates = hierarchy.Coordinates(
+        values[0, :fixed].copy(), np.ascontiguousarray(root), np.ascontiguousarray(normal)
+    )
     # Start at `values`, which are known to be possible.
     factor = np.linalg.cholesky(information[:, fixed:, fixed:] + np.diag(sigma**-2.0))
-    residual = normal[..., -1] - (information[:, fixed:] @ values[..., None])[..., 0] - values[:, fixed:] / sigma**2
+    residual = (
+        normal[..., -1]
+        - (information[:, fixed:] @ values[..., None])[..., 0]
+        - values[:, fixed:] / sigma**2
+    )
     z = -np.linalg.solve(factor, residual[..., None])
     return coordinates, np.concatenate([np.zeros(fixed), np.log(sigma), z.ravel()])
 
@@ -132,11 +164,16 @@ def _first_values(model: Hierarchy, rough: Floats) -> Floats:
             own = rough[:, model.structure.owner[k]]
             summary = np.min if column.parameter == "nondecision" else np.median
             levels = np.array([summary(x) for x in np.split(own, model.structure.first_unit[1:-1])])
-            values[:, labels.index(column[:2])], values[:, k] = levels.mean(), levels - levels.mean()
+            values[:, labels.index(column[:2])], values[:, k] = (
+                levels.mean(),
+                levels - levels.mean(),
+            )
     return values
 
 
-def _by_subject(model: Hierarchy, parameters: Floats, gradient: Floats, curvature: Floats) -> tuple[Floats, Floats]:
+def _by_subject(
+    model: Hierarchy, parameters: Floats, gradient: Floats, curvature: Floats
+) -> tuple[Floats, Floats]:
     """Each subject's information about [β, u], and score."""
     matrix, owner, first_unit, _, tops, _ = model.structure
     linked = parameters ** np.where(np.arange(len(tops)) == 5, 2, 1)
@@ -144,5 +181,7 @@ def _by_subject(model: Hierarchy, parameters: Floats, gradient: Floats, curvatur
     rows, curvature = matrix * slopes[:, owner], curvature.reshape(-1, len(tops), len(tops))
     information = np.empty((len(first_unit) - 1, len(owner), len(owner)))
     for k in range(len(owner)):
-        information[:, k] = np.add.reduceat(rows[:, k, None] * rows * curvature[:, owner[k], owner], first_unit[:-1])
+        information[:, k] = np.add.reduceat(
+            rows[:, k, None] * rows * curvature[:, owner[k], owner], first_unit[:-1]
+        )
     return information, np.add.reduceat(rows * gradient[:, owner], first_unit[:-1])

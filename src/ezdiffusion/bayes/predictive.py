@@ -24,7 +24,9 @@ def from_prior(model: Hierarchy, rng: np.random.Generator) -> Floats:
         sigma, redraw = np.abs(values[0, fixed:]), np.arange(subjects)
         for _ in range(20):
             values[redraw, fixed:] = sigma * rng.standard_normal((len(redraw), len(sigma)))
-            _, a, t, w, *_ = model.parameters(values[None], structure.matrix, model.unit_subject)[0].T
+            _, a, t, w, *_ = model.parameters(values[None], structure.matrix, model.unit_subject)[
+                0
+            ].T
             redraw = np.unique(model.unit_subject[(a <= 0) | (t < 0) | (w <= 0) | (w >= 1)])
             if not len(redraw):
                 return values
@@ -34,7 +36,9 @@ def from_prior(model: Hierarchy, rng: np.random.Generator) -> Floats:
 def simulated(posterior: Posterior, values: Floats, rng: np.random.Generator) -> Sample:
     """The study run again on subjects with these [β, u]."""
     model, sample = posterior.model, posterior.model.sample
-    rows = model.parameters(values[None], model.structure.matrix, model.unit_subject)[0][model.design.trial_unit]
+    rows = model.parameters(values[None], model.structure.matrix, model.unit_subject)[0][
+        model.design.trial_unit
+    ]
     called = sample.upper == sample.correct  # for the upper response
     rows[:, 0] *= np.where(posterior.mirrored & ~called, -1, 1)
     rt, upper = np.empty(len(rows)), np.empty(len(rows), bool)
@@ -51,10 +55,19 @@ def table(posterior: Posterior, draws: list[Floats], rng: np.random.Generator) -
         n, mean, variance, _ = (x[:, 1] for x in study.summary)
         cells = n / study.sizes, mean, np.sqrt(variance)
         with np.errstate(invalid="ignore"):
-            return np.array([np.bincount(level, np.nan_to_num(x)) / np.bincount(level, np.isfinite(x)) for x in cells]).T.ravel()
+            return np.array(
+                [
+                    np.bincount(level, np.nan_to_num(x)) / np.bincount(level, np.isfinite(x))
+                    for x in cells
+                ]
+            ).T.ravel()
 
-    predicted = np.nanquantile([measures(simulated(posterior, x, rng)) for x in draws], [0.5, 0.025, 0.975], axis=0)
+    predicted = np.nanquantile(
+        [measures(simulated(posterior, x, rng)) for x in draws], [0.5, 0.025, 0.975], axis=0
+    )
     first = np.unique(level, return_index=True)[1]
     columns = {"measure": MEASURES * len(first), "observed": measures(sample)}
-    columns |= dict(zip(("predicted", "predicted_lower", "predicted_upper"), predicted, strict=True))
+    columns |= dict(
+        zip(("predicted", "predicted_lower", "predicted_upper"), predicted, strict=True)
+    )
     return beside(sample.cells[np.repeat(first, len(MEASURES))], columns).drop("subject")

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from ezdiffusion.base.errors import InputError, require_choice
-from ezdiffusion.model.parameters import SCALED, unit
+from ezdiffusion.model.parameters import SCALED, require_scale, unit
 
 # At s = 1, for tasks with RTs near a second. `x` is the mean and SD of a normal prior on the
 # population's average; `x_effect` the SD of one on each effect; `x_subjects` the scale of a
@@ -41,16 +41,20 @@ def pace_of(median_rt: float) -> float:
     return float(4.0 ** max(np.round(np.log(median_rt / 0.9) / np.log(4)), 0))
 
 
-def resolve(given: Mapping[str, float | Sequence[float]], scale: float | None, pace: float) -> Priors:
+def resolve(
+    given: Mapping[str, float | Sequence[float]], scale: float | None, pace: float
+) -> Priors:
     """All priors at s = 1."""
-    priors = {k: tuple(x * pace ** TIME_POWERS[k.split("_")[0]] for x in v) for k, v in DEFAULTS.items()}
+    priors = {
+        k: tuple(x * pace ** TIME_POWERS[k.split("_")[0]] for x in v) for k, v in DEFAULTS.items()
+    }
     for key, value in given.items():
         require_choice("--prior", key, DEFAULTS)
         name, numbers = key.split("_")[0], np.ravel(value).astype(float)
         if len(numbers) != len(DEFAULTS[key]) or not np.isfinite(numbers).all() or numbers[-1] <= 0:
             raise InputError(f"The prior {key} takes {'a mean and ' * (key == name)}a positive SD.")
-        if name in SCALED and scale is None:
-            raise InputError(f"The prior {key} depends on the scale. Add --scale 0.1 or --scale 1.")
+        if name in SCALED:
+            require_scale(f"The prior {key}", scale)
         priors[key] = tuple((numbers / unit(name, scale or 1)).tolist())
     return priors
 

@@ -20,7 +20,7 @@ try:
     from nutpie.compiled_pyfunc import from_pyfunc
 except ImportError:
     raise InputError(
-        "Hierarchical models need an extra. In ezdiffusion's folder, run: pip install \".[bayes]\""
+        'Hierarchical models need an extra. In ezdiffusion\'s folder, run: pip install ".[bayes]"'
     ) from None
 
 TARGET_ACCEPTANCE = 0.9
@@ -35,11 +35,17 @@ class Chains:
     divergences: int
     trace: Any
 
-    def as_arviz(self, variables: Mapping[str, tuple[tuple[str, ...], Floats]], labels: Mapping[str, list[str]]) -> Any:
+    def as_arviz(
+        self,
+        variables: Mapping[str, tuple[tuple[str, ...], Floats]],
+        labels: Mapping[str, list[str]],
+    ) -> Any:
         """The sampler's trace, with named variables in place of its own coordinates."""
         trace = self.trace.copy()
         named = {name: (("chain", "draw", *axes), x) for name, (axes, x) in variables.items()}
-        trace.posterior = xarray.Dataset(named, {x: trace.posterior[x].values for x in ("chain", "draw")} | dict(labels))
+        trace.posterior = xarray.Dataset(
+            named, {x: trace.posterior[x].values for x in ("chain", "draw")} | dict(labels)
+        )
         return trace
 
 

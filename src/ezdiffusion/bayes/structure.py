@@ -44,7 +44,9 @@ class Hierarchy:
 
     @property
     def unit_subject(self) -> Ints:
-        return np.repeat(np.arange(len(self.structure.first_unit) - 1), np.diff(self.structure.first_unit))
+        return np.repeat(
+            np.arange(len(self.structure.first_unit) - 1), np.diff(self.structure.first_unit)
+        )
 
     def parameters(self, values: Floats, matrix: Floats, subject: Ints) -> Floats:
         """Draws by rows by parameters, at s = 1, from draws of each subject's [β, u]."""
@@ -64,9 +66,17 @@ def natural(linear: Floats, tops: Floats) -> Floats:
     return linear
 
 
-def build(sample: Sample, formulas: dict[str, Formula | None], fixed: dict[str, float], priors: Priors, pace: float) -> Hierarchy:
+def build(
+    sample: Sample,
+    formulas: dict[str, Formula | None],
+    fixed: dict[str, float],
+    priors: Priors,
+    pace: float,
+) -> Hierarchy:
     """A formula of None is a value for each condition."""
-    varying = sorted({x for f in formulas.values() if f for x in f.columns if x in sample.predictors})
+    varying = sorted(
+        {x for f in formulas.values() if f for x in f.columns if x in sample.predictors}
+    )
     trial_unit, unit_cell, predictors = units_of(sample, varying)
     within = {*varying, *(name for name in sample.conditions if varies_within(sample.cells, name))}
     effects, deviations, tops = [], [], np.zeros(len(PARAMETERS))
@@ -81,17 +91,26 @@ def build(sample: Sample, formulas: dict[str, Formula | None], fixed: dict[str, 
             effects.append(Column(name, INTERCEPT, ones, 0, (mean, sd)))
             continue
         matrix = _identified(name, given, sample, unit_cell, predictors)
-        (mean, sd), (effect,), (spread,) = (priors[name + end] for end in ("", "_effect", "_subjects"))
+        (mean, sd), (effect,), (spread,) = (
+            priors[name + end] for end in ("", "_effect", "_subjects")
+        )
         effects.append(Column(name, INTERCEPT, ones, 0, (mean, sd)))
         deviations.append(Column(name, INTERCEPT, ones, 0, (0, spread)))
-        for label, term, values in zip(matrix.names[1:], matrix.terms[1:], matrix.values.T[1:], strict=True):
+        for label, term, values in zip(
+            matrix.names[1:], matrix.terms[1:], matrix.values.T[1:], strict=True
+        ):
             # A slope's prior is for a change of two SDs, which is about that between two levels.
             step = 1 if np.isin(values, (0, 1)).all() else 2 * values.std()
-            effects.append(Column(name, label, values - values.mean(), values.mean(), (0, effect / step)))
+            effects.append(
+                Column(name, label, values - values.mean(), values.mean(), (0, effect / step))
+            )
             if within.issuperset(term):
                 deviations.append(effects[-1]._replace(prior=(0, spread / step)))
     if len(deviations) > MOST_SUBJECT_EFFECTS:
-        raise InputError(f'Each subject would have {len(deviations)} effects. Give simpler formulas, such as "~ 1".')
+        raise InputError(
+            f"Each subject would have {len(deviations)} effects. Give simpler formulas, such "
+            'as "~ 1".'
+        )
 
     columns = [*effects, *deviations]
     subject = sample.group_cells(["subject"])[unit_cell]
@@ -111,7 +130,9 @@ def build(sample: Sample, formulas: dict[str, Formula | None], fixed: dict[str, 
     return Hierarchy(sample, Design([whole], trial_unit, unit_cell), effects, deviations, structure)
 
 
-def _identified(name: str, given: Formula | None, sample: Sample, unit_cell: Ints, predictors: dict[str, Floats]) -> Matrix:
+def _identified(
+    name: str, given: Formula | None, sample: Sample, unit_cell: Ints, predictors: dict[str, Floats]
+) -> Matrix:
     names = [x for x in sample.conditions if sample.cells[x].n_unique() > 1]
     names = [x for x in names if name != "start" or not sample.tells_stimulus(x)]
     crossed = tuple(x for size in range(len(names)) for x in combinations(names, size + 1))
@@ -121,6 +142,7 @@ def _identified(name: str, given: Formula | None, sample: Sample, unit_cell: Int
         if (added := independent(matrix.values)[1]).all():
             return matrix
     raise InputError(
-        f"In {name} {formula}, the term '{':'.join(matrix.terms[int(added.argmin())])}' cannot be identified: it "
+        f"In {name} {formula}, the term '{':'.join(matrix.terms[int(added.argmin())])}' cannot "
+        "be identified: it "
         "is constant, repeats other terms, or has combinations with no trials. Drop it."
     )

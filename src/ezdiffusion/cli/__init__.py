@@ -11,11 +11,13 @@ from ezdiffusion import __version__
 from ezdiffusion.base.errors import DataWarning, InputError
 
 COMMANDS = {
+    "report": "The whole analysis as one HTML file. Start here.",
     "fit": "Estimate drift, boundary and non-decision time for each subject and condition.",
     "inspect": "Show what is in the files, what would be used and what would be dropped.",
     "check": "Run the three EZ checks.",
     "compare": "Test group and condition effects on the estimates.",
     "select": "Find which parameters an effect needs.",
+    "bayes": "Fit a hierarchical Bayesian model, with Bayes factors.",
     "reliability": "Split-half reliability of each parameter.",
     "calc": "EZ from three numbers, or from a table of them.",
     "simulate": "Simulate trials from the full model, exactly.",

@@ -1,13 +1,14 @@
-from ezdiffusion.cli.options import OUTPUT, READING, Files, Output, Reading
+from ezdiffusion.cli.options import PLOTTED, READING, Files, Plotted, Reading
 from ezdiffusion.inference.checks import check
 
 
 def command(
-    files: Files, /, *, alpha: float = 0.05, reading: Reading = READING, output: Output = OUTPUT
+    files: Files, /, *, alpha: float = 0.05, reading: Reading = READING, output: Plotted = PLOTTED
 ) -> None:
     """
     Args:
         alpha: The significance level.
     """
     output.check(files)
-    output.deliver(check(reading.read(files), alpha=alpha))
+    output.deliver(result := check(reading.read(files), alpha=alpha))
+    output.draw(lambda plots: plots.checks(result))

@@ -1,13 +1,14 @@
 from ezdiffusion.cli.options import (
     COMPUTING,
     MODEL,
-    OUTPUT,
+    PLOTTED,
     READING,
     Between,
     Computing,
+    Covariate,
     Files,
     Model,
-    Output,
+    Plotted,
     Reading,
     Within,
     say,
@@ -22,16 +23,15 @@ def command(
     *,
     within: Within = None,
     between: Between = None,
-    covariate: list[str] | None = None,
+    covariate: Covariate = None,
     student: bool = False,
     reading: Reading = READING,
     model: Model = MODEL,
     computing: Computing = COMPUTING,
-    output: Output = OUTPUT,
+    output: Plotted = PLOTTED,
 ) -> None:
     """
     Args:
-        covariate: A number for each subject, such as age, to correlate the estimates with.
         student: Assume equal variances in two groups, in place of Welch's test.
     """
     output.check(files)
@@ -40,3 +40,4 @@ def command(
     output.deliver(
         compare(fit, within=within, between=between, covariate=covariate, student=student)
     )
+    output.draw(lambda plots: plots.estimates(fit))

@@ -4,20 +4,22 @@ import sys
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import polars as pl
 from cyclopts import Parameter
 
 from ezdiffusion.base import views
-from ezdiffusion.base.output import WRITERS, as_csv, check_target, write_table
+from ezdiffusion.base.errors import InputError
+from ezdiffusion.base.output import FIGURES, WRITERS, as_csv, check_target, write_table
 from ezdiffusion.base.result import Result
 from ezdiffusion.base.seeds import DEFAULT_SEED
 from ezdiffusion.data.reading import read
 from ezdiffusion.data.recipe import Recipe
 from ezdiffusion.data.sources import find_sources
 from ezdiffusion.data.trials import Trials
-from ezdiffusion.fitting.request import ModelOptions, with_conditions
+from ezdiffusion.fitting.options import ModelOptions, ParameterOptions
+from ezdiffusion.fitting.request import with_conditions
 
 Files = Annotated[list[str], Parameter(help="Data files, folders or patterns such as data/*.csv.")]
 Within = Annotated[
@@ -27,6 +29,18 @@ Within = Annotated[
     ),
 ]
 Between = Annotated[list[str] | None, Parameter(help="A column that puts subjects into groups.")]
+Covariate = Annotated[
+    list[str] | None, Parameter(help="A number for each subject, such as age, to correlate with.")
+]
+
+
+def numbers(option: str, text: str) -> list[float]:
+    try:
+        return [float(word) for word in text.split(",")]
+    except ValueError:
+        raise InputError(
+            f"{option} takes numbers with commas between them, not '{text}'."
+        ) from None
 
 
 def say(lines: Iterable[str]) -> None:
@@ -45,13 +59,20 @@ class Reading(Recipe):
     screen: Annotated[bool | None, Parameter(negative="--no-screen")] = None
     recipe: Path | None = None
 
+    def load(self, files: list[str]) -> Trials:
+        return read(files, recipe=self.recipe, **self.settings())
+
     def read(self, files: list[str], conditions: list[str] | None = None) -> Trials:
-        """Read, with the cells also split by `conditions`, and say how."""
-        trials = with_conditions(
-            read(files, recipe=self.recipe, **self.settings()), conditions or ()
-        )[0]
+        """Load, with the cells also split by `conditions`, and say how."""
+        trials = with_conditions(self.load(files), conditions or ())[0]
         say(trials.messages())
         return trials
+
+
+@Parameter(name="*", group="The model")
+@dataclass(frozen=True, kw_only=True)
+class Parameters(ParameterOptions):
+    pass
 
 
 @Parameter(name="*", group="The model")
@@ -105,4 +126,27 @@ class Output:
             sys.stdout.buffer.write(as_csv(table).encode())
 
 
-READING, MODEL, COMPUTING, OUTPUT = Reading(), Model(), Computing(), Output()
+@Parameter(name="*", group="Output")
+@dataclass(frozen=True, kw_only=True)
+class Plotted(Output):
+    """
+    Attributes:
+        plot: Also draw a figure in this file: png, svg or pdf.
+    """
+
+    plot: Path | None = None
+
+    def check(self, files: list[str] | None = None, kinds: Iterable[str] = WRITERS) -> None:
+        super().check(files, kinds)
+        Output(out=self.plot, force=self.force).check(files, FIGURES)
+
+    def draw(self, figure: Callable[[Any], Any]) -> None:
+        """`figure` is given the module of plots, which is slow to import and so waits until now."""
+        if self.plot:
+            from ezdiffusion import plots
+
+            plots.save(figure(plots), self.plot, force=self.force)
+            say([f"Wrote {self.plot}."])
+
+
+READING, MODEL, COMPUTING, OUTPUT, PLOTTED = Reading(), Model(), Computing(), Output(), Plotted()

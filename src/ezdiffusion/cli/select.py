@@ -3,13 +3,13 @@ from dataclasses import asdict
 from ezdiffusion.cli.options import (
     COMPUTING,
     MODEL,
-    OUTPUT,
+    PLOTTED,
     READING,
     Between,
     Computing,
     Files,
     Model,
-    Output,
+    Plotted,
     Reading,
     Within,
 )
@@ -27,7 +27,7 @@ def command(
     reading: Reading = READING,
     model: Model = MODEL,
     computing: Computing = COMPUTING,
-    output: Output = OUTPUT,
+    output: Plotted = PLOTTED,
 ) -> None:
     """
     Args:
@@ -37,7 +37,7 @@ def command(
     output.check(files)
     trials, options = reading.read(files, within), asdict(model) | asdict(computing)
     output.deliver(
-        select(
+        result := select(
             trials,
             within=within,
             between=between,
@@ -46,3 +46,4 @@ def command(
             **options,
         )
     )
+    output.draw(lambda plots: plots.ranking(result))

@@ -141,7 +141,8 @@ class Expression:
             word = str(column[first]).strip()
             others = f" ({int(text.sum()):,} rows hold text)" if text.sum() > 1 else ""
             raise InputError(
-                f"{rows.place(first)}: '{word[:60]}' in {name} is not a number{others}. Correct it, "
+                f"{rows.place(first)}: '{word[:60]}' in {name} is not a number{others}. "
+                "Correct it, "
                 f'check {self.option}, or add --missing "{word[:60]}" if it marks an empty cell.'
             )
         return values
@@ -159,7 +160,8 @@ class Expression:
                 f"{rows.place(first)}: '{column[first]}' in {name} is neither true nor false. Its "
                 f"values are {listing(found)}. Say which value is true, as in {self.option} "
                 f'"{quote(name)} = {literal(usual)}". If a value marks trials with no response, '
-                f'add --timeout "{quote(name)} = {literal(str(labels.values[labels.codes[first]]))}".'
+                f'add --timeout "{quote(name)} = '
+                f'{literal(str(labels.values[labels.codes[first]]))}".'
             )
         return np.where(truths == 2, np.int8(-1), truths)
 

@@ -18,6 +18,7 @@ from ezdiffusion.data.sources import BIDS_ENTITY, Sources
 from ezdiffusion.data.values import fold
 
 MOST_LEVELS = 12
+READ_WITH = "Read with:"
 
 
 @dataclass(frozen=True)
@@ -75,7 +76,7 @@ def guess_reading(sources: Sources, given: Recipe) -> Guess:
     guessed = {name: x for name, x in recipe.settings().items() if name not in given.settings()}
     if guessed:
         kind = f"These look like {software.name} files. " if software.signature else ""
-        notes.append(f"{kind}Read with: {Recipe(**guessed).as_options()}")
+        notes.append(f"{kind}{READ_WITH} {Recipe(**guessed).as_options()}")
     if practice and not trusted:
         hint = Recipe(where=filters.joined(practice, "AND")).as_options()
         warnings.append(

@@ -84,14 +84,7 @@ class Recipe:
 
     def as_options(self) -> str:
         """The recipe as it would be typed."""
-        words = []
-        for name, value in self.settings().items():
-            if name == "screen":
-                words += [] if value else ["--no-screen"]
-            else:
-                values = value if name in LISTS else [value]
-                words += [f"{option_name(name)} {shell_word(str(x))}" for x in values if x != ""]
-        return " ".join(words)
+        return as_options(self.settings())
 
     def as_toml(self) -> str:
         import tomli_w
@@ -102,6 +95,18 @@ class Recipe:
 
 def option_name(name: str) -> str:
     return "--" + name.replace("_", "-")
+
+
+def as_options(settings: Mapping[str, Any]) -> str:
+    """Keywords as they would be typed on the command line."""
+    words = []
+    for name, value in settings.items():
+        if isinstance(value, bool):
+            words.append(option_name(name if value else f"no_{name}"))
+        elif value is not None:
+            values = value if isinstance(value, list | tuple) else [value]
+            words += [f"{option_name(name)} {shell_word(str(x))}" for x in values if x != ""]
+    return " ".join(words)
 
 
 def shell_word(text: str) -> str:

@@ -1,7 +1,7 @@
 """Trials ready to fit, and the account of every row that was read."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -10,6 +10,7 @@ import polars as pl
 from ezdiffusion.base.arrays import Ints
 from ezdiffusion.base.errors import InputError
 from ezdiffusion.base.result import Result
+from ezdiffusion.data.guessing import READ_WITH
 from ezdiffusion.data.ledger import Ledger, Reason
 from ezdiffusion.data.recipe import Recipe
 from ezdiffusion.data.sample import Sample, beside
@@ -65,7 +66,8 @@ class Trials(Result):
         )
         if len(again._ledger.reasons) != len(self._ledger.reasons):
             raise InputError("The files have changed since they were read. Read them again.")
-        return again
+        guessed = tuple(note for note in self.notes if READ_WITH in note)
+        return replace(again, notes=guessed + again.notes)
 
 
 def require_trials(trials: object) -> None:

@@ -42,4 +42,7 @@ def describe(sample: Sample, mirrored: bool) -> str:
     if not sample.response_coded:
         return "The upper boundary is the correct response."
     target = "the correct response, for either stimulus" if mirrored else "it"
-    return f"The upper boundary is the response '{sample.responses[1]}'; positive drift leads to {target}."
+    return (
+        f"The upper boundary is the response '{sample.responses[1]}'; positive drift leads to "
+        f"{target}."
+    )

@@ -101,7 +101,9 @@ def tied_cells(sample: Sample, rules: Mapping[str, Rule], usable: Mask) -> Desig
         patterns.append(_pattern(np.array(blocks), list(rules), matrices, groups, told))
     for name, added in told.items():
         if patterns and not added.all():
-            raise _unidentified(name, formulas[name], ":".join(matrices[name].terms[int(added.argmin())]))
+            raise _unidentified(
+                name, formulas[name], ":".join(matrices[name].terms[int(added.argmin())])
+            )
     return Design(patterns, trial_unit, unit_cell)
 
 

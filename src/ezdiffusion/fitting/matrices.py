@@ -35,7 +35,9 @@ def as_column(labels: pl.Series, formula: Formula) -> Column:
 
 
 def model_matrix(formula: Formula, columns: Mapping[str, Column], rows: int) -> Matrix:
-    found: list[tuple[str, Term, Floats]] = [(INTERCEPT, (INTERCEPT,), np.ones(rows))] * formula.intercept
+    found: list[tuple[str, Term, Floats]] = [
+        (INTERCEPT, (INTERCEPT,), np.ones(rows))
+    ] * formula.intercept
     present = {frozenset(term) for term in formula.terms}
     spanned = formula.intercept  # whether the columns so far can make a constant
     for term in formula.terms:

@@ -9,7 +9,7 @@ from ezdiffusion.data.sample import Sample
 from ezdiffusion.fitting.interface import Estimates, Spec
 from ezdiffusion.fitting.least_squares import Targets
 from ezdiffusion.fitting.summaries import summarise
-from ezdiffusion.model.parameters import CORE
+from ezdiffusion.model.parameters import CORE, PARAMETERS
 
 if TYPE_CHECKING:
     from ezdiffusion.model.diffusion import Diffusion
@@ -43,3 +43,50 @@ def cell_model(estimates: Estimates, cell: int, slowest: float, sign: int = 1) -
     values = {name: float(x[cell]) for name, x in estimates.values.items()}
     values["drift"] *= sign
     return Diffusion(**values, scale=1.0, contaminant_rts=(0.0, slowest))
+
+
+def predicted_cdf(sample: Sample, estimates: Estimates, cell: int, times: Floats) -> Floats:
+    """A cell's fitted probability of an error, and of a correct response, by each time."""
+    from ezdiffusion.kernels.distribution import distribution
+
+    if np.isnan(estimates.values["boundary"][cell]):
+        return np.full((2, len(times)), np.nan)
+    # The kernel itself, since EZ's non-decision time can be negative, which `Diffusion` refuses.
+    row = np.array(
+        [
+            estimates.values[x][cell] if x in estimates.values else 0.5 * (x == "start")
+            for x in PARAMETERS
+        ]
+    )
+    row[4] **= 2
+    named = estimates.toward_upper or estimates.mirrored
+    shares = sample.stimulus_counts[cell] / sample.sizes[cell] if named else np.array([0, 1])
+    both, total, out = np.tile(times, 2), np.zeros(2 * len(times)), np.empty(2 * len(times))
+    for stimulus in np.flatnonzero(shares):
+        own = row * np.where(
+            (np.arange(len(row)) == 0) & estimates.mirrored & (stimulus == 0), -1, 1
+        )
+        distribution(both, np.repeat([stimulus == 0, stimulus == 1], len(times)), own[None], out)
+        total += shares[stimulus] * out
+    slowest = sample.rt[sample.offsets[cell] : sample.offsets[cell + 1]].max()
+    return np.asarray((1 - row[7]) * total + row[7] * np.clip(both / slowest, 0, 1) / 2).reshape(
+        2, -1
+    )
+
+
+def histograms(
+    sample: Sample, estimates: Estimates, cells: Ints, edges: Floats
+) -> tuple[Floats, Floats, Floats]:
+    """Errors and correct responses of some cells together: the observed density in each bin, and
+    the predicted density at five times as many times, which come last."""
+    times = np.linspace(edges[0], edges[-1], 5 * len(edges))
+    observed, predicted, n = np.zeros((2, len(edges) - 1)), np.zeros((2, len(times))), 0
+    for cell in cells[np.isfinite(estimates.values["boundary"][cells])].tolist():
+        rt, correct = (
+            x[sample.offsets[cell] : sample.offsets[cell + 1]] for x in (sample.rt, sample.correct)
+        )
+        observed += [np.histogram(rt[correct == side], edges)[0] for side in (False, True)]
+        predicted += len(rt) * predicted_cdf(sample, estimates, cell, times)
+        n += len(rt)
+    density = np.asarray(np.gradient(predicted, times, axis=1))
+    return observed / np.diff(edges) / max(n, 1), density / max(n, 1), times

@@ -62,7 +62,10 @@ def check(trials: Trials, *, alpha: float = 0.05) -> Checks:
     for (name,), rows in table.group_by("check", maintain_order=True):
         raw, corrected = ((rows[x] == "fail").sum() for x in ("result", "result_bonferroni"))
         tested = rows["statistic"].count()
-        line = f"{name}: {raw:,} of {tested:,} tested fail at α = {alpha:g}, {corrected:,} after correction."
+        line = (
+            f"{name}: {raw:,} of {tested:,} tested fail at α = {alpha:g}, {corrected:,} after "
+            "correction."
+        )
         if corrected:
             warnings.append(f"{line} {ADVICE[name]}")
         elif tested:

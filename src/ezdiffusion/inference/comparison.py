@@ -86,6 +86,15 @@ class Layout:
                 return f"each of two or more groups of {listing(self.between)} needs two subjects"
         return None
 
+    def _difference(self, values: Floats, factor: str) -> float:
+        """Between a factor's two levels, with each cell of the design counting once."""
+        parts = [x.codes for x in self.between.values()] or [np.zeros(len(values), int)]
+        groups, group = np.unique(np.column_stack(parts), axis=0, return_inverse=True)
+        cells = np.array([values[group.ravel() == i].mean(axis=0) for i in range(len(groups))])
+        cells = cells.reshape(*groups.max(axis=0) + 1, *values.shape[1:])
+        axis = [*(self.between or [""]), *self.within].index(factor)
+        return float(np.diff(cells, axis=axis).mean())
+
     def tests(self, student: bool) -> Iterator[tuple[str, str | None, Test]]:
         """Each test, with its parameter and, for a difference, what was subtracted from what."""
         named = self.within | {k: [x for x in v.values if x] for k, v in self.between.items()}
@@ -120,9 +129,12 @@ class Layout:
                 )
             elif named:
                 groups = {k: x.codes for k, x in self.between.items()}
-                yield from (
-                    (name, None, x) for x in statistics.anova(values, list(self.within), groups)
-                )
+                for test in statistics.anova(values, list(self.within), groups):
+                    if len(pair := named.get(test.effect, [])) == 2:
+                        gap = self._difference(values, test.effect)
+                        yield name, f"{pair[1]} - {pair[0]}", replace(test, difference=gap)
+                    else:
+                        yield name, None, test
             for covariate, x in self.covariates.items():
                 yield name, None, statistics.correlation(covariate, x, means)
 

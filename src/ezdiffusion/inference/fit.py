@@ -16,7 +16,7 @@ from ezdiffusion.data.trials import Trials, require_trials
 from ezdiffusion.fitting import flags, request, resampling
 from ezdiffusion.fitting.interface import Estimates, Spec
 from ezdiffusion.fitting.methods import estimate
-from ezdiffusion.fitting.request import ModelOptions, Setting
+from ezdiffusion.fitting.options import ModelOptions, Setting
 from ezdiffusion.fitting.summaries import summarise
 from ezdiffusion.inference.checks import check
 from ezdiffusion.model.parameters import PARAMETERS, SCALED, unit

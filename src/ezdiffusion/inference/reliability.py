@@ -16,7 +16,7 @@ from ezdiffusion.data.sample import Sample, beside
 from ezdiffusion.data.trials import Trials, require_trials
 from ezdiffusion.fitting import request
 from ezdiffusion.fitting.methods import estimate
-from ezdiffusion.fitting.request import ModelOptions
+from ezdiffusion.fitting.options import ModelOptions
 from ezdiffusion.inference import halves
 from ezdiffusion.inference.statistics import fisher_interval
 

@@ -19,8 +19,8 @@ from ezdiffusion.data.trials import Trials, require_trials
 from ezdiffusion.fitting import request
 from ezdiffusion.fitting.interface import Spec
 from ezdiffusion.fitting.methods import estimate
+from ezdiffusion.fitting.options import ModelOptions
 from ezdiffusion.fitting.prediction import prediction_error
-from ezdiffusion.fitting.request import ModelOptions
 from ezdiffusion.inference import factors, halves
 from ezdiffusion.inference.factors import Names
 from ezdiffusion.model.parameters import CORE, PARAMETERS
@@ -102,7 +102,8 @@ def select(
             )
         if not kept.all():
             warnings.append(
-                f"Left out for {factor}, with too few trials or levels: {listing(names.filter(~kept))}."
+                f"Left out for {factor}, with too few trials or levels: "
+                f"{listing(names.filter(~kept))}."
             )
         tables.append(_ranked(factor, rows, models, scores))
         notes.append(_verdict(tables[-1], int(kept.sum())))
@@ -246,7 +247,10 @@ def _ranked(
 def _verdict(table: pl.DataFrame, subjects: int) -> str:
     overall = table.filter(subject=OVERALL)
     best, by_aic, by_bic = (overall.sort(x)["model"][0] for x in ("rank", "rank_aic", "rank_bic"))
-    text = f"For {table['factor'][0]}, cross-validation picks '{best}', AIC '{by_aic}' and BIC '{by_bic}'"
+    text = (
+        f"For {table['factor'][0]}, cross-validation picks '{best}', AIC '{by_aic}' and BIC "
+        f"'{by_bic}'"
+    )
     agreeing = table.filter(model=best, rank=1).height - 1
     if table.height == overall.height:
         return f"{text}, from {count(subjects, 'subject')}."

@@ -8,7 +8,6 @@ import numpy as np
 from ezdiffusion.base.arrays import Floats, Ints, Mask
 from ezdiffusion.kernels.compiling import helper, kernel
 from ezdiffusion.kernels.density import COARSE
-from ezdiffusion.kernels.lanes import WIDTH
 from ezdiffusion.kernels.objective import Data, Design, Work, chain_curvature, evaluate, workspace
 from ezdiffusion.kernels.search import Block, minimise
 

@@ -88,11 +88,17 @@ def _backward(inverse: Floats, x: Floats, out: Floats) -> None:
 
 
 @helper
-def _unfold(x: Floats, structure: Structure, at: Coordinates) -> tuple[Floats, Floats, Floats, Floats, float]:
+def _unfold(
+    x: Floats, structure: Structure, at: Coordinates
+) -> tuple[Floats, Floats, Floats, Floats, float]:
     """Each subject's [β, u]; 1/σ²; each one's L⁻¹ and mean of u; the log prior with its Jacobian."""
     (subjects, size), fixed, priors = at.normal.shape[:2], len(at.centre), structure.priors
     values, precision = np.empty((subjects, fixed + size)), np.empty(size)
-    inverses, means, spare = np.empty((subjects, size + 1, size)), np.empty((subjects, size)), np.empty((2, size))
+    inverses, means, spare = (
+        np.empty((subjects, size + 1, size)),
+        np.empty((subjects, size)),
+        np.empty((2, size)),
+    )
     total = 0.0
     for k in range(fixed):
         beta = at.centre[k]
@@ -139,7 +145,9 @@ def _likelihood(data: Data, summaries: Floats, shapes: Floats, work: Work, curve
         for row in range(WIDTH * curved):
             store(work.curvature, (unit * WIDTH + row) * WIDTH, splat(0.0))
         possible = set_unit(work, unit)
-        if not (add_cell(summaries[unit], shapes, work, unit, curved) if len(summaries) else possible):
+        if not (
+            add_cell(summaries[unit], shapes, work, unit, curved) if len(summaries) else possible
+        ):
             return -math.inf
     add_runs(data, len(summaries) * 0, len(data.runs) - 1, work, curved)
     for unit in range(len(work.loglik)):
@@ -169,7 +177,13 @@ def unfold(draws: Floats, structure: Structure, at: Coordinates, out: Floats) ->
 
 @kernel
 def log_posterior(
-    x: Floats, structure: Structure, at: Coordinates, data: Data, summaries: Floats, shapes: Floats, work: Work
+    x: Floats,
+    structure: Structure,
+    at: Coordinates,
+    data: Data,
+    summaries: Floats,
+    shapes: Floats,
+    work: Work,
 ) -> tuple[float, Floats]:
     """Its value, up to a constant, and its gradient."""
     values, precision, inverses, means, total = _unfold(x, structure, at)

@@ -44,7 +44,13 @@ def add_cell(summary: Floats, shapes: Floats, work: Work, unit: int, curved: boo
     if m > 0:
         log_scale = 2 * math.log(a) + c2 / 2
         per_mean = math.sqrt(m) * math.exp(-log_scale)
-        x, y, spread, spread_slope, rho_slope = (mean - t - a * a * c1) * per_mean, 0.0, 1.0, 0.0, 0.0
+        x, y, spread, spread_slope, rho_slope = (
+            (mean - t - a * a * c1) * per_mean,
+            0.0,
+            1.0,
+            0.0,
+            0.0,
+        )
         if m >= LEAST_FOR_VARIANCE and log_variance > -math.inf:
             skew, skew_slope = _shape(shapes, SKEW, odds)
             kurtosis, kurtosis_slope = _shape(shapes, KURTOSIS, odds)
@@ -72,6 +78,10 @@ def add_cell(summary: Floats, shapes: Floats, work: Work, unit: int, curved: boo
         of_log = (a * c2_slope * per_log, (4 / a + v * c2_slope) * per_log, 0.0)
         for i in range(3):
             for j in range(3):
-                both = of_mean[i] * (of_mean[j] - rho * of_log[j]) + of_log[i] * (of_log[j] - rho * of_mean[j])
-                work.curvature[unit, i * WIDTH + j] = n * p * (1 - p) * of_odds[i] * of_odds[j] + both / (1 - rho * rho)
+                both = of_mean[i] * (of_mean[j] - rho * of_log[j]) + of_log[i] * (
+                    of_log[j] - rho * of_mean[j]
+                )
+                work.curvature[unit, i * WIDTH + j] = n * p * (1 - p) * of_odds[i] * of_odds[
+                    j
+                ] + both / (1 - rho * rho)
     return True

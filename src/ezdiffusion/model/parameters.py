@@ -80,3 +80,12 @@ def require_possible(values: Mapping[str, ArrayLike]) -> None:
             raise InputError(
                 f"{rule}{f'; see entry {broken.argmax()}' if broken.size > 1 else ''}."
             )
+
+
+def require_scale(what: str, scale: float | None) -> None:
+    """A drift or a boundary from one tool, read at the scale of another, is silently wrong."""
+    if scale is None:
+        raise InputError(
+            f"{what} depends on the scale. Add --scale 0.1 for values as in the papers, "
+            "or --scale 1 for values from HDDM, fast-dm or R."
+        )

@@ -70,7 +70,7 @@ class Protocol:
         offsets = np.arange(cells + 1) * each * sides
         if not self.two_stimuli:
             return Sample(table, offsets, rt, upper)
-        stimulus = np.tile(np.repeat(np.int8([1, 0]), each), cells)
+        stimulus = np.tile(np.repeat(np.array([1, 0], np.int8), each), cells)
         return Sample(table, offsets, rt, upper == stimulus, stimulus, response_coded=True)
 
     @property

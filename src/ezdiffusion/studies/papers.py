@@ -8,8 +8,9 @@ import polars as pl
 
 from ezdiffusion.model.parameters import CORE, PAPER_SCALE
 from ezdiffusion.studies.populations import Population
-from ezdiffusion.studies.power import OBSERVED, Power, failures, power
+from ezdiffusion.studies.power import Power, failures, power
 from ezdiffusion.studies.recovery import Recovery, recover
+from ezdiffusion.studies.rejections import OBSERVED
 
 DRIFTS = (0.1, 0.2, 0.3)
 # Figure, boundary, drift SD, start range as a distance, and non-decision range.

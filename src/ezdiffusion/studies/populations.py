@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import ndtr, ndtri
@@ -96,7 +96,7 @@ class Population:
                 variance = np.nanmean(
                     [agreement(pairs[..., level == i])[0] for i in np.unique(level)]
                 )
-                found = np.nanmean(values[name]), np.sqrt(max(variance, 0))
+                found = np.nanmean(values[name]), np.sqrt(np.maximum(variance, 0))
                 parameters[name] = [float(x * unit(name, scale)) for x in found]
         return cls(scale=scale, **parameters)
 
@@ -121,7 +121,7 @@ class Population:
                 drawn[name] = np.minimum(np.full(len(z), mean), top)
                 continue
             top = np.minimum(top, high)
-            bottom = np.minimum(max(bottom, low), top)
+            bottom = np.minimum(np.maximum(bottom, low), top)
             first, last = ndtr((bottom - mean) / sd), ndtr((top - mean) / sd)
             drawn[name] = np.clip(mean + sd * ndtri(first + (last - first) * ndtr(z)), bottom, top)
         return np.column_stack(list(drawn.values()))
@@ -143,13 +143,12 @@ def _spread(name: str, value: Given, factor: float) -> Spread:
         if 0 <= spread.sd < math.inf and spread.low <= spread.mean <= spread.high:
             return spread
     raise InputError(
-        f"{option_name(name)} takes a value; or a mean and an SD; or those and two limits around the mean."
+        f"{option_name(name)} takes a value; or a mean and an SD; or those and two limits "
+        "around the mean."
     )
 
 
-def _possible(
-    name: str, mean: float, drawn: Mapping[str, Floats], varies: bool
-) -> tuple[float, Floats | float]:
+def _possible(name: str, mean: float, drawn: Mapping[str, Floats], varies: bool) -> tuple[Any, Any]:
     if name == "start_range":
         return 0, 2 * np.minimum(drawn["start"], 1 - drawn["start"])
     if name == "nondecision_range":

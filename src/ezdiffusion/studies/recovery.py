@@ -114,7 +114,7 @@ def recover(
                     }
                     rows.append(
                         labels
-                        | _measures(*values, unit(name, population.scale))
+                        | _measures(values, unit(name, population.scale))
                         | {"scale": population.scale}
                     )
     table = pl.DataFrame(rows).fill_nan(None)
@@ -135,9 +135,8 @@ def recover(
     )
 
 
-def _measures(
-    truth: Floats, estimate: Floats, covered: Floats, failed: Floats, factor: float
-) -> dict[str, Any]:
+def _measures(values: Floats, factor: float) -> dict[str, Any]:
+    truth, estimate, covered, failed = values
     known = np.isfinite(estimate)
     true, found = (
         x[known] * factor if known.sum() > 1 else np.full(2, np.nan) for x in (truth, estimate)

@@ -113,7 +113,8 @@ def _load(path: Path, wanted: set[str]) -> dict[str, Floats]:
                 raise InputError(f"{path} is not a checkpoint. Name a new file with --checkpoint.")
             if heading.get("version") != FORMAT_VERSION:
                 raise InputError(
-                    f"{path} has version {heading.get('version')}. Upgrade ezdiffusion to resume it."
+                    f"{path} has version {heading.get('version')}. Upgrade ezdiffusion to "
+                    "resume it."
                 )
             for line in log:  # one that a kill cut short is passed over, and its task is run again
                 if (record := _record(line)).get("task") in wanted:

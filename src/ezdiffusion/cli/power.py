@@ -1,0 +1,80 @@
+from typing import Annotated
+
+from ezdiffusion.cli.options import PLOTTED, READING, Plotted, Reading
+from ezdiffusion.cli.planning import (
+    PEOPLE,
+    RUNNING,
+    Methods,
+    People,
+    Running,
+    grid,
+    grid_option,
+    methods,
+)
+from ezdiffusion.model.parameters import SCALED, require_scale
+from ezdiffusion.studies.power import power
+
+
+def command(
+    *,
+    effect_on: str = "drift",
+    effect_size: Annotated[
+        list[str] | None, grid_option("In SDs of the population (default: 0.8).")
+    ] = None,
+    effect: float | None = None,
+    participants: Annotated[
+        list[str] | None, grid_option("In each group (default: 10,20,30,40,50).")
+    ] = None,
+    trials: Annotated[
+        list[str] | None, grid_option("For each participant and condition (default: 100).")
+    ] = None,
+    method: Methods = None,
+    within: bool = False,
+    correlation: float = 0.8,
+    levels: int = 1,
+    target: float | None = None,
+    replications: int = 500,
+    alpha: float = 0.05,
+    as_papers: bool = False,
+    people: People = PEOPLE,
+    running: Running = RUNNING,
+    output: Plotted = PLOTTED,
+    reading: Reading = READING,
+) -> None:
+    """
+    Args:
+        effect_on: The parameter that differs.
+        effect: The difference in the parameter's own units, in place of --effect-size.
+        within: Each participant does both conditions; by default there are two groups.
+        correlation: Of a participant's parameters between the two conditions.
+        levels: Of difficulty, among which each participant's trials are shared.
+        target: Also find the fewest participants that give this power, such as 0.8.
+        replications: Simulated experiments for each design.
+        alpha: The significance level.
+        as_papers: Analyse with no screening and no contaminants.
+    """
+    output.check(people.pilot)
+    if effect and effect_on.replace("-", "_") in SCALED:
+        require_scale("--effect", people.scale)
+    population = people.build(reading, running.seed)
+    design = (
+        grid("effect_size", effect_size, float)
+        | grid("participants", participants)
+        | grid("trials", trials)
+    )
+    design |= {
+        "effect_on": effect_on.replace("-", "_"),
+        "effect": effect,
+        "within": within,
+        "correlation": correlation,
+        "levels": levels,
+    }
+    design |= {
+        "target": target,
+        "replications": replications,
+        "alpha": alpha,
+        "as_papers": as_papers,
+    }
+    with running.keywords(output) as keywords:
+        output.deliver(result := power(population, **design, **methods(method), **keywords))
+    output.draw(lambda plots: plots.power(result))

@@ -1,0 +1,31 @@
+from ezdiffusion.base.seeds import DEFAULT_SEED
+from ezdiffusion.cli.options import PLOTTED, READING, Plotted, Reading
+from ezdiffusion.cli.planning import PEOPLE, People
+from ezdiffusion.model.diffusion import Diffusion
+from ezdiffusion.studies.experiments import simulate
+
+
+def command(
+    *,
+    trials: int = 100,
+    participants: int = 1,
+    seed: int | None = None,
+    people: People = PEOPLE,
+    reading: Reading = READING,
+    output: Plotted = PLOTTED,
+) -> None:
+    """
+    Args:
+        trials: For each participant.
+        participants: How many to draw from the population.
+        seed: The seed of the random numbers (default: a new one, which is reported).
+    """
+    output.check(people.pilot)
+    population = people.build(reading, DEFAULT_SEED if seed is None else seed)
+    output.deliver(simulate(population, trials=trials, participants=participants, seed=seed))
+    means = {name: spread.mean for name, spread in population.spreads.items()}
+    output.draw(
+        lambda plots: plots.process(
+            Diffusion(**means, scale=1.0, contaminant_rts=(0.1, 3.0)).rescaled(population.scale)
+        )
+    )

@@ -1,0 +1,23 @@
+"""Figures: each function takes a result, and gives a matplotlib Figure."""
+
+from ezdiffusion.plots.findings import checks, posteriors, ranking
+from ezdiffusion.plots.fits import distributions, quantile_probability
+from ezdiffusion.plots.parameters import agreement, estimates, speed_accuracy
+from ezdiffusion.plots.paths import process
+from ezdiffusion.plots.studies import power, recovery
+from ezdiffusion.plots.style import save
+
+__all__ = [
+    "agreement",
+    "checks",
+    "distributions",
+    "estimates",
+    "posteriors",
+    "power",
+    "process",
+    "quantile_probability",
+    "ranking",
+    "recovery",
+    "save",
+    "speed_accuracy",
+]

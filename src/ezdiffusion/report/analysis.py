@@ -1,0 +1,226 @@
+"""Everything that a report shows, as results and tables."""
+
+import platform
+import re
+from dataclasses import asdict, dataclass, replace
+from importlib.metadata import version
+
+import numpy as np
+import polars as pl
+
+from ezdiffusion import __version__
+from ezdiffusion.base.errors import InputError
+from ezdiffusion.data import screening
+from ezdiffusion.data.recipe import as_options
+from ezdiffusion.data.trials import Trials
+from ezdiffusion.data.values import fold
+from ezdiffusion.fitting import flags
+from ezdiffusion.fitting.options import ModelOptions
+from ezdiffusion.fitting.request import with_conditions
+from ezdiffusion.inference.checks import ADVICE, Checks, check
+from ezdiffusion.inference.comparison import ALPHA, Comparison, compare
+from ezdiffusion.inference.factors import Names, as_list, comparable, varies_within
+from ezdiffusion.inference.fit import Fit, fit_with
+from ezdiffusion.model.parameters import CORE, PARAMETERS, unit
+
+PLAINLY_CONDITIONS = re.compile(r"cond(ition)?|group|congruen\w+|difficulty|instruction|cue")
+
+
+@dataclass(frozen=True)
+class Analysis:
+    """`ez` and `regularized` are plain fits of the same cells, each with its tests if there are any.
+
+    Attributes:
+        untested: Why there are no group tests.
+        options: Those beyond the recipe, as they would be typed.
+    """
+
+    fit: Fit
+    checks: Checks
+    tests: Comparison | None
+    untested: str
+    ez: Fit
+    regularized: Fit
+    tables: dict[str, pl.DataFrame]
+    options: str
+
+
+def analyse(
+    trials: Trials,
+    model: ModelOptions,
+    within: Names,
+    between: Names,
+    covariate: Names,
+    bootstrap: int | None,
+    seed: int,
+    jobs: int | None,
+) -> Analysis:
+    trials = with_conditions(trials, as_list(within))[0]
+    if not trials.sample.conditions and not model.spec().tied:
+        named = {fold(x) for x in as_list(between)}
+        trials = with_conditions(
+            trials, [x for x in _plain_conditions(trials) if fold(x) not in named]
+        )[0]
+        within = within or (
+            trials.sample.conditions
+            if between
+            and all(varies_within(trials.sample.cells, x) for x in trials.sample.conditions)
+            else None
+        )
+    fit = fit_with(trials, model, bootstrap, seed, jobs)
+    plain = ModelOptions(scale=model.scale)
+    ez, regularized = (
+        fit
+        if replace(plain, method=x) == model
+        else fit_with(fit.trials, replace(plain, method=x), jobs=jobs)
+        for x in ("ez", "regularized")
+    )
+
+    def tested(result: Fit) -> tuple[Comparison | None, str]:
+        try:
+            return compare(result, within=within, between=between, covariate=covariate), ""
+        except InputError as error:
+            if result is fit and (within or between or covariate):
+                raise
+            return None, str(error)
+
+    (tests, untested), checks = tested(fit), check(fit.trials)
+    other = ez if fit.method == "regularized" else regularized
+    tables = {
+        "reading": pl.DataFrame({"message": fit.trials.messages()}),
+        "totals": _totals(fit),
+        "cells": fit.trials.table,
+        "means": _means(fit),
+        "estimates": fit.table,
+        "flags": _flags(fit),
+        "check_summary": _check_summary(checks),
+        "checks": checks.table,
+        "agreement": _agreement(ez, regularized),
+        "settings": _settings(fit, bootstrap, seed),
+    }
+    if fit.estimates.coefficients is not None:
+        tables["coefficients"] = fit.coefficients
+    if tests:
+        tables |= {"tests": tests.table, "left_out": tests.left_out}
+        if second := tested(other)[0]:
+            tables["confirmation"] = _confirmation(tests, second, other.method)
+    given = {
+        k: x for k, x in asdict(model).items() if x != getattr(ModelOptions, k) or k == "method"
+    }
+    given |= {
+        "within": within,
+        "between": between,
+        "covariate": covariate,
+        "bootstrap": bootstrap,
+        "seed": seed,
+    }
+    return Analysis(fit, checks, tests, untested, ez, regularized, tables, as_options(given))
+
+
+def _plain_conditions(trials: Trials) -> list[str]:
+    """With no --by: the columns named like conditions, or the only column that could be one."""
+    names = [x for x in trials.candidates if x != trials.recipe.stimulus]
+    named = [x for x in names if PLAINLY_CONDITIONS.fullmatch(fold(x))]
+    return named if 0 < len(named) <= 2 else names if len(names) == 1 else []
+
+
+def _totals(fit: Fit) -> pl.DataFrame:
+    reasons = fit.trials.accounting.group_by("reason", maintain_order=True).agg(pl.sum("rows"))
+    dropped = {
+        f"dropped: {reason}": n for reason, n in reasons.sort("reason").rows() if reason != "used"
+    }
+    totals = {
+        "files": len(fit.inputs),
+        "rows read": reasons["rows"].sum(),
+        "trials used": len(fit.trials),
+        **dropped,
+    }
+    totals |= {"subjects": fit.table["subject"].n_unique(), "cells": fit.table.height}
+    return pl.DataFrame({"what": list(totals), "count": list(totals.values())})
+
+
+def _means(fit: Fit) -> pl.DataFrame:
+    measures = [*(x for x in PARAMETERS[:4] if x in fit.estimates.intervals), "rt_mean", "accuracy"]
+    level = pl.Series(" level", fit.sample.group_cells(fit.sample.conditions))
+    means = fit.table.group_by(level, *fit.sample.conditions).agg(
+        pl.count("boundary").alias("n_subjects"), pl.mean(*measures)
+    )
+    return means.sort(" level").drop(" level")
+
+
+def _flags(fit: Fit) -> pl.DataFrame:
+    raised = pl.Series(
+        "flag", [x for text in fit.table["flags"] for x in text.split("; ") if x], pl.String
+    )
+    counts = raised.value_counts(name="cells").sort("cells", "flag", descending=True)
+    return counts.with_columns(meaning=pl.col("flag").replace_strict(flags.MEANINGS, default=""))
+
+
+def _check_summary(checks: Checks) -> pl.DataFrame:
+    summary = checks.table.group_by("check", maintain_order=True).agg(
+        tested=pl.count("statistic"),
+        fail=(pl.col("result") == "fail").sum(),
+        fail_bonferroni=(pl.col("result_bonferroni") == "fail").sum(),
+    )
+    return summary.with_columns(
+        advice=pl.when(pl.col("fail_bonferroni") > 0).then(pl.col("check").replace_strict(ADVICE))
+    )
+
+
+def _agreement(ez: Fit, regularized: Fit) -> pl.DataFrame:
+    first, second = (comparable(x.sample, x.estimates) for x in (ez, regularized))
+    rows = []
+    for name in CORE:
+        pairs = pl.DataFrame({"ez": first[name], "regularized": second[name]}).drop_nans() * unit(
+            name, ez.scale
+        )
+        r = pl.corr("ez", "regularized") if pairs.height > 3 else pl.lit(np.nan)
+        rows.append(
+            pairs.select(
+                parameter=pl.lit(name),
+                cells=pl.len(),
+                r=r,
+                mean_ez=pl.mean("ez"),
+                mean_regularized=pl.mean("regularized"),
+            )
+        )
+    return pl.concat(rows).fill_nan(None)
+
+
+def _confirmation(tests: Comparison, second: Comparison, method: str) -> pl.DataFrame:
+    own, other = (
+        x.table.filter(pl.col("parameter").is_in(CORE)).select("parameter", "effect", "p_adjusted")
+        for x in (tests, second)
+    )
+    both = own.join(
+        other.rename({"p_adjusted": "p_adjusted_other"}),
+        on=["parameter", "effect"],
+        maintain_order="left",
+    )
+    return both.with_columns(
+        other_method=pl.lit(method),
+        agree=(pl.col("p_adjusted") < ALPHA) == (pl.col("p_adjusted_other") < ALPHA),
+    )
+
+
+def _settings(fit: Fit, bootstrap: int | None, seed: int) -> pl.DataFrame:
+    settings = {
+        "method": fit.method,
+        "model": " ".join(
+            x for x in fit.notes if x.startswith(("Fixed", "Each subject", "The upper"))
+        )
+        or None,
+        "scale": f"{fit.scale:g}",
+        "screening": screening.describe(fit.trials.recipe),
+        "intervals": f"95%, from {bootstrap} resamples" if bootstrap else "95%",
+        "alpha": f"{ALPHA:g}",
+        "seed": seed,
+        "ezdiffusion": __version__,
+        "Python": platform.python_version(),
+        **{name: version(name) for name in ("numpy", "scipy", "polars", "numba")},
+    }
+    return pl.DataFrame(
+        [(name, str(x)) for name, x in settings.items() if x is not None],
+        ["setting", "value"],
+        orient="row",
+    )
