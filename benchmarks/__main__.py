@@ -7,14 +7,15 @@ from pathlib import Path
 
 import numpy as np
 
-NAMES = ("reading",)
+NAMES = ("reading", "model", "analyses", "features", "hierarchical")
 
 seed = np.random.default_rng().integers(2**31)
 print(f"Seed {seed}.")
 for name in sys.argv[1:] or NAMES:
     module = import_module(f"benchmarks.{name}")
     print(f"\n## {module.__doc__.rstrip('.')} (`{name}`)\n")
-    print("| Job | ezdiffusion | Beside | Ratio | Target |\n|---|---|---|---|---|")
+    heading = getattr(module, "HEADING", ("Job", "ezdiffusion", "Beside", "Ratio", "Target"))
+    print(f"| {' | '.join(heading)} |\n{'|---' * len(heading)}|")
     with tempfile.TemporaryDirectory() as folder:
         for row in module.run(np.random.default_rng(seed), Path(folder)):
             print(row, flush=True)

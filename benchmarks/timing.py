@@ -22,8 +22,11 @@ class Row:
     ratio: float | None = None
     least: float | None = None
     most: float | None = None
+    remark: str = ""  # in place of the ratio and its target
 
     def __str__(self):
+        if self.remark:
+            return f"| {self.job} | {self.ours} | {self.other} | {self.remark} |"
         ratio = "" if self.ratio is None else f"{self.ratio:,.{0 if self.ratio > 30 else 2}f}"
         target = f"≥ {self.least:g}" if self.least else f"≤ {self.most:g}" if self.most else ""
         missed = target and not (self.least or 0) <= self.ratio <= (self.most or self.ratio)

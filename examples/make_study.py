@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from ezdiffusion.kernels.simulation import simulate
+import ezdiffusion as ezd
 
 TRIALS = 200
 rng = np.random.default_rng(2007)
@@ -22,9 +22,10 @@ for number in range(1, 25):
         rng.normal(1.1 + 0.3 * older, 0.12),
         rng.normal(0.35 + 0.06 * older, 0.03),
     )
-    rows = np.array([[v, boundary, nondecision, 0.5, 0.5, 0.1, 0.1] for v in drift])
-    rt, correct = np.empty(TRIALS), np.empty(TRIALS, bool)
-    simulate(rng, rows, rt, correct)
+    variability = {"drift_sd": 0.5, "start_range": 0.1, "nondecision_range": 0.1}
+    rt, correct = ezd.Diffusion(drift, boundary, nondecision, **variability, scale=1).simulate(
+        seed=number
+    )
     right = rng.random(TRIALS) < 0.5
     columns = {
         "subject": f"sim{number:02}",

@@ -26,7 +26,7 @@ def margin(rate, runs, comparisons=1):
 
 def draw(rng, n, drift=2.0, boundary=1.2, nondecision=0.35, start=0.5, *variabilities):
     rt, upper = np.empty(n), np.empty(n, bool)
-    row = np.zeros((1, 7))
+    row = np.zeros((1, 8))
     row[0, : 4 + len(variabilities)] = drift, boundary, nondecision, start, *variabilities
     simulate(rng, row, rt, upper)
     return rt, upper

@@ -55,7 +55,10 @@ def fit_model(
         cells, member, rows = design.cell_rows(pattern, sizes)
         covariance = None
         if spec.intervals:
-            penalty = batch.limits[:, 3, None] * np.eye(len(pattern.owner))
+            # Bounds count as information. Near zero drift, a start range first acts just like a
+            # shorter non-decision time, and only its bounds keep that one's error finite.
+            lower, upper, _, precision = batch.limits.transpose(1, 0, 2)
+            penalty = (precision + 12 / (upper - lower) ** 2)[:, None] * np.eye(len(pattern.owner))
             covariance = covariance_of(found.information + penalty)
         collector.add(pattern, cells, rows, found.coefficients, covariance)
         loglik[cells], spent[cells] = found.loglik @ member.T, len(pattern.owner) / cells.shape[1]

@@ -81,7 +81,7 @@ def densities(
             mean = (high - low) * per_width
             # Over a narrow window, the errors at its two ends largely cancel.
             error = (high_error + low_error) * min(6 * (upper_end - lower_end), 1.0)
-            error += 1e-15 * lane(high, VALUE) + 1e-290
+            error += 1e-15 * lane(high, VALUE) + 1e-13 * abs(high_slope) + 1e-290  # rounding
             if error * per_width < tolerance * (lane(mean, VALUE) + least):
                 # The slopes of the table itself, so that a search sees one consistent surface.
                 last = high_slope / (grid.step * (middle + width / 2)) if upper_end > 0 else 0.0

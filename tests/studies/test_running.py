@@ -1,0 +1,110 @@
+"""One seed gives one table, wherever and however a study runs."""
+
+import signal
+import subprocess
+import sys
+import threading
+import time
+
+import polars as pl
+import pytest
+from distributed import LocalCluster
+from polars.testing import assert_frame_equal
+
+import ezdiffusion as ezd
+
+DESIGN = {
+    "participants": 20,
+    "trials": 100,
+    "replications": 1500,
+    "method": ["ez", "simple"],
+    "seed": 5,
+}
+OPTIONS = "--participants 20 --trials 100 --replications 1500 --method ez,simple --seed 5"
+
+
+@pytest.fixture(scope="module")
+def expected():
+    return ezd.power(**DESIGN, jobs=1).table
+
+
+def wait_for_progress(checkpoint):
+    deadline = time.monotonic() + 180
+    while not (checkpoint.exists() and checkpoint.read_bytes().count(b"\n") > 2):
+        assert time.monotonic() < deadline
+        time.sleep(0.01)
+
+
+def test_two_threads(expected):
+    assert ezd.power(**DESIGN, jobs=2).table.equals(expected)
+
+
+@pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGINT])
+def test_a_stopped_run_resumes(cli, tmp_path, expected, stop):
+    checkpoint = tmp_path / "a.csv.checkpoint"
+    line = [
+        sys.executable,
+        "-m",
+        "ezdiffusion",
+        "power",
+        *OPTIONS.split(),
+        "--jobs",
+        "1",
+        "--out",
+        "a.csv",
+    ]
+    with subprocess.Popen(
+        line,
+        stderr=subprocess.PIPE,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as process:
+        wait_for_progress(checkpoint)
+        process.send_signal(stop)
+        assert b"Traceback" not in process.communicate()[1]
+    assert not (tmp_path / "a.csv").exists()
+    checkpoint.write_bytes(checkpoint.read_bytes()[:-9])  # as if it died while writing
+    cli(f"power {OPTIONS} --out a.csv")
+    assert_frame_equal(pl.read_csv("a.csv"), expected)
+    assert not checkpoint.exists()
+
+
+def test_a_cluster_that_loses_a_worker(tmp_path, expected):
+    with LocalCluster(
+        n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
+    ) as cluster:
+
+        def kill():
+            wait_for_progress(tmp_path / "saved")
+            cluster.workers[0].process.process.kill()
+
+        (killer := threading.Thread(target=kill)).start()
+        found = ezd.power(
+            **DESIGN, scheduler=cluster.scheduler_address, checkpoint=tmp_path / "saved"
+        )
+        killer.join()
+    assert found.table.equals(expected)
+
+
+def test_a_checkpoint_is_reused_but_never_for_another_study(tmp_path):
+    path = tmp_path / "saved"
+    first = ezd.recover(trials=50, replications=50, checkpoint=path).table
+    size = path.stat().st_size
+    assert ezd.recover(trials=50, replications=50, checkpoint=path).table.equals(first)
+    assert path.stat().st_size == size
+    assert ezd.recover(trials=50, replications=50, checkpoint=path, seed=2).table.equals(
+        ezd.recover(trials=50, replications=50, seed=2).table
+    )
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("a,b\n", "not a checkpoint"),
+        ('{"format": "ezdiffusion checkpoint", "version": 2}\n', "Upgrade"),
+    ],
+)
+def test_other_files_are_left_alone(tmp_path, text, words):
+    (tmp_path / "a").write_text(text)
+    with pytest.raises(ezd.InputError, match=words):
+        ezd.recover(checkpoint=tmp_path / "a")
+    assert (tmp_path / "a").read_text() == text

@@ -1,0 +1,1 @@
+"""Long statistical studies. Each module prints tables of docs/validation.md."""

@@ -1,0 +1,15 @@
+"""python -m validation [NAME ...]"""
+
+import sys
+import warnings
+from importlib import import_module
+
+import ezdiffusion as ezd
+
+NAMES = ("intervals", "optimum", "contaminants", "designs", "references", "methods", "calibration")
+
+warnings.simplefilter("ignore", ezd.DataWarning)
+for name in sys.argv[1:] or NAMES:
+    module = import_module(f"validation.{name}")
+    print(f"\n## {module.__doc__.splitlines()[0].rstrip('.')} (`{name}`)\n")
+    module.run()

@@ -1,0 +1,33 @@
+"""A fixed or an estimated share of contaminants."""
+
+from itertools import product
+
+import numpy as np
+
+import ezdiffusion as ezd
+from ezdiffusion.fitting import full
+from ezdiffusion.fitting.interface import Spec
+from ezdiffusion.model.parameters import CORE
+from validation.common import CLASSIC, participants, table
+
+
+def run():
+    rows = []
+    for trials, share in product((100, 400), (0.0, 0.02, 0.05)):
+        population = ezd.Population.of_2017().changed(scale=0.1, contaminants=share)
+        truth, sample = participants(trials, 600, trials, population)
+        rows.append({"Trials": trials, "True share": share})
+        for name, setting in {"None": 0.0, "Fixed at 0.02": 0.02, "Estimated": []}.items():
+            found = full.estimate(
+                sample, Spec("full", {"contaminants": setting}, intervals=False)
+            ).values
+            errors = [np.nanmedian(np.abs(found[x] / truth[:, i] - 1)) for i, x in enumerate(CORE)]
+            rows[-1][name] = " / ".join(f"{100 * x:.0f}" for x in errors)
+    table(rows)
+    if CLASSIC.exists():
+        trials = ezd.read(CLASSIC / "speed_acc.csv", by="condition")
+        ez, fitted = (ezd.fit(trials, x).table.partition_by("condition") for x in ("ez", "full"))
+        table(
+            {"Instruction": a["condition"][0]} | {x: np.corrcoef(a[x], b[x])[0, 1] for x in CORE}
+            for a, b in zip(ez, fitted, strict=True)
+        )
