@@ -3,6 +3,7 @@
 python3 run.py fit examples/study    any ezdiffusion command
 python3 run.py test                  the tests
 python3 run.py lint                  ruff, mypy and import-linter
+python3 run.py docs                  the manual, as a site in site/
 python3 run.py benchmark             the benchmarks, beside their peers
 python3 run.py validate              the long statistical studies
 """
@@ -21,6 +22,7 @@ PROGRAMS = HOME / ("Scripts" if os.name == "nt" else "bin")
 TASKS = {
     "test": ("test", ["pytest -n auto"]),
     "lint": ("lint", ["ruff check .", "ruff format --check .", "mypy", "lint-imports"]),
+    "docs": ("docs", ["mkdocs build --strict --quiet"]),
     "benchmark": ("benchmark", ["python -m benchmarks"]),
     "validate": ("test", ["python -m validation"]),
 }

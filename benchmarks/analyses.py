@@ -33,13 +33,13 @@ def run(rng, folder):
         yield from on_real_data(folder)
 
     protocol = Protocol(population := ezd.Population.of_2017(), 100, as_papers=True)
+    people = population.draw(rng.standard_normal((33 * 60, 8)))  # a task's worth
     for method, replications in (("ez", 2000), ("regularized", 99)):
 
         def bare(method=method, replications=replications):
             for _ in range(replications // 33):
                 protocol.analyse(protocol.run(rng, people), method)
 
-        people = population.draw(rng.standard_normal((33 * 60, 8)))
         design = {
             "participants": 30,
             "method": method,

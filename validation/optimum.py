@@ -37,8 +37,8 @@ def run():
             {
                 "Trials": "all",
                 "Subjects": len(misses),
-                "share": np.mean(np.array(misses) < 0.01),
-                "gap": max(misses),
+                "Within 0.01": np.mean(np.array(misses) < 0.01),
+                "Largest gap": max(misses),
             },
         ]
     )

@@ -44,6 +44,8 @@ def test_calc_on_a_table_repeats_fit(cli):
         (DATA, "fit b.csv", ["b.csv", "a.csv"]),
         (DATA, "fit a.csv --out a.csv --force", ["input"]),
         (DATA, "fit a.csv --out b.doc", ["xlsx"]),
+        (DATA, "power --effect-on nondecision --effect 30", ["0.03"]),
+        (DATA.with_columns(correct=0), "report a.csv --correct correct", ["nothing to report"]),
         (DATA, "fit a.csv --scale 0", ["--scale"]),
         (DATA, "fit a.csv --methd ez", ["--method"]),
         (DATA, "calc --accuracy .8 --rt-variance 112000 --rt-mean 723", ["milliseconds"]),

@@ -68,3 +68,31 @@ def test_a_folder_may_hold_other_files(tmp_path):
     found = warnings(tmp_path)
     assert all(name in found for name in ("aborted.csv", "people.csv", "results.csv"))
     assert len(ezd.read(tmp_path)) == DATA.height
+
+
+def test_a_filter_of_ones_own_does_not_silently_let_practice_in():
+    data = DATA.with_columns(practice=EVERY_FOURTH)
+    assert "AND (practice IS NULL OR NOT practice)" in warnings(data, where="subject <> '07'")
+
+
+def test_a_cleaned_copy_is_not_added_to_the_raw_data(tmp_path):
+    DATA.filter(correct=1).write_csv(tmp_path / "cleaned.csv")
+    DATA.write_csv(tmp_path / "raw.csv")
+    assert "cleaned.csv (its trials are in" in warnings(tmp_path)
+    assert len(ezd.read(tmp_path)) == DATA.height
+
+
+def test_a_code_among_the_rts():
+    data = DATA.with_columns(rt=pl.when(EVERY_FOURTH).then(999).otherwise(pl.col("rt") * 1000))
+    assert "exactly 0.999 s" in warnings(data)
+    assert len(ezd.read(data, missing=999)) == 0.75 * DATA.height
+
+
+def test_ids_typed_only_once_are_an_error():
+    data = DATA.with_columns(subject=pl.when(pl.col("subject").is_first_distinct()).then("subject"))
+    with pytest.raises(ezd.InputError, match="Fill the cells in"):
+        ezd.read(data)
+
+
+def test_files_that_name_accuracy_differently():
+    assert len(ezd.read([DATA[:120], DATA[120:].rename({"correct": "acc"})])) == DATA.height

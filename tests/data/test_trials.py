@@ -133,7 +133,7 @@ def test_columns_take_the_type_that_an_expression_needs(where, kept):
 
 
 @pytest.mark.parametrize(
-    "where", ["__import__('os').system('true')", "n >", "(SELECT 1)", "n = = 1"]
+    "where", ["__import__('os').system('true')", "n >", "(SELECT 1)", "n = = 1", "1 < n < 3"]
 )
 def test_only_sql_over_columns_is_accepted(where):
     with pytest.raises(ezd.InputError, match="--where"):

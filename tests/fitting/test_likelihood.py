@@ -85,7 +85,7 @@ def test_the_reported_likelihood_is_that_of_the_reported_parameters():
         **{x: row[x] for x in PARAMETERS}, scale=0.1, contaminant_rts=(0, data["rt"].max())
     )
     assert_allclose(row["loglik"], model.loglik(data["rt"], data["correct"]), atol=1e-5)
-    assert_allclose([row["aic"], row["bic"]], np.array([12, 6 * np.log(300)]) - 2 * row["loglik"])
+    assert_allclose([row["aic"], row["bic"]], np.array([14, 7 * np.log(300)]) - 2 * row["loglik"])
 
 
 @pytest.mark.parametrize("objective", ["likelihood", "quantile"])
@@ -149,7 +149,7 @@ def test_fixing_and_freeing():
     trials = ezd.read(frame())
     fit = ezd.fit(trials, "full", drift_sd=0, start="~ 1", boundary=0.13, scale=0.1)
     assert fit.table["drift_sd", "boundary_se"].row(0) == (0, None) and fit.table["start_se"][0] > 0
-    assert "Fixed: boundary = 0.13, drift_sd = 0, contaminants = 0.02." in fit.notes
+    assert "Fixed: boundary = 0.13, drift_sd = 0." in fit.notes
     with pytest.raises(ezd.InputError, match="--scale"):
         ezd.fit(trials, "full", boundary=1.3)
 

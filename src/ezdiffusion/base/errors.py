@@ -41,7 +41,7 @@ def require_choice(option: str, value: object, choices: Collection[str]) -> None
 
 def require_positive(option: str, value: object) -> None:
     if not (isinstance(value, numbers.Real) and 0 < float(value) < math.inf):
-        raise InputError(f"{option} must be a number above 0, not {value}.")
+        raise InputError(f"{option} must be a number above 0, not {value!r}.")
 
 
 def require_whole(option: str, value: object, least: int, most: float = math.inf) -> None:

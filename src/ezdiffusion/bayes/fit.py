@@ -27,9 +27,9 @@ from ezdiffusion.data.trials import Trials, require_trials
 from ezdiffusion.fitting import coding, request
 from ezdiffusion.fitting.formulas import Formula
 from ezdiffusion.fitting.interface import Spec
-from ezdiffusion.fitting.likelihood import CONTAMINANTS
 from ezdiffusion.fitting.matrices import INTERCEPT
 from ezdiffusion.fitting.options import ParameterOptions
+from ezdiffusion.fitting.simple import CONTAMINANTS
 from ezdiffusion.model.parameters import CORE, PARAMETERS, unit
 
 WORST_R_HAT, LEAST_EFFECTIVE = 1.01, 400

@@ -60,13 +60,19 @@ def about_responses(rt: Floats, scores: Scores, ledger: Ledger, recipe: Recipe) 
             "Many RTs are negative, and were taken as no response. If the sign marks the response, "
             f'use --rt "ABS({recipe.rt})".'
         )
-    slowest = np.max(rt, where=answered, initial=0)
-    piled = scores.correct[answered & (rt == slowest)]
-    if len(piled) >= 5 and not (piled == 1).any():
-        yield (
-            f"{len(piled):,} errors have exactly the longest RT, {slowest:g} s. If that is a "
-            f"deadline, they are time-outs: add --max-rt {slowest * 0.999:g}."
-        )
+    step = 1 + len(rt) // 100_000
+    times, correct = rt[::step][answered[::step]], scores.correct[::step][answered[::step]]
+    values, counts = np.unique(times, return_counts=True)
+    if len(values) > 20:
+        second, top = np.sort(counts)[-2:]
+        at_deadline = counts[-1] >= 5 and not (correct[times == values[-1]] == 1).any()
+        if at_deadline or top >= max(10, 4 * second):
+            yield (
+                f"Many RTs are exactly {values[-1 if at_deadline else counts.argmax()]:g} s. "
+                "If that is a "
+                "deadline or a code for no response, add --missing with the value as the file "
+                "writes it."
+            )
 
 
 def shared_ids(rows: Rows, traits: list[str], ledger: Ledger, recipe: Recipe) -> str | None:
@@ -97,15 +103,17 @@ def about_subjects(sample: Sample, rows: Rows, ledger: Ledger, runs: bool) -> It
         if len(pooled):
             names = ledger.groups["subject"].gather(pooled).unique(maintain_order=True)
             yield (
-                f"Subject {listing(names)} is in more than one file, and the trials were pooled. "
+                f"Subject {listing(names)} is in more than one file or sheet, and the trials "
+                "were pooled. "
                 "If one id covers several people, use --subject file."
             )
     half = sample.sizes // 2
     cells = np.flatnonzero((half >= 10) & (sample.sizes % 2 == 0))
-    for step in range(10):
-        at = sample.offsets[cells] + step * half[cells] // 10
-        cells = cells[sample.rt[at] == sample.rt[at + half[cells]]]
-    if len(cells := cells[sample.summary.variance[cells, 1] > 0]):
+    cells = cells[
+        sample.rt[sample.offsets[cells]] == sample.rt[sample.offsets[cells] + half[cells]]
+    ]
+    halves = (sample.rt[sample.offsets[i] : sample.offsets[i + 1]].reshape(2, -1) for i in cells)
+    if len(cells := cells[np.array([(x == y).all() and np.ptp(x) > 0 for x, y in halves], bool)]):
         names = sample.cells["subject"].gather(cells).unique(maintain_order=True)
         yield (
             f"The trials of subject {listing(names)} appear twice, one duplicate after the other, "
@@ -113,10 +121,12 @@ def about_subjects(sample: Sample, rows: Rows, ledger: Ledger, runs: bool) -> It
         )
 
 
-def about_rows(rows: Rows, dropped: Mask, problem: str) -> Iterator[str]:
+def about_rows(
+    rows: Rows, dropped: Mask, problem: str, remedy: str = "Fill the cells in."
+) -> Iterator[str]:
     """Name the first of some rows that had an RT and were still left out."""
     if dropped.any():
         yield (
             f"Left out {count(int(dropped.sum()), 'timed row')} {problem}; the first is "
-            f"{rows.place(int(dropped.argmax()))}."
+            f"{rows.place(int(dropped.argmax()))}. {remedy}"
         )

@@ -38,7 +38,8 @@ PATTERNS = {"LIKE", "ILIKE", "REGEXP", "RLIKE", "~", "||"}
 KEYWORDS = LOGIC | PATTERNS | {"IN", "IS", "NULL", "TRUE", "FALSE", "BETWEEN", "DISTINCT", "FROM"}
 KEYWORDS |= {"CASE", "THEN", "ELSE", "END", "AS", "FOR"}
 EQUALITY = {"=", "==", "!=", "<>"}
-ARITHMETIC = {"+", "-", "*", "/", "%", "<", ">", "<=", ">=", "BETWEEN"}
+ORDER = {"<", ">", "<=", ">="}
+ARITHMETIC = ORDER | {"+", "-", "*", "/", "%", "BETWEEN"}
 TEXT_FUNCTIONS = re.compile(
     r"CONCAT.*|LEFT|RIGHT|LOWER|UPPER|LENGTH|[LR]?TRIM|REPLACE|REGEXP.*|SPLIT_PART|SUBSTR.*"
     r"|STRPOS|POSITION|(STARTS|ENDS)_WITH"
@@ -109,6 +110,8 @@ class Expression:
         if self.source in rows.frame.columns or all(token.kind == "column" for token in tokens):
             return rows.column(tokens[0].value if len(tokens) == 1 else self.source, self.option)
         padded = [Token("mark", "")] * 3 + tokens + [Token("mark", "")] * 4
+        if any({x.value, y.value} <= ORDER for x, y in zip(tokens, tokens[2:], strict=False)):
+            raise InputError(f"{self.option} cannot chain comparisons. Write: x BETWEEN 1 AND 2.")
         typed = []
         for i, token in enumerate(padded):
             if token.kind == "column":

@@ -11,9 +11,10 @@ from ezdiffusion.data.cells import split_name
 from ezdiffusion.data.expressions import Expression
 from ezdiffusion.data.ledger import Ledger
 from ezdiffusion.data.recipe import Recipe, option_name
-from ezdiffusion.data.rows import Part, Rows, no_column
+from ezdiffusion.data.rows import Rows, no_column
 
 COPY_TRIALS = 10  # fewer RTs could agree by chance
+COMPARED_FILES = 40  # of one subject
 _ALLOWS_GAPS = re.compile(r"(?i)\b(COALESCE|IFNULL|NULL|CASE)\b")
 _COPY_MARK = re.compile(r"(?i)[ _-]*(\(\d+\)|\(?(copy|kopie|copie|copia|backup)\b.*)|^copy of ")
 
@@ -55,25 +56,30 @@ def without_trials(rows: Rows, recipe: Recipe, warnings: list[str]) -> Mask:
 
 
 def copies(rows: Rows, rt: Floats, ledger: Ledger, warnings: list[str]) -> Mask:
-    """The rows of files that repeat an earlier file's trials for the same subject."""
-    repeated = np.zeros(len(rows), bool)
+    """The rows of files that repeat all, or a good part, of another's trials for the same subject."""
+    repeated, offsets = np.zeros(len(rows), bool), rows.offsets()
     if len(rows.parts) == 1:
         return repeated
-    seen: dict[bytes, list[tuple[Part, str]]] = {}
+    timed = [np.flatnonzero(rt[start:stop] > 0) + start for start, stop in pairwise(offsets)]
+    whole: dict[bytes, str] = {}
+    theirs: dict[str, list[tuple[str, Floats]]] = {}
     dropped, kept = [], []
-    for part, (start, stop) in zip(rows.parts, pairwise(rows.offsets()), strict=True):
-        timed = np.flatnonzero(rt[start:stop] > 0) + start
-        if len(timed) < COPY_TRIALS:
+    # The fullest file comes first, and of equals the one with the plainest name.
+    for i in sorted(range(len(timed)), key=lambda i: (-len(timed[i]), len(rows.parts[i].label))):
+        if len(timed[i]) < COPY_TRIALS:
+            break
+        label, times = rows.parts[i].label, np.round(rt[timed[i]], 6)
+        subject = _COPY_MARK.sub("", ledger.groups["subject"][int(ledger.group[timed[i][0]])] or "")
+        earlier = theirs.setdefault(subject, [])
+        if same := next(
+            (name for name, other in earlier[-COMPARED_FILES:] if _within(times, other)), None
+        ):
+            repeated[offsets[i] : offsets[i + 1]] = True
+            dropped.append(f"{label} (its trials are in {same})")
             continue
-        subject = _COPY_MARK.sub("", ledger.groups["subject"][int(ledger.group[timed[0]])] or "")
-        earlier = seen.setdefault(np.round(rt[timed], 6).tobytes(), [])
-        if same := next((other for other, whose in earlier if whose == subject), None):
-            repeated[start:stop] = True
-            dropped.append(f"{part.label} (the same as {same.label})")
-        elif earlier:
-            kept.append(f"{earlier[0][0].label} and {part.label}")
-        if len(earlier) < 100:
-            earlier.append((part, subject))
+        earlier.append((label, times))
+        if (first := whole.setdefault(times.tobytes(), label)) != label:
+            kept.append(f"{first} and {label}")
     if dropped:
         warnings.append(
             f"A file appears twice, and its duplicate was left out: {listing(dropped, 3)}."
@@ -84,3 +90,11 @@ def copies(rows: Rows, rt: Floats, ledger: Ledger, warnings: list[str]) -> Mask:
             "One is probably a duplicate; remove it."
         )
     return repeated
+
+
+def _within(part: Floats, whole: Floats) -> bool:
+    """Whether some RTs all occur among others, in the same order; too many to do so by chance."""
+    if 3 * len(part) < len(whole) or part[0] not in whole or part[-1] not in whole:
+        return False
+    rest = iter(whole.tolist())
+    return all(time in rest for time in part.tolist())

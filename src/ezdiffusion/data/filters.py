@@ -32,7 +32,9 @@ def not_practice(probe: Probe) -> Iterator[str]:
         gaps = probe.labels(name).missing().any()
         if 1 in marks and None not in marks and (0 in marks or gaps):
             yield f"{quote(name)} IS NULL OR NOT {quote(name)}"
-    loops = matching(software.loops, probe.columns)
+    # With no loops, a practice routine shows only in its own RT column.
+    timings = next(software.tiers("rt", probe.columns), [])
+    loops = matching(software.loops, probe.columns) or timings
     practice = [name for name in loops if PRACTICE.search(name)]
     if len(practice) < len(loops):
         yield from (f"{quote(name)} IS NULL" for name in practice)

@@ -51,11 +51,11 @@ def guess_reading(sources: Sources, given: Recipe) -> Guess:
     _require_one_task(sources, given)
 
     asked = {fold(name) for x in expressions(given) for name in (x.source, *names_in(x.source))}
-    practice = [] if given.where is not None else list(filters.not_practice(probe))
+    practice = list(filters.not_practice(probe))
     practice = [x for x in practice if fold(names_in(x)[0]) not in asked or software.signature]
     # In a table of the user's own making, rows are dropped only at their word.
     trusted = bool(software.signature) or not (given.rt or given.correct or given.response)
-    conditions = practice if trusted else []
+    conditions = list(practice) if trusted and given.where is None else []
     where = given.where or filters.joined([*conditions, *filters.software_rules(probe)], "AND")
     measures = Measures(probe, probe.true(where) if where else np.ones(len(probe), bool))
     if not measures.rows.any():  # the full reading will find the rows, or say why there are none
@@ -77,16 +77,23 @@ def guess_reading(sources: Sources, given: Recipe) -> Guess:
     if guessed:
         kind = f"These look like {software.name} files. " if software.signature else ""
         notes.append(f"{kind}{READ_WITH} {Recipe(**guessed).as_options()}")
-    if practice and not trusted:
-        hint = Recipe(where=filters.joined(practice, "AND")).as_options()
+    unheeded = [] if given.where == "" else [*practice, *filters.software_rules(probe)]
+    if unheeded := [x for x in unheeded if (timed & ~probe.true(x)).any()]:
+        hint = Recipe(
+            where=filters.joined([*filter(None, [recipe.where]), *unheeded], "AND")
+        ).as_options()
         warnings.append(
-            f"Some rows are marked as practice or as bad. To leave them out, add {hint}"
+            f"Some rows in use are marked as practice, repeats or bad. To leave them out: {hint}"
+        )
+    if not given.subject and recipe.subject == ("file",):
+        notes.append(
+            "No column names the subject, so each file is one subject. If not, add --subject."
         )
     candidates = _candidates(probe, recipe, timed)
     if candidates and not recipe.by:
         notes.append(f"All conditions are pooled. To split them, add --by: {listing(candidates)}.")
     traits = [x for x in matching(TRAITS, probe.columns) if fold(x) not in map(fold, subject)]
-    runs = "sub" in probe.facts or "sheet" in probe.facts
+    runs = "sub" in probe.facts
     return Guess(recipe, notes, warnings, software.unit, traits, runs, candidates, probe.columns)
 
 
@@ -139,13 +146,19 @@ def _accuracy(recipe: Recipe, response: str | None, measures: Measures, timed: M
     if response and recipe.upper:
         return None
     if found:
+        if (
+            not any(all(sheet.find(x) for sheet in measures.probe.sheets) for x in found)
+            and not same
+        ):
+            return f"COALESCE({', '.join(map(quote, found))})"  # each file has its own name for it
         raise several("accuracy", [Recipe(correct=name) for name in found])
     options = [
         Recipe(response=response, stimulus=name).updated({"key_map": keys}).as_options()
         for name, keys in answers.items()
     ]
     raise InputError(
-        f"No column of {measures.probe.sheets[0].label} says which responses were correct. Add "
+        f"No column of {measures.probe.sheets[0].label} says which responses were correct (one "
+        "that is always 0, or holds other words, is passed over). Add "
         "--correct with a column or an expression, or --response and --stimulus."
         + "".join(f"\n  Perhaps: {option}" for option in options[:3])
         + ("" if options else f" The columns are {listing(measures.probe.columns, 25)}.")

@@ -122,6 +122,8 @@ class Measures:
             labels = self.probe.labels(name)
             if len(values := list(labels.counts(rows))) != 2:
                 continue
+            if np.mean(np.diff(labels.codes[rows]) != 0) < 0.1:
+                continue  # a stimulus changes from trial to trial
             values = keys if set(keys) == set(values) else values
             agree = np.mean((given.among(keys[:1]) == labels.among(values[:1]))[rows])
             if agree < 0.5 and values != keys:

@@ -138,13 +138,22 @@ def _sift(
         chosen = Expression(recipe.where, "--where", ~foreign, warnings).truths(rows)
     wanted = ~foreign & (chosen == 1)
     if not wanted.any():
-        raise InputError(f'--where "{recipe.where}" keeps no row. {" ".join(warnings)} Check it.')
+        raise InputError(
+            f'--where "{recipe.where}" keeps no row. {"".join(x + " " for x in warnings)}It '
+            "sees the "
+            "values as the file writes them, milliseconds too, and an empty cell passes no test."
+        )
     waited = np.zeros(len(rows), bool)
     if recipe.timeout:
         waited = Expression(recipe.timeout, "--timeout", wanted).truths(rows) == 1
     rt = Expression(str(recipe.rt), "--rt", wanted & ~waited, warnings).numbers(rows)
     undecided = ~foreign & (chosen < 0) & (rt > 0)
-    warnings += concerns.about_rows(rows, undecided, "on which --where meets an empty cell")
+    warnings += concerns.about_rows(
+        rows,
+        undecided,
+        "on which --where meets an empty cell",
+        "To keep them, add: OR column IS NULL.",
+    )
     rt = np.where(wanted & ~waited, rt, np.nan)
     if not (timed := rt > 0).any():
         raise InputError(f"--rt {recipe.rt} has no positive number in the rows used. Check --rt.")
@@ -164,11 +173,20 @@ def _sift(
     ledger.drop(~timed | scores.unanswered, Reason.NO_RESPONSE)
     lost = ledger.drop(unlabelled, Reason.NO_SUBJECT_OR_CONDITION)
     warnings += concerns.about_rows(rows, lost, "with no subject or no condition")
+    if ledger.used.any() and lost.sum() > 0.8 * timed.sum():
+        raise InputError(
+            f"{warnings[-1]} If they are meant to be empty, leave them out with --where."
+        )
     ledger.drop(
         scores.stray & (scores.correct >= 0 if recipe.correct else True), Reason.OTHER_RESPONSE
     )
     lost = ledger.drop(scores.correct < 0, Reason.NO_ACCURACY)
-    warnings += concerns.about_rows(rows, lost, "with no accuracy")
+    warnings += concerns.about_rows(
+        rows,
+        lost,
+        "with no accuracy",
+        'If an empty cell means an error, use --correct "column IS NOT NULL".',
+    )
     warnings += concerns.about_responses(rt, scores, ledger, recipe)
     return rt, scores, ledger
 
@@ -184,7 +202,7 @@ def _listed_groups(ledger: Ledger) -> Any:
 def _tally(counts: Ints, sample: Sample, recipe: Recipe) -> str:
     totals = counts.sum(axis=0)
     subjects = count(sample.cells["subject"].n_unique(), "subject")
-    text = f"Of {count(int(totals.sum()), 'row')}, {totals[0]:,} are trials in use"
+    text = f"Using {count(int(totals[0]), 'trial')} of {count(int(totals.sum()), 'row')}"
     text += f" ({subjects}, {count(len(sample), 'cell')})."
     if dropped := [f"{totals[x]:,} {x.words}" for x in Reason if x and totals[x]]:
         text += f" Dropped: {listing(dropped, len(Reason))}."

@@ -4,7 +4,7 @@ import glob
 import os
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -74,7 +74,8 @@ class Sources:
 def find_sources(source: Any) -> Sources:
     """Paths, globs, folders and frames, alone or in a list."""
     given = [source] if isinstance(source, str | os.PathLike) or is_frame(source) else source
-    if isinstance(given, dict) or not hasattr(given, "__iter__"):
+    given = list(given) if isinstance(given, Iterable) and not isinstance(given, dict) else [None]
+    if not all(isinstance(item, str | os.PathLike) or is_frame(item) for item in given):
         raise InputError(
             f"Cannot read a {type(source).__name__}. Give paths, or a pandas or polars DataFrame."
         )

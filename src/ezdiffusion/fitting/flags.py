@@ -9,6 +9,7 @@ from ezdiffusion.base.arrays import Floats, Mask
 
 FEW_TRIALS = 20
 FEW_TIMED = 10
+MANY_GUESSES = 0.15
 MANY_TIMEOUTS = 0.05  # losing this share of the slowest RTs takes a third off their variance
 
 PERFECT = "perfect accuracy"
@@ -19,14 +20,16 @@ NEGATIVE = "negative non-decision time"
 TIMEOUTS = "many time-outs"
 UNCONVERGED = "did not converge"
 AT_LIMIT = "at a limit"
+GUESSES = "many contaminants"
 NO_SOLUTION = "no solution"
 MISFIT = "constraints do not fit"
 
 MEANINGS = {
+    GUESSES: f"over {MANY_GUESSES:.0%} of the trials look like guesses; see --max-fast-guesses",
     NO_SOLUTION: "no start gives both stimuli's summaries; try --method simple with --upper",
     MISFIT: "p < .05 in the test of fit, which a true model also gives in one subject of 20",
     UNCONVERGED: "the search found no optimum; free any parameter that is fixed, or tie more",
-    AT_LIMIT: "the trials do not pin a parameter down; try --method regularized",
+    AT_LIMIT: "the trials do not pin the model down, and its intervals mislead; try --method regularized",
     PERFECT: "with no errors, drift and boundary are poorly determined; EZ counts half an error",
     CHANCE: "drift is zero or negative; check the scoring, and whether the task was done",
     TOO_FEW: f"under {FEW_TRIALS} trials, or {FEW_TIMED} correct ones, give very noisy estimates",

@@ -27,7 +27,6 @@ from ezdiffusion.kernels import objective
 from ezdiffusion.kernels.fitting import Fitted, fit_blocks
 from ezdiffusion.model.parameters import CORE, PARAMETERS
 
-CONTAMINANTS = 0.02  # fixed: docs/validation.md shows that estimating it does no better
 LEAST_TRIALS = 8
 TASK_TRIALS = 6000  # about 20 ms of the full model
 
@@ -40,7 +39,7 @@ def fit_model(
 ) -> Estimates:
     """`defaults` are the parameters that the method fixes, unless the user says otherwise."""
     unbiased = {} if sample.response_coded else {"start": 0.5}
-    given = {"contaminants": CONTAMINANTS, **unbiased, **defaults, **spec.parameters}
+    given = {**unbiased, **defaults, **spec.parameters}
     fixed = {name: x for name, x in given.items() if isinstance(x, float)}
     if not (free := [name for name in PARAMETERS if name not in fixed]):
         raise InputError("Every parameter is fixed, so there is nothing to fit. Free one.")
@@ -69,7 +68,11 @@ def fit_model(
         values,
         collector.intervals(),
         unusable
-        | {flags.UNCONVERGED: ~converged, flags.AT_LIMIT: limited | _ranges_full(values, free)},
+        | {
+            flags.UNCONVERGED: ~converged,
+            flags.GUESSES: (values["contaminants"] > flags.MANY_GUESSES) & ("contaminants" in free),
+            flags.AT_LIMIT: limited | _ranges_full(values, free),
+        },
         {"loglik": loglik, "aic": 2 * (spent - loglik), "bic": spent * np.log(trials) - 2 * loglik},
         collector.coefficients(),
         (coding.describe(sample, bool(mirrored.any())),),
@@ -113,7 +116,8 @@ class Batch:
     def at_limit(self, rows: Floats) -> Mask:
         """Blocks by cells. A variability of zero is an ordinary result, and does not count."""
         x, lower, upper = self.found.coefficients, self.limits[:, 0], self.limits[:, 1]
-        pressed = (x >= upper) | ((x <= lower) & (self.pattern.owner < 4))
+        owner = self.pattern.owner  # the share of contaminants has a flag of its own
+        pressed = ((x >= upper) & (owner < 7)) | ((x <= lower) & (owner < 4))
         return np.asarray(pressed @ (rows != 0).T)
 
 

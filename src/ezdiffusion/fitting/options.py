@@ -35,7 +35,8 @@ class ParameterOptions:
         drift_sd: A number or a formula.
         start_range: A number or a formula.
         nondecision_range: A number in seconds, or a formula.
-        contaminants: The share of guesses in a likelihood fit (default 0.02), or a formula.
+        contaminants: The share of guesses, or a formula. By default, full and regularized
+            estimate it, and simple takes 0.02.
     """
 
     scale: float | None = None

@@ -4,6 +4,10 @@ from ezdiffusion.data.sample import Sample
 from ezdiffusion.fitting.interface import Estimates, Spec
 from ezdiffusion.fitting.likelihood import fit_model
 
+# Fixed, since in so rigid a model an estimated share soaks up the misfit of real data.
+CONTAMINANTS = 0.02
+
 
 def estimate(sample: Sample, spec: Spec) -> Estimates:
-    return fit_model(sample, spec, {"drift_sd": 0.0, "start_range": 0.0, "nondecision_range": 0.0})
+    steady = {"drift_sd": 0.0, "start_range": 0.0, "nondecision_range": 0.0}
+    return fit_model(sample, spec, steady | {"contaminants": CONTAMINANTS})

@@ -10,7 +10,7 @@ from ezdiffusion.kernels.objective import WIDEST_RANGE
 from ezdiffusion.model import equations
 
 QUANTILES = np.array([0, 0.02, 0.05, 0.1, 0.5, 0.9])
-MOST_CONTAMINANTS = 0.5
+MOST_CONTAMINANTS = 0.4
 
 # The full model has several optima, which differ in how much they put down to variability.
 # A row has: drift and boundary over EZ's; drift SD × boundary; start range; the share of the

@@ -14,7 +14,7 @@ from ezdiffusion.data.values import NUMBER, Labels, combine
 from ezdiffusion.fitting import flags
 from ezdiffusion.inference import factors, statistics
 from ezdiffusion.inference.factors import Names
-from ezdiffusion.inference.fit import Fit
+from ezdiffusion.inference.fit import Fit, require_fit
 from ezdiffusion.inference.statistics import Test
 from ezdiffusion.model.parameters import unit
 
@@ -162,8 +162,7 @@ def compare(
         covariate: Numbers, one for each subject, to correlate the estimates with.
         student: Assume equal variances in two groups, in place of Welch's test.
     """
-    if not isinstance(fit, Fit):
-        raise InputError(f"compare takes the result of ezd.fit, not a {type(fit).__name__}.")
+    require_fit(fit)
     cells = fit.sample.cells
     inner, outer = factors.resolve(fit.trials, cells, within, between)
     if not (inner or outer or covariate):
@@ -197,12 +196,27 @@ def compare(
             n_subjects=included.sum(), method=pl.lit(fit.method), scale=fit.scale
         ),
         notes=(*notes, *caution[0]),
-        warnings=(*[f"Left out of the tests: {omitted}."] * bool(omitted), *caution[1]),
+        warnings=(
+            *[f"Left out of the tests: {omitted}."] * bool(omitted),
+            *caution[1],
+            *_far_values(everyone.of(included)),
+        ),
         inputs=fit.inputs,
         left_out=left_out,
         within=inner,
         between=outer,
     )
+
+
+def _far_values(layout: Layout) -> Iterator[str]:
+    for name, x in layout.covariates.items():
+        low, high = np.quantile(x, [0.25, 0.75])
+        if high > low and len(far := x[np.maximum(low - x, x - high) > 5 * (high - low)]):
+            yield (
+                f"{name} = {far[0]:g} lies far from the rest, and can decide a correlation by "
+                "itself. "
+                f"If it stands for a missing value, add --missing {far[0]:g}."
+            )
 
 
 def _lay_out(

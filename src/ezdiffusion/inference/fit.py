@@ -148,6 +148,11 @@ def fit_with(
     )
 
 
+def require_fit(result: object) -> None:
+    if not isinstance(result, Fit):
+        raise InputError(f"This takes the result of ezd.fit, not a {type(result).__name__}.")
+
+
 def _timeouts(trials: Trials, sample: Sample) -> dict[str, Mask]:
     raised = flags.of_timeouts(
         trials.table["n_no_response"].to_numpy(), trials.sample.sizes.astype(float)

@@ -79,7 +79,10 @@ def split_halves(
     trials, spec = request.prepare(trials, ModelOptions.of(options).spec(jobs))
     sample, spec = request.sample_for(trials.sample, spec), replace(spec, intervals=False)
     if sample.cells["subject"].n_unique() < LEAST_SUBJECTS:
-        raise InputError(f"This takes at least {LEAST_SUBJECTS} subjects. Check --subject.")
+        raise InputError(
+            f"Differences between subjects take at least {LEAST_SUBJECTS} of them to measure. "
+            "Check --subject; for a smaller pilot, give the parameters by hand."
+        )
     fits = [
         estimate(x, spec)
         for x in progress(halves.split(sample, repeats, seed), repeats, "Splitting")

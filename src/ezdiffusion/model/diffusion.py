@@ -1,5 +1,6 @@
 """The full Ratcliff model, with contaminants."""
 
+import warnings
 from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass, replace
 from functools import cached_property
@@ -9,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ezdiffusion.base.arrays import Floats, Mask
-from ezdiffusion.base.errors import InputError, require_positive, require_whole
+from ezdiffusion.base.errors import DataWarning, InputError, require_positive, require_whole
 from ezdiffusion.base.parallel import spread
 from ezdiffusion.base.seeds import fresh_seed, generator
 from ezdiffusion.kernels import distribution, simulation
@@ -96,6 +97,9 @@ class Diffusion:
         return np.exp(self.logpdf(rt, upper))
 
     def loglik(self, rt: ArrayLike, upper: ArrayLike) -> float:
+        """The sum of the log densities of trials, whose RTs are in seconds."""
+        if np.size(rt) > 9 and np.asarray(rt).min() > 100:
+            warnings.warn("Every RT is over 100 s. Divide milliseconds by 1,000.", DataWarning, 2)
         return float(self.logpdf(rt, upper).sum())
 
     def cdf(self, rt: ArrayLike, upper: ArrayLike) -> Any:

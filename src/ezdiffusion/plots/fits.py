@@ -5,7 +5,7 @@ from matplotlib.figure import Figure
 
 from ezdiffusion.base.errors import require_choice
 from ezdiffusion.fitting.prediction import histograms, predicted_cdf
-from ezdiffusion.inference.fit import Fit
+from ezdiffusion.inference.fit import Fit, require_fit
 from ezdiffusion.plots import style
 from ezdiffusion.plots.style import BLUE, INK, RED
 
@@ -16,6 +16,7 @@ MOST_PANELS = 72
 
 def distributions(fit: Fit, subject: str | None = None) -> Figure:
     """Correct RTs upward and errors downward, in each condition; of one subject, or of all."""
+    require_fit(fit)
     sample, (level, labels) = fit.sample, style.conditions(fit.sample)
     chosen = np.ones(len(sample), bool)
     if subject is not None:
@@ -65,6 +66,7 @@ def quantile_probability(fit: Fit) -> Figure:
 
     Each is a mean over subjects; for quantiles, over those with five such responses.
     """
+    require_fit(fit)
     sample, (level, labels) = fit.sample, style.conditions(fit.sample)
     found = np.full(
         (len(sample), 2, 2, 1 + len(QUANTILES)), np.nan

@@ -11,7 +11,7 @@ from scipy.special import stdtrit
 from ezdiffusion.base.arrays import Array
 from ezdiffusion.base.errors import InputError
 from ezdiffusion.inference.factors import comparable
-from ezdiffusion.inference.fit import Fit
+from ezdiffusion.inference.fit import Fit, require_fit
 from ezdiffusion.model.parameters import CORE, PARAMETERS, unit
 from ezdiffusion.plots import style
 from ezdiffusion.plots.style import BLUE, GREY, INK
@@ -22,6 +22,7 @@ def estimates(fit: Fit) -> Figure:
 
     Up to six subjects are shown with their own intervals instead.
     """
+    require_fit(fit)
     names = [name for name in PARAMETERS[:4] if name in fit.estimates.intervals]
     (level, labels), subject = style.conditions(fit.sample), fit.sample.group_cells(["subject"])
     many, subjects = len(labels) > 6, subject.max() + 1
@@ -80,6 +81,7 @@ def estimates(fit: Fit) -> Figure:
 
 def speed_accuracy(fit: Fit) -> Figure:
     """Each cell's accuracy against its mean RT."""
+    require_fit(fit)
     figure, (panel,) = style.panels(1, size=(5.5, 3.6))
     _scatter(
         figure, [(panel, fit.table["rt_mean"].to_numpy(), fit.table["accuracy"].to_numpy())], fit
@@ -90,6 +92,7 @@ def speed_accuracy(fit: Fit) -> Figure:
 
 def agreement(first: Fit, second: Fit) -> Figure:
     """One method's estimates against another's, as in Figure 12 of the 2007 paper."""
+    require_fit(first)
     if not first.sample.cells.equals(second.sample.cells):
         raise InputError("The two fits must have the same subjects and conditions.")
     x, y = (comparable(fit.sample, fit.estimates) for fit in (first, second))

@@ -37,11 +37,12 @@ def recovery(result: Recovery) -> Figure:
             for block, row, side, column in product(range(3), range(3), range(2), range(3))
         ]
     figure, axes = style.panels(
-        len(parts), *((6, (2.2, 1.7)) if len(parts) > 9 else (3, (2.7, 2.5)))
+        len(parts), *((6, (2.4, 1.7)) if len(parts) > 9 else (3, (2.7, 2.5)))
     )
     for (title, rows), panel in zip(parts, axes, strict=True):
         _boxes(panel, rows, methods)
-        style.label(panel, "trials", style.with_unit(rows["estimated"][0], rows["scale"][0]), title)
+        name = style.with_unit(rows["estimated"][0], rows["scale"][0])
+        style.label(panel, "trials", name.replace(" (", "\n(") if len(parts) > 9 else name, title)
     style.legend(
         figure,
         [(x, {"color": y}) for x, y in zip(methods, style.colours(len(methods)), strict=True)],

@@ -68,6 +68,10 @@ def analyse(
             else None
         )
     fit = fit_with(trials, model, bootstrap, seed, jobs)
+    if not fit.table["boundary"].count():
+        raise InputError(
+            f"No cell can be estimated, so there is nothing to report. {' '.join(fit.warnings)}"
+        )
     plain = ModelOptions(scale=model.scale)
     ez, regularized = (
         fit

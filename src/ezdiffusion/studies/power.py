@@ -136,6 +136,8 @@ def _shifts(
     mean, sd, *_ = population.spreads[name]
     if effect is not None and sizes is not None:
         raise InputError("Give --effect-size or --effect, not both.")
+    if effect is not None and name.startswith("nondecision") and abs(effect) > 3:
+        raise InputError(f"--effect is in seconds. For {effect:g} ms, write {effect / 1000:g}.")
     if effect is None and sd == 0:
         raise InputError(f"{name} has no SD in this population. Give --effect, in its own units.")
     given = (
