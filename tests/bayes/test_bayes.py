@@ -89,6 +89,12 @@ def test_true_effects_are_found_and_null_ones_are_not(fit):
     assert factors["boundary", "condition[hard]"] < 1 / 3
 
 
+def test_a_covariate_does_not_become_a_factor_of_the_other_parameters():
+    options = ParameterOptions(drift="~ age")
+    model = hierarchy_for(ezd.read(EXAMPLE), options, "summary", {})[0]
+    assert [x.term for x in model.effects] == ["Intercept", "age", "Intercept", "Intercept"]
+
+
 def test_subjects_predictions_and_draws(fit, tmp_path):
     assert np.corrcoef(fit.subjects["boundary"], ezd.fit(TRIALS).table["boundary"])[0, 1] > 0.9
     prior, posterior = (

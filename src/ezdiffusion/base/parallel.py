@@ -15,6 +15,7 @@ Task = TypeVar("Task")
 Outcome = TypeVar("Outcome")
 
 QUIET_SECONDS = 1.0  # work that ends sooner shows no progress bar
+LOG_SECONDS = 10.0
 _thread = threading.local()
 
 
@@ -56,16 +57,27 @@ def cores() -> int:
 
 
 def progress(items: Iterable[Outcome], total: int, label: str) -> Iterator[Outcome]:
-    """Pass `items` through, with a bar on standard error once they prove slow."""
-    remaining, started = iter(items), time.monotonic()
-    watched = bool(label) and (sys.stderr.isatty() or "ipykernel" in sys.modules)
+    """Pass `items` through. Once they prove slow, a terminal gets a bar, and a log gets lines."""
+    remaining, last = iter(items), time.monotonic()
+    stopped = getattr(_thread, "stopped", None)  # set if this loop is within another's task
+    watched = sys.stderr.isatty() or "ipykernel" in sys.modules
     for done, item in enumerate(remaining, 1):
         yield item
-        if hasattr(_thread, "stopped") and _thread.stopped.is_set():
-            raise CancelledError  # this is a task's own loop, and nobody waits for the task any more
-        if watched and time.monotonic() - started > QUIET_SECONDS:
+        if stopped and stopped.is_set():
+            raise CancelledError
+        if (
+            stopped
+            or not label
+            or time.monotonic() - last < (QUIET_SECONDS if watched else LOG_SECONDS)
+        ):
+            continue
+        if watched:
             from rich.console import Console
             from rich.progress import track
 
-            console = Console(stderr=True)
-            yield from track(remaining, label, total, done, console=console, transient=True)
+            yield from track(
+                remaining, label, total, done, console=Console(stderr=True), transient=True
+            )
+        else:
+            print(f"{label}: {done:,} of {total:,} parts done.", file=sys.stderr)
+            last = time.monotonic()

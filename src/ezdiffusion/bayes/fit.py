@@ -1,28 +1,23 @@
 """`fit_bayes`: a hierarchical model of all subjects at once."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
-from pathlib import Path
+from dataclasses import replace
 from typing import Any, Literal
 
 import numpy as np
 import polars as pl
 
-from ezdiffusion.base import views
 from ezdiffusion.base.arrays import Floats
 from ezdiffusion.base.errors import InputError, count, listing, require_choice, require_whole
-from ezdiffusion.base.output import check_target, replacing
 from ezdiffusion.base.parallel import cores
-from ezdiffusion.base.result import Result
-from ezdiffusion.base.seeds import DEFAULT_SEED, generator
-from ezdiffusion.bayes import predictive, sampler
+from ezdiffusion.base.seeds import DEFAULT_SEED
 from ezdiffusion.bayes import priors as prior_rules
+from ezdiffusion.bayes import sampler
 from ezdiffusion.bayes.evidence import WIDTHS, bayes_factors
 from ezdiffusion.bayes.posterior import Posterior
+from ezdiffusion.bayes.result import BayesFit, subject_sds
 from ezdiffusion.bayes.structure import Hierarchy, build, natural
 from ezdiffusion.data.recipe import option_name
-from ezdiffusion.data.sample import beside
 from ezdiffusion.data.trials import Trials, require_trials
 from ezdiffusion.fitting import coding, request
 from ezdiffusion.fitting.formulas import Formula
@@ -34,108 +29,6 @@ from ezdiffusion.model.parameters import CORE, PARAMETERS, unit
 
 WORST_R_HAT, LEAST_EFFECTIVE = 1.01, 400
 MOST_NUMBERS = 500_000_000  # of all draws together
-SUBJECT_DRAWS = 1000
-
-
-@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
-class BayesFit(Result):
-    """One row for each population-level coefficient, with a central 95% interval.
-
-    Attributes:
-        spreads: The same for the SDs across subjects.
-        converged: Whether R-hat, effective draws and divergences are all as they should be.
-        effects: Chains by draws by the table's rows, at `scale`.
-        prior_sds: Of those rows' priors, at `scale`; NaN for intercepts.
-    """
-
-    scale: float
-    spreads: pl.DataFrame
-    converged: bool
-    divergences: int
-    effects: Floats
-    prior_sds: Floats
-    _posterior: Posterior
-    _chains: sampler.Chains
-    _seed: int
-
-    def brief(self) -> pl.DataFrame:
-        table = self.table.rename({"lower": "mean_lower", "upper": "mean_upper"})
-        return views.with_intervals(table, ["mean"]).drop("scale", "sd")
-
-    def messages(self) -> list[str]:
-        lines = super().messages()
-        return [*lines[len(self.notes) :], *self.notes]
-
-    def __repr__(self) -> str:
-        return ("" if self.converged else "DID NOT CONVERGE\n") + super().__repr__()
-
-    @cached_property
-    def _some_values(self) -> Floats:
-        draws = self._chains.draws.reshape(-1, self._chains.draws.shape[-1])
-        return self._posterior.values(draws[:: max(len(draws) // SUBJECT_DRAWS, 1)])
-
-    def _cell_draws(self, values: Floats) -> dict[str, Floats]:
-        model = self._posterior.model
-        unit_cell, sizes = model.design.unit_cell, np.bincount(model.design.trial_unit)
-        first = np.searchsorted(unit_cell, np.arange(len(model.sample)))
-        rows = (
-            np.add.reduceat(model.structure.matrix * sizes[:, None], first)
-            / model.sample.sizes[:, None]
-        )
-        drawn = model.parameters(values, rows, model.unit_subject[first])
-        names = dict.fromkeys(x.parameter for x in model.deviations)
-        return {name: drawn[..., PARAMETERS.index(name)] * unit(name, self.scale) for name in names}
-
-    @cached_property
-    def subjects(self) -> pl.DataFrame:
-        """One row for each subject and condition: posterior means, SDs and 95% intervals."""
-        sample = self._posterior.model.sample
-        columns: dict[str, Any] = {"n_trials": sample.sizes}
-        for name, x in self._cell_draws(self._some_values).items():
-            found = x.mean(axis=0), x.std(axis=0), *np.quantile(x, [0.025, 0.975], axis=0)
-            columns |= {
-                name + end: y for end, y in zip(("", "_se", "_lower", "_upper"), found, strict=True)
-            }
-        return beside(sample.cells, columns | {"scale": self.scale})
-
-    def predictive(
-        self, source: Literal["posterior", "prior"] = "posterior", *, studies: int = 200
-    ) -> pl.DataFrame:
-        """Each condition's observed summaries, beside those of studies simulated from the model."""
-        require_choice("The source", source, ("posterior", "prior"))
-        require_whole("studies", studies, 1, 100_000)
-        rng, model = generator(self._seed, 1), self._posterior.model
-        if source == "prior":
-            draws = [predictive.from_prior(model, rng) for _ in range(studies)]
-        else:
-            draws = list(rng.choice(self._some_values, studies))
-        return predictive.table(self._posterior, draws, rng)
-
-    def to_arviz(self) -> Any:
-        """The draws as ArviZ takes them: `coefficient`, `subject_sd`, and each parameter by cell."""
-        model, draws = self._posterior.model, self._chains.draws
-        by_cell = self._cell_draws(self._posterior.values(draws.reshape(-1, draws.shape[-1])))
-        variables = {
-            "coefficient": (("term",), self.effects),
-            "subject_sd": (("varying",), _sds(model, draws, self.scale)),
-        }
-        variables |= {
-            name: (("cell",), x.reshape(*draws.shape[:2], -1)) for name, x in by_cell.items()
-        }
-        tables = {
-            "term": self.table[:, :2],
-            "varying": self.spreads[:, :2],
-            "cell": model.sample.cells,
-        }
-        return self._chains.as_arviz(
-            variables, {axis: [" ".join(row) for row in x.rows()] for axis, x in tables.items()}
-        )
-
-    def save_draws(self, path: str | Path, *, force: bool = False) -> None:
-        """Write a .nc file for `arviz.from_netcdf`."""
-        check_target(Path(path), [".nc"], force=force, inputs=self.inputs)
-        with replacing(Path(path)) as scratch:
-            self.to_arviz().to_netcdf(str(scratch), engine="h5netcdf")
 
 
 def fit_bayes(
@@ -198,7 +91,7 @@ def fit_bayes(
     table = _summary(model.effects, effects).hstack(
         pl.DataFrame(factors, dict.fromkeys(WIDTHS, pl.Float64))
     )
-    spreads = _summary(model.deviations, _sds(model, found.draws, scale))
+    spreads = _summary(model.deviations, subject_sds(model, found.draws, scale))
     trouble = _trouble(
         pl.concat([table[spreads.columns], spreads]),
         table.height,
@@ -225,7 +118,8 @@ def fit_bayes(
             f"{count(int(negative), 'cell')} got a negative non-decision time, mostly due to "
             "very slow RTs. Try --likelihood trials."
         )
-    return replace(result, warnings=tuple(trouble))
+    coded = request.coded_numbers(model.sample, Spec(parameters=options.settings()))
+    return replace(result, warnings=(*trouble, *coded))
 
 
 def hierarchy_for(
@@ -240,6 +134,7 @@ def hierarchy_for(
         others := [x for x in settings if x not in CORE and settings[x] != assumed[x]]
     ):
         raise InputError(f"{option_name(others[0])} needs --likelihood trials.")
+    conditions = trials.sample.conditions  # not those that formulas add, which may be covariates
     trials, spec = request.prepare(trials, Spec(parameters=settings), by_trial)
     sample, filled = trials.sample, np.flatnonzero(trials.sample.sizes)
     sample = replace(
@@ -265,7 +160,7 @@ def hierarchy_for(
         raise InputError("Every main parameter is fixed, so subjects cannot differ. Free one.")
     pace = prior_rules.pace_of(float(np.median(sample.rt)))
     resolved = prior_rules.resolve(priors, options.scale, pace)
-    return build(sample, formulas, fixed, resolved, pace), resolved
+    return build(sample, conditions, formulas, fixed, resolved, pace), resolved
 
 
 def _coefficients(posterior: Posterior, draws: Floats, scale: float) -> Floats:
@@ -282,11 +177,6 @@ def _coefficients(posterior: Posterior, draws: Floats, scale: float) -> Floats:
         if column.term == INTERCEPT:
             beta[..., k] = intercepts[..., model.structure.owner[k]]
     return np.asarray(beta * [unit(x.parameter, scale) for x in model.effects])
-
-
-def _sds(model: Hierarchy, draws: Floats, scale: float) -> Floats:
-    logs = draws[..., len(model.effects) : len(model.structure.owner)]
-    return np.asarray(np.exp(logs) * [unit(x.parameter, scale) for x in model.deviations])
 
 
 def _summary(columns: Sequence[Any], draws: Floats) -> pl.DataFrame:

@@ -68,12 +68,13 @@ def natural(linear: Floats, tops: Floats) -> Floats:
 
 def build(
     sample: Sample,
+    conditions: list[str],
     formulas: dict[str, Formula | None],
     fixed: dict[str, float],
     priors: Priors,
     pace: float,
 ) -> Hierarchy:
-    """A formula of None is a value for each condition."""
+    """A formula of None is a value for each combination of the `conditions`."""
     varying = sorted(
         {x for f in formulas.values() if f for x in f.columns if x in sample.predictors}
     )
@@ -90,7 +91,7 @@ def build(
             tops[PARAMETERS.index(name)] = top * pace**power
             effects.append(Column(name, INTERCEPT, ones, 0, (mean, sd)))
             continue
-        matrix = _identified(name, given, sample, unit_cell, predictors)
+        matrix = _identified(name, given, conditions, sample, unit_cell, predictors)
         (mean, sd), (effect,), (spread,) = (
             priors[name + end] for end in ("", "_effect", "_subjects")
         )
@@ -131,9 +132,14 @@ def build(
 
 
 def _identified(
-    name: str, given: Formula | None, sample: Sample, unit_cell: Ints, predictors: dict[str, Floats]
+    name: str,
+    given: Formula | None,
+    conditions: list[str],
+    sample: Sample,
+    unit_cell: Ints,
+    predictors: dict[str, Floats],
 ) -> Matrix:
-    names = [x for x in sample.conditions if sample.cells[x].n_unique() > 1]
+    names = [x for x in conditions if sample.cells[x].n_unique() > 1]
     names = [x for x in names if name != "start" or not sample.tells_stimulus(x)]
     crossed = tuple(x for size in range(len(names)) for x in combinations(names, size + 1))
     defaults = [Formula(terms, True, frozenset(names)) for terms in (crossed, crossed[-1:])]

@@ -205,7 +205,7 @@ def _tally(counts: Ints, sample: Sample, recipe: Recipe) -> str:
     text = f"Using {count(int(totals[0]), 'trial')} of {count(int(totals.sum()), 'row')}"
     text += f" ({subjects}, {count(len(sample), 'cell')})."
     if dropped := [f"{totals[x]:,} {x.words}" for x in Reason if x and totals[x]]:
-        text += f" Dropped: {listing(dropped, len(Reason))}."
+        text += f" Dropped: {listing(dropped, len(Reason))} (`inspect` has them by cell)."
     if totals[Reason.TOO_FAST :].any():
         text += " " + screening.describe(recipe)
     return text

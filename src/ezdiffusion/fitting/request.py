@@ -97,7 +97,13 @@ def coded_numbers(sample: Sample, spec: Spec) -> list[str]:
     formulas = [x for x in spec.rules.values() if isinstance(x, Formula)]
     warnings = []
     for name in sorted(
-        {x for f in formulas for x in f.columns if x not in f.factors} & {*sample.conditions}
+        {
+            x
+            for f in formulas
+            for x in f.columns
+            if x not in f.factors and not FACTOR_NAMES.fullmatch(fold(x))
+        }
+        & {*sample.conditions}
     ):
         levels = sample.cells[name].unique().sort()
         if 2 < len(levels) <= 6 and all(

@@ -45,7 +45,9 @@ def bootstrap(
     draws = np.where(usable, draws, 0)
     ends = np.nanquantile(draws, [0.025, 0.975], axis=0)
     spreads = np.where(usable, [np.nanstd(draws, axis=0, ddof=1), *ends], np.nan)
-    note = f"Intervals are percentiles of {resamples:,} bootstrap resamples (seed {seed})."
+    note = (
+        f"The cells' intervals are percentiles of {resamples:,} bootstrap resamples (seed {seed})."
+    )
     unstable = (solved.min(axis=0) < 0.95) & np.isfinite(fitted.values["boundary"])
     return replace(
         fitted,

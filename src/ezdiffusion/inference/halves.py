@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from ezdiffusion.base.errors import require_whole
+from ezdiffusion.base.parallel import progress
 from ezdiffusion.base.seeds import generator
 from ezdiffusion.data.sample import Sample, sort_by_cell
 
@@ -22,7 +23,8 @@ def split(sample: Sample, repeats: int, seed: int) -> Iterator[Sample]:
     strata, n = sample.strata(), len(sample.rt)
     step = max(BATCH_TRIALS // n, 1)
     subject = sample.group_cells(["subject"])
-    for first in range(0, repeats, step):
+    firsts = range(0, repeats, step)
+    for first in progress(firsts, len(firsts), "Splitting"):
         batch, cell = range(first, min(first + step, repeats)), []
         for i, repeat in enumerate(batch):
             half = np.empty(n, np.int64)

@@ -9,7 +9,6 @@ import polars as pl
 from ezdiffusion.base import views
 from ezdiffusion.base.arrays import Floats
 from ezdiffusion.base.errors import InputError
-from ezdiffusion.base.parallel import progress
 from ezdiffusion.base.result import Result
 from ezdiffusion.base.seeds import DEFAULT_SEED
 from ezdiffusion.data.sample import Sample, beside
@@ -83,10 +82,7 @@ def split_halves(
             f"Differences between subjects take at least {LEAST_SUBJECTS} of them to measure. "
             "Check --subject; for a smaller pilot, give the parameters by hand."
         )
-    fits = [
-        estimate(x, spec)
-        for x in progress(halves.split(sample, repeats, seed), repeats, "Splitting")
-    ]
+    fits = [estimate(x, spec) for x in halves.split(sample, repeats, seed)]
     names = fits[0].intervals or fits[0].values
     return (
         trials,

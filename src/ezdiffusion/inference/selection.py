@@ -151,10 +151,7 @@ def _within(
     errors = []
     for batch in halves.split(sample, repeats, seed):
         other_half = np.arange(len(batch)).reshape(-1, 2, len(sample))[:, ::-1].ravel()
-        each = [
-            prediction_error(batch, estimate(batch, x), other_half, x)
-            for x in progress(specs, len(specs), "Cross-validating")
-        ]
+        each = [prediction_error(batch, estimate(batch, x), other_half, x) for x in specs]
         errors.append(np.reshape(each, (len(models), -1, len(sample))))
     # A cell counts where every model could be fitted to it, so that all face the same data.
     by_half = np.concatenate(errors, axis=1)
@@ -218,6 +215,8 @@ def _group_scores(x: Floats, level: Ints, group: Ints, splits: list[Any]) -> lis
 
     n, everyone, size = len(x), slice(None), level.max() + 1
     variance = squares(group, everyone, everyone) / (n - group.max() - 1)
+    if variance == 0:  # all subjects are alike, which tells nothing
+        return [0.0] * len(CRITERIA)
     cv = (
         np.mean([squares(level, half, ~half) + squares(level, ~half, half) for half in splits])
         / variance

@@ -12,7 +12,7 @@ from ezdiffusion.plots import style
 from ezdiffusion.plots.style import BLUE, GREY, INK, RED
 
 if TYPE_CHECKING:
-    from ezdiffusion.bayes.fit import BayesFit
+    from ezdiffusion.bayes.result import BayesFit
 
 EFFECTS = {
     SKEW: "skew of correct RTs",

@@ -19,7 +19,7 @@ from ezdiffusion.fitting.options import ModelOptions
 from ezdiffusion.fitting.request import with_conditions
 from ezdiffusion.inference.checks import ADVICE, Checks, check
 from ezdiffusion.inference.comparison import ALPHA, Comparison, compare
-from ezdiffusion.inference.factors import Names, as_list, comparable, varies_within
+from ezdiffusion.inference.factors import Names, as_list, comparable, resolve
 from ezdiffusion.inference.fit import Fit, fit_with
 from ezdiffusion.model.parameters import CORE, PARAMETERS, unit
 
@@ -57,16 +57,10 @@ def analyse(
 ) -> Analysis:
     trials = with_conditions(trials, as_list(within))[0]
     if not trials.sample.conditions and not model.spec().tied:
-        named = {fold(x) for x in as_list(between)}
-        trials = with_conditions(
-            trials, [x for x in _plain_conditions(trials) if fold(x) not in named]
-        )[0]
-        within = within or (
-            trials.sample.conditions
-            if between
-            and all(varies_within(trials.sample.cells, x) for x in trials.sample.conditions)
-            else None
-        )
+        trials = with_conditions(trials, _plain_conditions(trials))[0]
+    named = bool(within or between or covariate)
+    inner, outer = resolve(trials, trials.sample.cells, None, None)
+    within, between = as_list(within) or inner, as_list(between) or outer
     fit = fit_with(trials, model, bootstrap, seed, jobs)
     if not fit.table["boundary"].count():
         raise InputError(
@@ -84,7 +78,7 @@ def analyse(
         try:
             return compare(result, within=within, between=between, covariate=covariate), ""
         except InputError as error:
-            if result is fit and (within or between or covariate):
+            if result is fit and named:
                 raise
             return None, str(error)
 

@@ -8,7 +8,8 @@ import polars as pl
 from ezdiffusion.base.errors import listing
 from ezdiffusion.base.views import show
 from ezdiffusion.inference.checks import SPEED
-from ezdiffusion.inference.comparison import ALPHA, OBSERVED
+from ezdiffusion.inference.comparison import ALPHA
+from ezdiffusion.inference.layout import OBSERVED
 from ezdiffusion.plots.style import name_of
 from ezdiffusion.report.analysis import Analysis
 
