@@ -52,12 +52,12 @@ def study(seed, n):
     return ezd.read(data, by="condition"), means - [means[1] / 2, 0, 0, 0], cells
 
 
-def calibrate(likelihood, n):
+def calibrate(n, **options):
     ranks, covered, diverged = [], [], 0
     for seed in range(STUDIES):
         trials, truth, cells = study(seed, n)
         fit = ezd.fit_bayes(
-            trials, likelihood=likelihood, priors=PRIORS, scale=1, boundary="~ 1", nondecision="~ 1",
+            trials, **options, priors=PRIORS, scale=1, boundary="~ 1", nondecision="~ 1",
             chains=2, warmup=150, draws=250, seed=seed,
         )  # fmt: skip
         ranks.append((fit.effects < truth).mean(axis=(0, 1)))
@@ -80,11 +80,14 @@ def run():
     normal = posterior.shape_table().copy()
     normal[:, 2:] = 0  # no skew and no kurtosis
     rows = []
-    for name, n in product(("summary", "trials", "normal theory"), (50, 200)):
+    models = {
+        "summary": {},
+        "trials, no contaminants": {"likelihood": "trials", "contaminants": 0},
+        "trials": {"likelihood": "trials"},
+        "normal theory": {},
+    }
+    for (name, options), n in product(models.items(), (50, 200)):
         shapes = normal if name == "normal theory" else posterior.shape_table()
         with patch.object(posterior, "shape_table", lambda shapes=shapes: shapes):
-            rows.append(
-                {"Likelihood": name, "Trials": n}
-                | calibrate("trials" if name == "trials" else "summary", n)
-            )
+            rows.append({"Likelihood": name, "Trials": n} | calibrate(n, **options))
     table(rows)

@@ -36,7 +36,7 @@ class ParameterOptions:
         start_range: A number or a formula.
         nondecision_range: A number in seconds, or a formula.
         contaminants: The share of guesses, or a formula. By default, full and regularized
-            estimate it, and simple takes 0.02.
+            estimate it, and simple takes 0.005.
     """
 
     scale: float | None = None

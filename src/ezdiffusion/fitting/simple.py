@@ -4,8 +4,9 @@ from ezdiffusion.data.sample import Sample
 from ezdiffusion.fitting.interface import Estimates, Spec
 from ezdiffusion.fitting.likelihood import fit_model
 
-# Fixed, since in so rigid a model an estimated share soaks up the misfit of real data.
-CONTAMINANTS = 0.02
+# Fixed, since in so rigid a model an estimated share soaks up the misfit of real data; and small,
+# since a share of 0.02 already biases clean data enough to spoil the intervals.
+CONTAMINANTS = 0.005
 
 
 def estimate(sample: Sample, spec: Spec) -> Estimates:
