@@ -36,7 +36,7 @@ def assert_numbers_come_from_tables(page):
     [
         ({}, {}),
         ({"by": "condition"}, {"covariate": "age", "method": "full"}),
-        ({"where": "age = 19"}, {"method": "ez2"}),
+        ({"where": "subject = 'sim01'"}, {"method": "ez2"}),
         ({"max_rt": 0.8}, {"between": "group"}),
     ],
 )
