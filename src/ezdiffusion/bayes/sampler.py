@@ -42,10 +42,13 @@ class Chains:
     ) -> Any:
         """The sampler's trace, with named variables in place of its own coordinates."""
         trace = self.trace.copy()
-        named = {name: (("chain", "draw", *axes), x) for name, (axes, x) in variables.items()}
-        trace.posterior = xarray.Dataset(
-            named, {x: trace.posterior[x].values for x in ("chain", "draw")} | dict(labels)
-        )
+        named = {name: (("chain", "draw", *own), x) for name, (own, x) in variables.items()}
+        axes = {x: trace.posterior[x].values for x in ("chain", "draw")}
+        posterior = xarray.Dataset(named, axes | dict(labels))
+        if isinstance(trace, xarray.DataTree):
+            trace["posterior"] = posterior
+        else:  # before ArviZ 1, which Python 3.11 cannot have
+            trace.posterior = posterior
         return trace
 
 

@@ -59,6 +59,8 @@ def fit_model(
             lower, upper, _, precision = batch.limits.transpose(1, 0, 2)
             penalty = (precision + 12 / (upper - lower) ** 2)[:, None] * np.eye(len(pattern.owner))
             covariance = covariance_of(found.information + penalty)
+            # Allow for the bias that penalties cause if the truth spreads twice as wide as they do.
+            covariance += 3 * (covariance * precision[:, None]) @ covariance
         collector.add(pattern, cells, rows, found.coefficients, covariance)
         loglik[cells], spent[cells] = found.loglik @ member.T, len(pattern.owner) / cells.shape[1]
         trials[cells] = sample.sizes[cells].sum(axis=1)[:, None]
