@@ -206,3 +206,11 @@ def test_options_that_a_method_cannot_honour_are_refused():
     ]:
         with pytest.raises(ezd.InputError, match=next(iter(options)).replace("_", "-")):
             ezd.fit(ezd.read(study()), method, **options)
+
+
+def test_other_users_of_numba_are_not_disturbed():
+    def generated():
+        return 1
+
+    generated.__module__ = None
+    assert numba.njit(generated)() == 1

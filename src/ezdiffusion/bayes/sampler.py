@@ -23,7 +23,8 @@ except ImportError:
         'Hierarchical models need an extra. In ezdiffusion\'s folder, run: pip install ".[bayes]"'
     ) from None
 
-TARGET_ACCEPTANCE = 0.9
+# With many subjects the posterior is all but normal, and longer steps are safe.
+CAREFUL, BOLD, MANY_COORDINATES = 0.9, 0.75, 600
 JITTER = 0.3
 
 
@@ -75,7 +76,7 @@ def sample(
     )  # fmt: skip
     trace = nutpie.sample(
         model, draws=draws, tune=warmup, chains=chains, cores=cores, seed=seed, save_warmup=False,
-        target_accept=TARGET_ACCEPTANCE, progress_bar=slow and sys.stderr.isatty(),
+        target_accept=CAREFUL if len(start) < MANY_COORDINATES else BOLD, progress_bar=slow and sys.stderr.isatty(),
     )  # fmt: skip
     found = trace.posterior["x"].values
     if found.shape[:2] != (chains, draws) or np.isnan(found).any():

@@ -9,6 +9,7 @@ import polars as pl
 from ezdiffusion.base.arrays import Array, Ints, Mask
 from ezdiffusion.data.rows import Part, locate
 from ezdiffusion.data.sample import beside
+from ezdiffusion.data.values import tally
 
 
 class Reason(IntEnum):
@@ -57,12 +58,11 @@ class Ledger:
 
     def counts(self) -> Ints:
         """Rows by group and reason."""
-        counts = np.zeros(self.groups.height * len(Reason), np.int64)
-        step = max(1 << 18, len(counts))
-        for start in range(0, len(self.group), step):
-            keys = self.group[start : start + step].astype(np.int64) * len(Reason)
-            counts += np.bincount(keys + self.reasons[start : start + step], minlength=len(counts))
-        return counts.reshape(-1, len(Reason))
+        size = self.groups.height * len(Reason)
+        keys = self.group.astype(np.min_scalar_type(size))
+        keys *= len(Reason)
+        keys += self.reasons.view(np.uint8)
+        return tally(keys, size).reshape(-1, len(Reason))
 
     def dropped(self) -> pl.DataFrame:
         positions = np.flatnonzero(self.reasons)

@@ -154,7 +154,8 @@ def _sift(
         "on which --where meets an empty cell",
         "To keep them, add: OR column IS NULL.",
     )
-    rt = np.where(wanted & ~waited, rt, np.nan)
+    rt = np.require(rt, requirements="W")
+    rt[~wanted | waited] = np.nan
     if not (timed := rt > 0).any():
         raise InputError(f"--rt {recipe.rt} has no positive number in the rows used. Check --rt.")
     notes.append(units.to_seconds(rt, rows, recipe.rt_unit, guess.unit, warnings))

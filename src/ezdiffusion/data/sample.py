@@ -11,7 +11,7 @@ import polars as pl
 
 from ezdiffusion.base.arrays import Array, Floats, Ints, Mask
 from ezdiffusion.base.errors import InputError
-from ezdiffusion.data.values import BLOCK, Labels, combine
+from ezdiffusion.data.values import BLOCK, Labels, combine, tally
 
 
 class Moments(NamedTuple):
@@ -148,8 +148,7 @@ class Sample:
 def sort_by_cell(cell: Ints, cells: int) -> tuple[Ints, Ints]:
     """The order that sorts trials by cell, and the offsets that result."""
     cell = cell.astype(np.min_scalar_type(cells), copy=False)  # small integers sort in linear time
-    order = np.argsort(cell, kind="stable")
-    return order, np.searchsorted(cell[order], np.arange(cells + 1, dtype=cell.dtype))
+    return np.argsort(cell, kind="stable"), np.append(0, np.cumsum(tally(cell, cells + 1)[:-1]))
 
 
 def beside(cells: pl.DataFrame, columns: Mapping[str, Any]) -> pl.DataFrame:

@@ -24,7 +24,11 @@ def screen(sample: Sample, recipe: Recipe) -> Array:
         reasons[sample.rt > recipe.max_rt] = Reason.TOO_SLOW
     elif screening:
         fences = _fences(sample.filter(reasons == 0) if reasons.any() else sample)
-        reasons[sample.rt > np.repeat(fences, sample.sizes)] = Reason.TOO_SLOW
+        filled = np.flatnonzero(sample.sizes)
+        slowest = np.maximum.reduceat(sample.rt, sample.offsets[filled])
+        for cell in filled[slowest > fences[filled]].tolist():
+            own = slice(sample.offsets[cell], sample.offsets[cell + 1])
+            reasons[own][sample.rt[own] > fences[cell]] = Reason.TOO_SLOW
     if recipe.max_fast_guesses is not None:
         subject = sample.group_cells(["subject"])[sample.cell]
         guesses = np.bincount(subject, sample.rt < (recipe.fast_guess_rt or FAST_GUESS_RT))

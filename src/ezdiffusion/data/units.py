@@ -43,7 +43,8 @@ def to_seconds(
                 f"--rt-unit is {unit}, but the RTs in {part.label} look like "
                 f"{UNIT_NAMES[likely]}: their median is {median:g}."
             )
-        values /= PER_SECOND[unit]
+        if unit != "s":
+            values /= PER_SECOND[unit]
         found.setdefault(unit, []).append(part.label)
     if len(found) == 1:
         return f"RTs were read as {UNIT_NAMES[next(iter(found))]}."

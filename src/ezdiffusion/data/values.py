@@ -1,5 +1,6 @@
 """What the text in a cell means: missing, a number, true or false, or a label."""
 
+import math
 import re
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
@@ -106,6 +107,14 @@ def gather(values: Array, codes: Ints) -> Array:
     return gathered
 
 
+def tally(codes: Ints, size: int) -> Ints:
+    """`np.bincount` in blocks, which spares it a wide copy of narrow codes."""
+    counts, step = np.zeros(size, np.int64), max(4 * BLOCK, size)
+    for start in range(0, len(codes), step):
+        counts += np.bincount(codes[start : start + step], minlength=size)
+    return counts
+
+
 @dataclass(frozen=True)
 class Labels:
     """A column as its distinct values and an index into them, so each is examined once."""
@@ -140,7 +149,8 @@ class Labels:
         order: list[str | None] = [*sorted({x for x in names if x is not None}, key=natural), None]
         position = {value: i for i, value in enumerate(order)}
         lookup = np.array([position[x] for x in names], np.min_scalar_type(len(order)))
-        return Labels(gather(lookup, self.codes), order)
+        unchanged = (lookup == np.arange(len(lookup))).all()
+        return Labels(self.codes if unchanged else gather(lookup, self.codes), order)
 
     def convert(self, value: Callable[[str], Any], empty: Any, dtype: Any = None) -> Array:
         """A function of each row's value; `empty` where there is none."""
@@ -155,8 +165,8 @@ class Labels:
 
     def counts(self, rows: Mask | None = None) -> dict[str, int]:
         """How often each value occurs, commonest first."""
-        found = np.bincount(self.codes if rows is None else self.codes[rows]).tolist()
-        pairs = [(x, n) for x, n in zip(self.values, found, strict=False) if x is not None and n]
+        found = tally(self.codes if rows is None else self.codes[rows], len(self.values)).tolist()
+        pairs = [(x, n) for x, n in zip(self.values, found, strict=True) if x is not None and n]
         return dict(sorted(pairs, key=lambda pair: (-pair[1], pair[0])))
 
     def at(self, rows: Array) -> "Labels":
@@ -168,19 +178,19 @@ class Labels:
 
 def combine(columns: list[Labels]) -> tuple[Ints, list[Labels]]:
     """Number the combinations of values that occur, in order; also give each one's values."""
-    codes: Ints = np.zeros(len(columns[0].codes), np.uint8)
-    parts: list[Labels] = []
-    for column in columns:
-        width = len(column.values)
-        size = width * (len(parts[0].codes) if parts else 1)
-        keys = codes.astype(np.min_scalar_type(size)) * width + column.codes
-        if size > 4 * len(keys):
-            present, codes = np.unique(keys, return_inverse=True)
-        else:
-            seen = np.zeros(size, bool)
-            seen[keys] = True
-            present = np.flatnonzero(seen)
-            codes = gather((np.cumsum(seen) - 1).astype(np.min_scalar_type(len(present))), keys)
-        parts = [part.at(present // width) for part in parts]
-        parts.append(Labels(present % width, column.values))
-    return codes, parts
+    widths = [len(column.values) for column in columns]
+    if (size := math.prod(widths)) > 1 << 62:  # too many for one key, so take them in two steps
+        codes, parts = combine(columns[:-1])
+        codes, (first, last) = combine([Labels(codes, [None] * len(parts[0].codes)), columns[-1]])
+        return codes, [*(part.at(first.codes) for part in parts), last]
+    keys = columns[0].codes.astype(np.min_scalar_type(size))
+    for column, width in zip(columns[1:], widths[1:], strict=True):
+        keys *= width
+        keys += column.codes.astype(keys.dtype, copy=False)
+    if size > len(keys):
+        present, codes = np.unique(keys, return_inverse=True)
+    else:
+        present = np.flatnonzero(seen := tally(keys, size) > 0)
+        codes = gather((np.cumsum(seen) - 1).astype(np.min_scalar_type(len(present))), keys)
+    places = np.unravel_index(present.astype(np.int64), widths)
+    return codes, [Labels(at, x.values) for at, x in zip(places, columns, strict=True)]

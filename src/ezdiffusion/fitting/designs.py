@@ -89,9 +89,8 @@ def tied_cells(sample: Sample, rules: Mapping[str, Rule], usable: Mask) -> Desig
     subject = sample.group_cells(["subject"])[unit_cell[units]]
     alike: dict[bytes, list[Ints]] = {}
     for block in np.split(units, np.flatnonzero(np.diff(subject)) + 1) if len(units) else []:
-        parts: list[Array] = [
-            np.unique(x[block], return_inverse=True)[1] for x in (unit_cell, *groups.values())
-        ]
+        parts: list[Array] = [unit_cell[block] - unit_cell[block[0]]]
+        parts += [codes[block] for codes in groups.values()]
         parts += [matrix.values[block] for matrix in matrices.values()]
         parts += [block] * bool(varying)  # units differ in size, and so do their cells' means
         alike.setdefault(b"".join(part.tobytes() for part in parts), []).append(block)

@@ -165,6 +165,12 @@ def _search(
         )
         cost = (sizes[pattern.units].sum() / blocks + 300 * units) / (30 if simple else 1)
         agreeing = len(table) if simple else 2 if penalties else 3
+        # With so few trials the model is flagged and undetermined, and more starts only cost time.
+        first = (
+            first[:, :3].copy()
+            if sizes[pattern.units].sum(axis=1).max() < flags.FEW_TRIALS and not simple
+            else first
+        )
         for part in _slices(blocks, int(TASK_TRIALS / cost) + 1):
             own = runs[part.start : part.stop + 1]
             subset = data._replace(runs=data.runs[own[0] : own[-1] + 1])

@@ -4,6 +4,8 @@ Penalties are set in the study's own units of evidence and time, so that making 
 longer only rescales the estimates. They are the same for all cells, and so favour no condition.
 """
 
+from functools import partial
+
 import numpy as np
 
 from ezdiffusion.base.arrays import Floats, Mask
@@ -13,14 +15,14 @@ from ezdiffusion.fitting.likelihood import fit_model
 from ezdiffusion.fitting.starts import Rough
 
 
-def penalties(rough: Rough, usable: Mask) -> Floats:
+def penalties(rough: Rough, usable: Mask, response_coded: bool) -> Floats:
     usable = usable | ~usable.any()
     a, fast = np.median(rough.boundary[usable]), np.median(rough.quantiles[3, usable])
     centres_and_sds = [
         (0, 10 / a),  # drift
         (a, a),  # boundary
         (0.8 * fast, fast),  # non-decision time
-        (0.5, 0.25),  # start
+        (0.5, 0.25 if response_coded else 0.05),  # start: nobody leans far to the unseen answer
         (2.3 / a**2, 0.9 / a**2),  # drift SD, squared
         (0.09, 0.06),  # start range, squared
         (0.36 * fast, 0.2 * fast),  # non-decision range
@@ -30,4 +32,4 @@ def penalties(rough: Rough, usable: Mask) -> Floats:
 
 
 def estimate(sample: Sample, spec: Spec) -> Estimates:
-    return fit_model(sample, spec, {}, penalties)
+    return fit_model(sample, spec, {}, partial(penalties, response_coded=sample.response_coded))

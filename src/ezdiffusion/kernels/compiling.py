@@ -38,7 +38,8 @@ def _announce() -> None:
 
 class _Notice(event.Listener):  # type: ignore[misc]
     def on_start(self, compilation: Any) -> None:
-        if compilation.data["dispatcher"].py_func.__module__.startswith(__package__):
+        # This hears everything that numba compiles, and generated functions may have no module.
+        if str(compilation.data["dispatcher"].py_func.__module__).startswith(__package__):
             _announce()
 
     def on_end(self, compilation: Any) -> None:
