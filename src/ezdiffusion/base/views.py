@@ -15,7 +15,7 @@ def show(value: object) -> str:
         return "".join(letter if letter.isprintable() else " " for letter in str(value))
     if value == 0 or not math.isfinite(value):
         return f"{value:g}"
-    if not 1e-4 <= abs(value) < 1e7:
+    if not 1e-4 <= abs(value) < 1e5:
         return f"{value:.2e}"
     if value.is_integer():
         return f"{value:.0f}"

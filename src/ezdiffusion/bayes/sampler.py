@@ -74,9 +74,10 @@ def sample(
         len(start), density, lambda *_: lambda x: {"x": x.copy()}, [np.dtype(float)], [start.shape], ["x"],
         make_initial_point_fn=initial,
     )  # fmt: skip
+    acceptance = CAREFUL if len(start) < MANY_COORDINATES else BOLD
     trace = nutpie.sample(
         model, draws=draws, tune=warmup, chains=chains, cores=cores, seed=seed, save_warmup=False,
-        target_accept=CAREFUL if len(start) < MANY_COORDINATES else BOLD, progress_bar=slow and sys.stderr.isatty(),
+        target_accept=acceptance, progress_bar=slow and sys.stderr.isatty(),
     )  # fmt: skip
     found = trace.posterior["x"].values
     if found.shape[:2] != (chains, draws) or np.isnan(found).any():
