@@ -17,7 +17,7 @@ def rate(work):
 
 
 def hssm_rate(sampler):
-    """One chain. Building the model and compiling are left out by timing a second run."""
+    """One chain of 300 draws. The model is built, and its caches warmed, before the timing."""
     import arviz
     import hssm
     import pandas as pd
