@@ -1,14 +1,15 @@
 """One seed gives one table, wherever and however a study runs."""
 
+import os
 import signal
 import subprocess
 import sys
-import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import polars as pl
 import pytest
-from distributed import LocalCluster
+from distributed import Client, LocalCluster
 from polars.testing import assert_frame_equal
 
 import ezdiffusion as ezd
@@ -72,16 +73,15 @@ def test_a_cluster_that_loses_a_worker(tmp_path, expected):
     with LocalCluster(
         n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
     ) as cluster:
-
-        def kill():
-            wait_for_progress(tmp_path / "saved")
-            cluster.workers[0].process.process.kill()
-
-        (killer := threading.Thread(target=kill)).start()
-        found = ezd.power(
-            **DESIGN, scheduler=cluster.scheduler_address, checkpoint=tmp_path / "saved"
-        )
-        killer.join()
+        with Client(cluster, set_as_default=False) as client:
+            victim, *_ = client.run(os.getpid).values()
+        address, saved = cluster.scheduler_address, tmp_path / "saved"
+        with ThreadPoolExecutor(1) as pool:
+            study = pool.submit(ezd.power, **DESIGN, scheduler=address, checkpoint=saved)
+            wait_for_progress(saved)
+            os.kill(victim, signal.SIGKILL)
+            assert not study.done()
+            found = study.result()
     assert found.table.equals(expected)
 
 
