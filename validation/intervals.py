@@ -3,6 +3,7 @@
 from itertools import product
 
 import ezdiffusion as ezd
+from ezdiffusion.model.parameters import PARAMETERS
 from validation.common import table
 
 SIMPLE = ezd.Population(scale=0.1, drift=0.15, boundary=0.12, nondecision=0.3)
@@ -28,17 +29,8 @@ def run():
         found = ezd.recover(population, method=method, trials=trials, replications=2000).table
         for (n,), part in found.group_by("trials", maintain_order=True):
             coverage = dict(part["estimated", "coverage"].rows())
-            names = (
-                "drift",
-                "boundary",
-                "nondecision",
-                "start",
-                "drift_sd",
-                "start_range",
-                "nondecision_range",
-            )
             rows.append(
                 {"Method": method, "Data": name, "Trials": n}
-                | {x: coverage.get(x, "") for x in names}
+                | {x: coverage.get(x, "") for x in PARAMETERS[:-1]}
             )
     table(rows)

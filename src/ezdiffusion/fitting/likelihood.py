@@ -145,13 +145,10 @@ def _search(
 
     batches, tasks = [], list[Callable[[], None]]()
     for pattern in design.patterns:
-        cells, (blocks, units), size = (
-            design.unit_cell[pattern.units],
-            pattern.units.shape,
-            len(pattern.owner),
-        )
+        cells, unit_sizes = design.unit_cell[pattern.units], sizes[pattern.units]
+        (blocks, units), size = pattern.units.shape, len(pattern.owner)
         limits = _limits(pattern, bounds[cells], priors)
-        first = pattern.project(starts[cells].transpose(0, 2, 1, 3), sizes[pattern.units])
+        first = pattern.project(starts[cells].transpose(0, 2, 1, 3), unit_sizes)
         first = np.ascontiguousarray(np.clip(first, limits[:, None, 0], limits[:, None, 1]))
         found = Fitted(
             np.full((blocks, size), np.nan),
@@ -163,14 +160,11 @@ def _search(
         kernel_design = objective.Design(
             np.ascontiguousarray(pattern.matrix), pattern.owner, constants
         )
-        cost = (sizes[pattern.units].sum() / blocks + 300 * units) / (30 if simple else 1)
+        cost = (unit_sizes.sum() / blocks + 300 * units) / (30 if simple else 1)
         agreeing = len(table) if simple else 2 if penalties else 3
         # With so few trials the model is flagged and undetermined, and more starts only cost time.
-        first = (
-            first[:, :3].copy()
-            if sizes[pattern.units].sum(axis=1).max() < flags.FEW_TRIALS and not simple
-            else first
-        )
+        if unit_sizes.sum(axis=1).max() < flags.FEW_TRIALS and not simple:
+            first = first[:, :3].copy()
         for part in _slices(blocks, int(TASK_TRIALS / cost) + 1):
             own = runs[part.start : part.stop + 1]
             subset = data._replace(runs=data.runs[own[0] : own[-1] + 1])
