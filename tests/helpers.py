@@ -12,6 +12,7 @@ from ezdiffusion.kernels.simulation import simulate
 
 ROOT = Path(__file__).parent.parent
 REFERENCE = ROOT / "tests" / "reference"
+CASES = ROOT / "tests" / "cases"
 EXAMPLE = ROOT / "examples" / "study"
 REAL = ROOT.parent / "shared" / "data"
 needs_real_data = pytest.mark.skipif(

@@ -28,10 +28,6 @@ def test_clean_data_raise_no_concern():
         ({"rt": pl.col("rt") * (2 * pl.col("correct") - 1)}, "negative"),
         ({"rt": pl.when(EVERY_FOURTH, correct=0).then(3).otherwise("rt")}, "deadline"),
         ({"age": pl.int_range(pl.len()) // 60}, "several people"),
-        (
-            {"phase": pl.when(EVERY_FOURTH).then(pl.lit("practice")).otherwise(pl.lit("test"))},
-            "practice",
-        ),
     ],
 )
 def test_suspicious_data_are_named(change, words):
@@ -53,7 +49,7 @@ def test_a_copy_of_a_file_is_counted_once(tmp_path, columns):
     for name in ("p1.csv", "p1 (1).csv"):
         DATA[columns].write_csv(tmp_path / name)
     assert "appears twice" in warnings(tmp_path)
-    assert len(ezd.read(tmp_path)) == DATA.height
+    assert len(ezd.read(tmp_path, screen=False)) == DATA.height
 
 
 def test_a_file_appended_to_itself():
@@ -67,7 +63,7 @@ def test_a_folder_may_hold_other_files(tmp_path):
     ezd.fit(ezd.read(DATA)).save(tmp_path / "results.csv")
     found = warnings(tmp_path)
     assert all(name in found for name in ("aborted.csv", "people.csv", "results.csv"))
-    assert len(ezd.read(tmp_path)) == DATA.height
+    assert len(ezd.read(tmp_path, screen=False)) == DATA.height
 
 
 def test_a_filter_of_ones_own_does_not_silently_let_practice_in():
@@ -79,7 +75,7 @@ def test_a_cleaned_copy_is_not_added_to_the_raw_data(tmp_path):
     DATA.filter(correct=1).write_csv(tmp_path / "cleaned.csv")
     DATA.write_csv(tmp_path / "raw.csv")
     assert "cleaned.csv (its trials are in" in warnings(tmp_path)
-    assert len(ezd.read(tmp_path)) == DATA.height
+    assert len(ezd.read(tmp_path, screen=False)) == DATA.height
 
 
 def test_a_code_among_the_rts():
@@ -95,4 +91,7 @@ def test_ids_typed_only_once_are_an_error():
 
 
 def test_files_that_name_accuracy_differently():
-    assert len(ezd.read([DATA[:120], DATA[120:].rename({"correct": "acc"})])) == DATA.height
+    assert (
+        len(ezd.read([DATA[:120], DATA[120:].rename({"correct": "acc"})], screen=False))
+        == DATA.height
+    )

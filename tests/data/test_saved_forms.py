@@ -171,7 +171,7 @@ def test_a_cut_off_row_is_reported_and_not_used(tmp_path):
     (tmp_path / "a.csv").write_text(
         DATA["correct", "rt", "subject", "condition"].write_csv() + "1,0.4", "utf-8"
     )
-    trials = ezd.read(tmp_path, **OPTIONS)
+    trials = ezd.read(tmp_path, **OPTIONS, screen=False)
     assert len(trials) == DATA.height
     assert "cut off in row 242" in trials.warnings[0]
 

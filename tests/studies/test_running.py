@@ -1,6 +1,7 @@
 """One seed gives one table, wherever and however a study runs."""
 
 import os
+import resource
 import signal
 import subprocess
 import sys
@@ -10,6 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 import polars as pl
 import pytest
 from distributed import Client, LocalCluster
+from helpers import CASES
 from polars.testing import assert_frame_equal
 
 import ezdiffusion as ezd
@@ -100,7 +102,7 @@ def test_a_checkpoint_is_reused_but_never_for_another_study(tmp_path):
     ("text", "words"),
     [
         ("a,b\n", "not a checkpoint"),
-        ('{"format": "ezdiffusion checkpoint", "version": 2}\n', "Upgrade"),
+        ('{"format": "ezdiffusion checkpoint", "version": 3}\n', "Upgrade"),
     ],
 )
 def test_other_files_are_left_alone(tmp_path, text, words):
@@ -108,3 +110,27 @@ def test_other_files_are_left_alone(tmp_path, text, words):
     with pytest.raises(ezd.InputError, match=words):
         ezd.recover(checkpoint=tmp_path / "a")
     assert (tmp_path / "a").read_text() == text
+
+
+@pytest.mark.parametrize("finished", [1, 3])
+def test_a_checkpoint_of_version_1_ends_as_it_began(tmp_path, finished):
+    lines = (CASES / "version_1.checkpoint").read_text().splitlines(keepends=True)
+    path = tmp_path / "saved"
+    path.write_text("".join(lines[: 1 + finished]))
+    people = ezd.Population.of_2017().changed(scale=0.1, contaminants=0.02)
+    design = {"participants": 50, "trials": 100, "replications": 60}
+    resumed = ezd.power(people, **design, checkpoint=path)
+    assert path.read_text() == "".join(lines)
+    assert "earlier release" in " ".join(resumed.notes)
+    assert not resumed.table.equals(ezd.power(people, **design).table)
+
+
+def test_a_full_disk_under_the_checkpoint(tmp_path):
+    def small_disk():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (300, 300))
+
+    ezd.power(replications=1)  # so that the kernels are compiled and saved
+    line = [sys.executable, "-m", "ezdiffusion", "power", "--checkpoint", tmp_path / "saved"]
+    done = subprocess.run(line, preexec_fn=small_disk, capture_output=True, text=True)
+    assert done.returncode == 2 and "File too large" in done.stderr
+    assert "Traceback" not in done.stderr

@@ -118,3 +118,20 @@ def test_simulate_then_fit(cli):
     )
     row = cli("fit a.csv --scale 1").table.row(0, named=True)
     assert abs(row["drift"] + 2) < 3.3 * row["drift_se"]
+
+
+def test_a_pilot_is_split_by_its_conditions_and_groups(cli, rng):
+    people, row = 200, np.arange(200 * 400)
+    group, speeded = row // 400 % 2, row % 2
+    boundary = rng.normal(1.2, 0.12, people)[row // 400] + 0.9 * group - 0.3 * speeded
+    rt, correct = ezd.Diffusion(1.5, boundary, 0.35, scale=1).simulate(seed=1)
+    columns = {"subject": row // 400, "group": group, "condition": speeded}
+    pl.DataFrame(columns | {"rt": rt, "correct": correct}).write_csv("a.csv")
+    found = ezd.Population.from_pilot(ezd.read("a.csv"), "ez").spreads["boundary"].sd
+    # An estimate's own noise, about 0.07 in a half, adds to the error of the SD.
+    assert abs(found - 0.12) < 3.3 * (0.12**2 + 0.07**2) / 0.12 / np.sqrt(2 * people)
+    plain, named = (
+        cli(f"power --pilot a.csv --replications 2 --participants 5 {x}")
+        for x in ("", "--by group --by condition")
+    )
+    assert plain.out == named.out and "pooled" not in plain.err

@@ -11,13 +11,13 @@ from ezdiffusion.base.arrays import Floats
 from ezdiffusion.base.errors import InputError, count, listing, require_choice, require_whole
 from ezdiffusion.base.parallel import cores
 from ezdiffusion.base.seeds import DEFAULT_SEED
+from ezdiffusion.base.shell import option_name
 from ezdiffusion.bayes import priors as prior_rules
 from ezdiffusion.bayes import sampler
 from ezdiffusion.bayes.evidence import WIDTHS, bayes_factors
 from ezdiffusion.bayes.posterior import Posterior
 from ezdiffusion.bayes.result import BayesFit, subject_sds
 from ezdiffusion.bayes.structure import Hierarchy, build, natural
-from ezdiffusion.data.recipe import option_name
 from ezdiffusion.data.trials import Trials, require_trials
 from ezdiffusion.fitting import coding, request
 from ezdiffusion.fitting.formulas import Formula

@@ -8,8 +8,8 @@ import numpy as np
 
 from ezdiffusion.base.arrays import Floats, Ints
 from ezdiffusion.base.errors import InputError
+from ezdiffusion.base.shell import option_name
 from ezdiffusion.bayes.priors import GROUP_LEVEL, Priors
-from ezdiffusion.data.recipe import option_name
 from ezdiffusion.data.sample import Sample
 from ezdiffusion.fitting.collecting import SQUARED
 from ezdiffusion.fitting.designs import Design, Pattern, unit_matrix, units_of

@@ -1,8 +1,8 @@
 from typing import Literal
 
 from ezdiffusion.base.errors import InputError
+from ezdiffusion.base.shell import option_name
 from ezdiffusion.cli.options import OUTPUT, Output
-from ezdiffusion.data.recipe import option_name
 from ezdiffusion.fitting.calculator import ez, ez_table
 from ezdiffusion.model.parameters import PAPER_SCALE
 

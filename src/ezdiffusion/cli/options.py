@@ -14,8 +14,8 @@ from ezdiffusion.base.errors import InputError
 from ezdiffusion.base.output import FIGURES, WRITERS, as_csv, check_target, write_table
 from ezdiffusion.base.result import Result
 from ezdiffusion.base.seeds import DEFAULT_SEED
-from ezdiffusion.data.reading import read
-from ezdiffusion.data.recipe import Recipe
+from ezdiffusion.data.reading import read_sources
+from ezdiffusion.data.recipe import Recipe, load_recipe
 from ezdiffusion.data.sources import find_sources
 from ezdiffusion.data.trials import Trials
 from ezdiffusion.fitting.options import ModelOptions, ParameterOptions
@@ -59,12 +59,13 @@ class Reading(Recipe):
     screen: Annotated[bool | None, Parameter(negative="--no-screen")] = None
     recipe: Path | None = None
 
-    def load(self, files: list[str]) -> Trials:
-        return read(files, recipe=self.recipe, **self.settings())
+    def load(self, files: list[str], within: list[str] | None = None) -> Trials:
+        stored = load_recipe(self.recipe) if self.recipe else Recipe()
+        return read_sources(find_sources(files), stored.updated(self.settings()), (), within or ())
 
     def read(self, files: list[str], conditions: list[str] | None = None) -> Trials:
         """Load, with the cells also split by `conditions`, and say how."""
-        trials = with_conditions(self.load(files), conditions or ())[0]
+        trials = with_conditions(self.load(files, conditions), conditions or ())[0]
         say(trials.messages())
         return trials
 

@@ -8,9 +8,9 @@ from typing import Annotated, Any, Literal
 
 from cyclopts import Parameter
 
-from ezdiffusion.base.errors import InputError
-from ezdiffusion.cli.options import Output, Reading, numbers
-from ezdiffusion.data.recipe import option_name
+from ezdiffusion.base.errors import InputError, listing
+from ezdiffusion.base.shell import option_name
+from ezdiffusion.cli.options import Output, Reading, numbers, say
 from ezdiffusion.model.parameters import CORE, PAPER_SCALE, PARAMETERS, SCALED, require_scale
 from ezdiffusion.studies.populations import Population
 from ezdiffusion.studies.running import Runner
@@ -86,9 +86,11 @@ class People:
         if self.pilot and self.population:
             raise InputError("Give --pilot or --population, not both.")
         if self.pilot:
-            return Population.from_pilot(reading.read(self.pilot), seed=seed).changed(
-                scale=scale, **given
-            )
+            trials = reading.load(self.pilot).with_plain_conditions()
+            say(trials.messages())
+            if conditions := trials.sample.conditions:
+                say([f"The pilot's spread is taken within each {listing(conditions)}."])
+            return Population.from_pilot(trials, seed=seed).changed(scale=scale, **given)
         if self.population or not given.keys() >= {*CORE}:
             return Population.of_2017(bias=self.population == "2017-biased").changed(
                 scale=scale, **given

@@ -2,6 +2,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+from ezdiffusion.base.errors import require_choice
 from ezdiffusion.cli.options import (
     COMPUTING,
     MODEL,
@@ -16,8 +17,13 @@ from ezdiffusion.cli.options import (
     Within,
     say,
 )
+from ezdiffusion.data.recipe import load_report_options
+from ezdiffusion.inference.factors import as_list
+from ezdiffusion.model.parameters import PARAMETERS
 from ezdiffusion.report import sentences
 from ezdiffusion.report.page import write_report
+
+TEXT_OPTIONS = ("within", "between", "covariate", *PARAMETERS)
 
 
 def command(
@@ -41,12 +47,15 @@ def command(
         bootstrap: Take intervals from this many resamples of the trials.
     """
     Output(out=out, force=force).check(files, [".html", ".htm"])
-    options: dict[str, Any] = (
-        asdict(model) | asdict(computing) | {"bootstrap": bootstrap, "force": force}
-    )
-    trials = reading.load(files)
+    options: dict[str, Any] = {"within": within, "between": between, "covariate": covariate}
+    options |= asdict(model)
+    if reading.recipe:
+        for name, value in load_report_options(reading.recipe).items():
+            require_choice(f"In the recipe {reading.recipe}, a key of [report]", name, TEXT_OPTIONS)
+            options[name] = value if options[name] is None else options[name]
+    trials = reading.load(files, as_list(options["within"]))
     analysis = write_report(
-        trials, out, within=within, between=between, covariate=covariate, **options
+        trials, out, bootstrap=bootstrap, force=force, **options, **asdict(computing)
     )
     say([*analysis.fit.trials.notes, "", *sentences.findings(analysis)])
     say(f"Warning: {threat}" for threat in sentences.threats(analysis))

@@ -7,13 +7,14 @@ import polars as pl
 
 from ezdiffusion.base.arrays import Floats, Mask
 from ezdiffusion.base.errors import count, listing
-from ezdiffusion.data.expressions import quote
+from ezdiffusion.base.shell import as_options
 from ezdiffusion.data.ledger import Ledger, Reason
 from ezdiffusion.data.recipe import Recipe
 from ezdiffusion.data.rows import Rows
 from ezdiffusion.data.sample import Sample
 from ezdiffusion.data.scoring import Scores
-from ezdiffusion.data.values import Labels, combine, meaning
+from ezdiffusion.data.sql import quote
+from ezdiffusion.data.values import Labels, combine
 
 ENOUGH_TRIALS = 20
 
@@ -58,7 +59,7 @@ def about_responses(rt: Floats, scores: Scores, ledger: Ledger, recipe: Recipe) 
     if withheld and len(np.unique(rt[rt < 0])) > 5:
         yield (
             "Many RTs are negative, and were taken as no response. If the sign marks the response, "
-            f'use --rt "ABS({recipe.rt})".'
+            f"use {as_options(rt=f'ABS({quote(str(recipe.rt))})')}."
         )
     step = 1 + len(rt) // 100_000
     times, correct = rt[::step][answered[::step]], scores.correct[::step][answered[::step]]
@@ -75,26 +76,7 @@ def about_responses(rt: Floats, scores: Scores, ledger: Ledger, recipe: Recipe) 
             )
 
 
-def shared_ids(rows: Rows, traits: list[str], ledger: Ledger, recipe: Recipe) -> str | None:
-    """Say so if an id has two values of something that a person has one of."""
-    for trait in traits:
-        labels = Labels.of(rows.frame[trait]).rename(meaning)
-        known = ledger.used & ~labels.missing()
-        subjects = Labels.of(ledger.groups["subject"]).rename(str).at(ledger.group[known])
-        pair, (whose, _) = combine([subjects, labels.at(known)])
-        names = [name for name, n in whose.counts().items() if n > 1]
-        # A condition changes back and forth; people come one after another.
-        stretches = 1 + np.count_nonzero(pair[1:] != pair[:-1])
-        if names and stretches <= 2 * len(whose.codes):
-            ids = " ".join(f"--subject {quote(x)}" for x in recipe.subject or ())
-            return (
-                f"One id seems to cover several people: {listing(names)} each have more than one "
-                f"{trait}. If so, use --subject {quote(trait)} {ids}; if not, {ids}."
-            )
-    return None
-
-
-def about_subjects(sample: Sample, rows: Rows, ledger: Ledger, runs: bool) -> Iterator[str]:
+def about_subjects(rows: Rows, ledger: Ledger, runs: bool) -> Iterator[str]:
     """`runs` is whether a subject is expected to have several files."""
     if len(rows.parts) > 1 and not runs:
         part = np.repeat(np.arange(len(rows.parts)), np.diff(rows.offsets()))
@@ -107,18 +89,6 @@ def about_subjects(sample: Sample, rows: Rows, ledger: Ledger, runs: bool) -> It
                 "were pooled. "
                 "If one id covers several people, use --subject file."
             )
-    half = sample.sizes // 2
-    cells = np.flatnonzero((half >= 10) & (sample.sizes % 2 == 0))
-    cells = cells[
-        sample.rt[sample.offsets[cells]] == sample.rt[sample.offsets[cells] + half[cells]]
-    ]
-    halves = (sample.rt[sample.offsets[i] : sample.offsets[i + 1]].reshape(2, -1) for i in cells)
-    if len(cells := cells[np.array([(x == y).all() and np.ptp(x) > 0 for x, y in halves], bool)]):
-        names = sample.cells["subject"].gather(cells).unique(maintain_order=True)
-        yield (
-            f"The trials of subject {listing(names)} appear twice, one duplicate after the other, "
-            "which makes intervals too narrow. Remove the second copy."
-        )
 
 
 def about_rows(

@@ -7,10 +7,11 @@ import numpy as np
 
 from ezdiffusion.base.arrays import Floats, Mask
 from ezdiffusion.base.errors import listing
+from ezdiffusion.base.shell import option_name
 from ezdiffusion.data.cells import split_name
 from ezdiffusion.data.expressions import Expression
 from ezdiffusion.data.ledger import Ledger
-from ezdiffusion.data.recipe import Recipe, option_name
+from ezdiffusion.data.recipe import Recipe
 from ezdiffusion.data.rows import Rows, no_column
 
 COPY_TRIALS = 10  # fewer RTs could agree by chance

@@ -4,11 +4,20 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ezdiffusion.base.arrays import Mask
-from ezdiffusion.data.expressions import literal, quote
+from ezdiffusion.base.arrays import Ints, Mask
 from ezdiffusion.data.probe import Probe
-from ezdiffusion.data.software import EXCLUSION_MARKS, NOT_A_TRIAL, PRACTICE, known, matching
+from ezdiffusion.data.software import (
+    EXCLUSION_MARKS,
+    JUST_PRACTICE,
+    NOT_A_TRIAL,
+    PRACTICE,
+    known,
+    matching,
+)
+from ezdiffusion.data.sql import literal, quote
 from ezdiffusion.data.values import TRUTHS
+
+MOST_PRACTICE = 0.45  # of a subject's trials
 
 
 def joined(conditions: list[str], word: str) -> str | None:
@@ -25,8 +34,7 @@ def not_practice(probe: Probe) -> Iterator[str]:
         marked = NOT_A_TRIAL if software.signature else PRACTICE
         others = sorted(value for value in values if marked.search(value))
         if others and len(others) < len(values):
-            listed = ", ".join(map(literal, others))
-            yield f"{quote(name)} IS NULL OR {quote(name)} NOT IN ({listed})"
+            yield _other_than(name, others)
     for name in matching(EXCLUSION_MARKS, probe.columns):
         marks = {TRUTHS.get(value) for value in probe.labels(name).counts()}
         gaps = probe.labels(name).missing().any()
@@ -38,6 +46,28 @@ def not_practice(probe: Probe) -> Iterator[str]:
     practice = [name for name in loops if PRACTICE.search(name)]
     if len(practice) < len(loops):
         yield from (f"{quote(name)} IS NULL" for name in practice)
+
+
+def practice_elsewhere(probe: Probe, timed: Mask, subjects: Ints) -> Iterator[str]:
+    """Conditions that leave out practice which is marked in a column of any other name.
+
+    There the word could also name a real condition or group. So its rows must be a minority, and
+    must be what their subjects begin with, before they go on to other rows.
+    """
+    first_rows = np.unique(subjects[timed], return_index=True)[1]
+    for name in probe.columns_holding(JUST_PRACTICE):
+        labels = probe.labels(name).at(timed)
+        words = sorted(filter(JUST_PRACTICE.fullmatch, labels.counts()))
+        marked = labels.among(words)
+        share = np.bincount(subjects[timed], marked) / np.bincount(subjects[timed]).clip(1)
+        practised = np.count_nonzero(share)
+        comes_first = np.count_nonzero(marked[first_rows]) > practised / 2
+        if comes_first and np.median(share[share > 0]) < MOST_PRACTICE:
+            yield _other_than(name, words)
+
+
+def _other_than(name: str, values: list[str]) -> str:
+    return f"{quote(name)} IS NULL OR {quote(name)} NOT IN ({', '.join(map(literal, values))})"
 
 
 def software_rules(probe: Probe, **columns: str | None) -> Iterator[str]:

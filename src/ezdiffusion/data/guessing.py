@@ -1,21 +1,22 @@
 """Completing a recipe from the files. The user's own options always win."""
 
 from dataclasses import dataclass, replace
+from itertools import combinations
 
 import numpy as np
 
-from ezdiffusion.base.arrays import Mask
+from ezdiffusion.base.arrays import Ints, Mask
 from ezdiffusion.base.errors import InputError, listing
 from ezdiffusion.data import filters
 from ezdiffusion.data.cells import split_name
-from ezdiffusion.data.expressions import compared_columns, names_in, quote
 from ezdiffusion.data.files import expressions
 from ezdiffusion.data.measures import Measures, several
 from ezdiffusion.data.probe import Probe
 from ezdiffusion.data.recipe import Recipe
-from ezdiffusion.data.software import TRAITS, matching
+from ezdiffusion.data.software import TRAITS, TRIAL_NUMBERS, matching
 from ezdiffusion.data.sources import BIDS_ENTITY, Sources
-from ezdiffusion.data.values import fold
+from ezdiffusion.data.sql import compared_columns, names_in, quote
+from ezdiffusion.data.values import combine, fold
 
 MOST_LEVELS = 12
 READ_WITH = "Read with:"
@@ -28,6 +29,8 @@ class Guess:
     Attributes:
         unit: The RT unit that the software writes.
         traits: Columns of which a person has one value.
+        trial_number: The column that counts the trials, if there is one.
+        groupings: Columns that could tell groups of people apart.
         has_runs: Whether a subject is expected to have several files.
         candidates: Columns that could be conditions, with their levels.
     """
@@ -37,6 +40,8 @@ class Guess:
     warnings: list[str]
     unit: str | None
     traits: list[str]
+    trial_number: str | None
+    groupings: list[str]
     has_runs: bool
     candidates: dict[str, list[str]]
     columns: list[str]
@@ -49,28 +54,33 @@ def guess_reading(sources: Sources, given: Recipe) -> Guess:
     by = [part for text in given.by or () for part in _listed(text, probe)]
     given = replace(given, subject=tuple(subject) or None, by=tuple(by) or None)
     _require_one_task(sources, given)
+    _require_separate_roles(given)
 
-    asked = {fold(name) for x in expressions(given) for name in (x.source, *names_in(x.source))}
     practice = list(filters.not_practice(probe))
-    practice = [x for x in practice if fold(names_in(x)[0]) not in asked or software.signature]
-    # In a table of the user's own making, rows are dropped only at their word.
-    trusted = bool(software.signature) or not (given.rt or given.correct or given.response)
-    conditions = list(practice) if trusted and given.where is None else []
-    where = given.where or filters.joined([*conditions, *filters.software_rules(probe)], "AND")
-    measures = Measures(probe, probe.true(where) if where else np.ones(len(probe), bool))
-    if not measures.rows.any():  # the full reading will find the rows, or say why there are none
-        measures = replace(measures, rows=~measures.rows)
+    where = given.where
+    if where is None:
+        where = filters.joined([*practice, *filters.software_rules(probe)], "AND")
+    rows = probe.true(where) if where else np.ones(len(probe), bool)
+    if not rows.any():  # the full reading will find the rows, or say why there are none
+        rows = ~rows
+    # A response stays free, since some layouts keep the accuracy under that name.
+    measures = Measures(probe, rows, _taken(replace(given, response=None)))
     rt = given.rt or measures.rt(scored=bool(given.correct or given.stimulus))
-    timed = measures.rows & (probe.numbers(rt) > 0)
+    timed = rows & (probe.numbers(rt) > 0)
     recipe = _scoring(replace(given, rt=rt), measures, timed)
-    if given.where is None:
-        conditions += filters.software_rules(probe, rt=rt, correct=recipe.correct)
-        conditions += filters.within_loops(probe, timed)
-        recipe = replace(recipe, where=filters.joined(conditions, "AND"))
     if given.timeout is None:
         recipe = replace(recipe, timeout=_timeout(recipe, measures, timed))
     if not given.subject:
-        recipe = replace(recipe, subject=(_subject(probe, timed),))
+        recipe = replace(recipe, subject=(_subject(probe, timed, _taken(recipe)),))
+    practice += filters.practice_elsewhere(probe, timed, _subject_codes(probe, recipe))
+    if given.where is None:
+        conditions = [
+            *practice,
+            *filters.software_rules(probe, rt=rt, correct=recipe.correct),
+            *filters.within_loops(probe, timed),
+        ]
+        recipe = replace(recipe, where=filters.joined(conditions, "AND"))
+        timed &= probe.true(recipe.where) if recipe.where else True
 
     notes, warnings = [], []
     guessed = {name: x for name, x in recipe.settings().items() if name not in given.settings()}
@@ -93,8 +103,46 @@ def guess_reading(sources: Sources, given: Recipe) -> Guess:
     if candidates and not recipe.by:
         notes.append(f"All conditions are pooled. To split them, add --by: {listing(candidates)}.")
     traits = [x for x in matching(TRAITS, probe.columns) if fold(x) not in map(fold, subject)]
-    runs = "sub" in probe.facts
-    return Guess(recipe, notes, warnings, software.unit, traits, runs, candidates, probe.columns)
+    outcomes = _taken(replace(recipe, by=None))
+    groupings = [x for x in software.without_decoys(probe.columns) if fold(x) not in outcomes]
+    return Guess(
+        recipe=recipe,
+        notes=notes,
+        warnings=warnings,
+        unit=software.unit,
+        traits=traits,
+        trial_number=next(iter(matching(TRIAL_NUMBERS, probe.columns)), None),
+        groupings=[*groupings, *(x for x in ("folder", "sheet") if x in probe.facts)],
+        has_runs="sub" in probe.facts,
+        candidates=candidates,
+        columns=probe.columns,
+    )
+
+
+def _taken(recipe: Recipe) -> frozenset[str]:
+    """The columns that already have a role, and so are not guessed for another."""
+    by = [split_name(text)[0] for text in recipe.by or ()]
+    roles = [recipe.rt, recipe.correct, recipe.response, recipe.stimulus, *(recipe.subject or ())]
+    return frozenset(fold(text) for text in [*roles, *by] if text)
+
+
+def _require_separate_roles(given: Recipe) -> None:
+    roles = [("--rt", given.rt), ("--correct", given.correct)]
+    roles += [("--subject", text) for text in given.subject or ()]
+    pairs = [
+        *combinations(roles, 2),
+        (("--response", given.response), ("--stimulus", given.stimulus)),
+    ]
+    for (first, column), (second, other) in pairs:
+        if column and other and fold(column) == fold(other):
+            raise InputError(f"{first} and {second} both name {column}. Give each its own column.")
+
+
+def _subject_codes(probe: Probe, recipe: Recipe) -> Ints:
+    """A number for each row of the probe, shared by the rows of one subject."""
+    names = [name for text in recipe.subject or () for name in (text, *names_in(text))]
+    labels = [probe.labels(name) for name in dict.fromkeys(names) if probe.has(name)]
+    return combine(labels or [probe.labels("file")])[0]
 
 
 def _listed(text: str, probe: Probe) -> list[str]:
@@ -122,6 +170,9 @@ def _scoring(recipe: Recipe, measures: Measures, timed: Mask) -> Recipe:
     compared = compared_columns(recipe.correct or "")
     named = (x for tier in probe.software.tiers("response", compared, rt) for x in tier)
     response = recipe.response or next(named, None) or measures.choice("response", rt, timed)
+    others = _taken(replace(recipe, correct=None, response=None, by=None))
+    if not recipe.response and response and fold(response) in others:
+        response = None
     if response and recipe.stimulus and not recipe.correct:
         return replace(recipe, response=response)
     correct = recipe.correct or _accuracy(recipe, response, measures, timed)
@@ -130,7 +181,15 @@ def _scoring(recipe: Recipe, measures: Measures, timed: Mask) -> Recipe:
     if response and fold(response) == fold(correct):
         response = None  # it is the accuracy under another name
     stimulus = recipe.stimulus or (None if response else measures.choice("stimulus", rt, timed))
+    if not compared:
+        others |= _columns_of(correct)
+    if not recipe.stimulus and stimulus and fold(stimulus) in others:
+        stimulus = None
     return replace(recipe, correct=correct, response=response, stimulus=stimulus)
+
+
+def _columns_of(source: str) -> set[str]:
+    return {fold(name) for name in (source, *names_in(source))}
 
 
 def _accuracy(recipe: Recipe, response: str | None, measures: Measures, timed: Mask) -> str | None:
@@ -177,8 +236,9 @@ def _timeout(recipe: Recipe, measures: Measures, timed: Mask) -> str | None:
     return filters.joined(rules, "OR")
 
 
-def _subject(probe: Probe, timed: Mask) -> str:
-    for tier in probe.software.tiers("subject", [*probe.columns, *probe.facts]):
+def _subject(probe: Probe, timed: Mask, taken: frozenset[str]) -> str:
+    free = [name for name in (*probe.columns, *probe.facts) if fold(name) not in taken]
+    for tier in probe.software.tiers("subject", free):
         found: dict[bytes, str] = {}
         for name in tier:
             labels = probe.labels(name)
@@ -198,7 +258,7 @@ def _candidates(probe: Probe, recipe: Recipe, timed: Mask) -> dict[str, list[str
     by = [split_name(text)[0] for text in recipe.by or ()]
     outcomes = [recipe.rt, recipe.response, *(recipe.subject or ()), *by]
     outcomes += [] if compared_columns(recipe.correct or "") else [recipe.correct]
-    taken = {fold(name) for text in filter(None, outcomes) for name in (text, *names_in(text))}
+    taken = {name for text in filter(None, outcomes) for name in _columns_of(text)}
     entities = [name for name in ("ses", "task", "sheet") if name in probe.facts]
     found = {}
     for name in [*probe.software.without_decoys(probe.columns), *entities]:

@@ -24,9 +24,10 @@ class Reason(IntEnum):
     NO_SUBJECT_OR_CONDITION = 6
     NO_ACCURACY = 7
     OTHER_RESPONSE = 8
-    FAST_GUESSING_SUBJECT = 9
-    TOO_FAST = 10
-    TOO_SLOW = 11
+    REPEATED_ROW = 9
+    FAST_GUESSING_SUBJECT = 10
+    TOO_FAST = 11
+    TOO_SLOW = 12
 
     @property
     def words(self) -> str:

@@ -6,25 +6,31 @@ import numpy as np
 
 from ezdiffusion.base.arrays import Floats, Mask
 from ezdiffusion.base.errors import InputError, listing
-from ezdiffusion.data.expressions import quote
+from ezdiffusion.base.shell import as_options
 from ezdiffusion.data.probe import Probe
-from ezdiffusion.data.recipe import Recipe, shell_word
+from ezdiffusion.data.recipe import Recipe
 from ezdiffusion.data.software import PRACTICE
-from ezdiffusion.data.values import TRUTHS
+from ezdiffusion.data.sql import quote
+from ezdiffusion.data.values import TRUTHS, fold
 
 STATUS_CODES = {"1", "2", "3"}
 
 
 @dataclass(frozen=True)
 class Measures:
-    """The probe's rows, of which `rows` may be trials."""
+    """The probe's rows, of which `rows` may be trials. `taken` columns have a role by the user's word."""
 
     probe: Probe
     rows: Mask
+    taken: frozenset[str]
+
+    @property
+    def free_columns(self) -> list[str]:
+        return [name for name in self.probe.columns if fold(name) not in self.taken]
 
     def rt(self, scored: bool) -> str:
         """`scored` is whether the user has said how to score."""
-        for tier in self.probe.software.tiers("rt", self.probe.columns):
+        for tier in self.probe.software.tiers("rt", self.free_columns):
             if not (found := self._timings(tier)):
                 continue
             if len(found) > 1:
@@ -40,7 +46,7 @@ class Measures:
         raise InputError(
             f"Cannot tell which column of {self.probe.sheets[0].label} is the response time. Add "
             + (
-                f"one of: {listing(f'--rt {shell_word(x)}' for x in likely)}."
+                f"one of: {listing(as_options(rt=x) for x in likely)}."
                 if likely
                 else f"--rt COLUMN. The columns are {listing(self.probe.columns, 25)}."
             )
@@ -76,7 +82,7 @@ class Measures:
 
     def accuracies(self, rt: str, timed: Mask) -> list[str]:
         """The different ways in which the files say what was correct."""
-        for tier in self.probe.software.tiers("correct", self.probe.columns, rt):
+        for tier in self.probe.software.tiers("correct", self.free_columns, rt):
             found: dict[bytes, str] = {}
             for name in tier:
                 labels = self.probe.labels(name)

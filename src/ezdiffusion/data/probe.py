@@ -1,5 +1,6 @@
 """A look at the first rows of a few files, for guessing how to read them all."""
 
+import re
 from functools import cached_property
 
 import numpy as np
@@ -7,12 +8,13 @@ import polars as pl
 
 from ezdiffusion.base.arrays import Floats, Mask
 from ezdiffusion.base.errors import InputError, listing
-from ezdiffusion.data.expressions import Expression, names_in
+from ezdiffusion.data.expressions import Expression
 from ezdiffusion.data.formats.sheet import Sheet
 from ezdiffusion.data.rows import Part, Rows, blank
 from ezdiffusion.data.software import recognise
 from ezdiffusion.data.sources import Sources
-from ezdiffusion.data.values import Labels, as_text, fold, is_missing_label, meaning, natural
+from ezdiffusion.data.sql import names_in
+from ezdiffusion.data.values import Labels, as_text, fold, meaning, natural
 
 FILES = 12
 ROWS = 60_000
@@ -55,7 +57,7 @@ class Probe:
         """A column's values by their meaning."""
         if name not in self._labels:
             blanks = {meaning(word) for word in self.missing}
-            labels = Labels.of(self._text(name)).rename(meaning)
+            labels = Labels.of(self._text(name)).meanings()
             self._labels[name] = labels.rename(lambda x: None if x in blanks else x)
         return self._labels[name]
 
@@ -64,9 +66,16 @@ class Probe:
         text = self._text(name).filter(rows)
         if text.null_count() > 0.1 * len(text) or not 2 <= text.n_unique() <= most + 1:
             return []
-        counts = Labels.of(text).rename(lambda x: None if is_missing_label(x) else x).counts()
+        counts = Labels.of(text).without_missing().counts()
         usable = 2 <= len(counts) <= most and sorted(counts.values())[-2] >= 10
         return sorted(counts, key=natural) if usable else []
+
+    def columns_holding(self, word: re.Pattern[str]) -> list[str]:
+        """The columns of the first sheet in which a cell is `word`, in any letter case."""
+        is_word = pl.selectors.string(include_categorical=True) | pl.selectors.enum()
+        holds = is_word.cast(pl.String).str.contains(rf"(?i)^\s*({word.pattern})\s*$").any()
+        found = self._tops[0].select(holds)
+        return [self.sheets[0].columns[int(x.name)] for x in found if x.item()]
 
     def numbers(self, source: str) -> Floats:
         """NaN where there is no number."""

@@ -11,9 +11,10 @@ import polars as pl
 
 from ezdiffusion.base.arrays import Floats, Ints
 from ezdiffusion.base.errors import DataWarning, InputError, count, listing
-from ezdiffusion.data import concerns, files, screening, units
+from ezdiffusion.base.shell import as_options
+from ezdiffusion.data import concerns, files, repeats, screening, shared_ids, units
 from ezdiffusion.data.cells import label_rows
-from ezdiffusion.data.expressions import Expression, names_in
+from ezdiffusion.data.expressions import Expression
 from ezdiffusion.data.guessing import Guess, guess_reading
 from ezdiffusion.data.ledger import Ledger, Reason
 from ezdiffusion.data.recipe import Recipe, load_recipe
@@ -21,8 +22,9 @@ from ezdiffusion.data.rows import Rows, load_rows
 from ezdiffusion.data.sample import Sample, beside, sort_by_cell
 from ezdiffusion.data.scoring import Scores, score
 from ezdiffusion.data.sources import Sources, find_sources
+from ezdiffusion.data.sql import names_in
 from ezdiffusion.data.trials import Trials
-from ezdiffusion.data.values import gather
+from ezdiffusion.data.values import fold, gather, numbers
 
 
 def read(
@@ -60,16 +62,26 @@ def read(
     return trials
 
 
-def read_sources(sources: Sources, given: Recipe, predictors: Sequence[str] = ()) -> Trials:
+def read_sources(
+    sources: Sources, given: Recipe, predictors: Sequence[str] = (), within: Sequence[str] = ()
+) -> Trials:
+    """`within` are the columns that the user has declared to vary within subjects."""
     guess = guess_reading(sources, given)
     recipe, notes, warnings = guess.recipe, [*sources.notes, *guess.notes], list(guess.warnings)
     rows = _load(sources, guess, predictors)
     warnings += rows.warnings
     rt, scores, ledger = _sift(rows, guess, notes, warnings)
-    if shared := concerns.shared_ids(rows, guess.traits, ledger, recipe):
-        if not given.subject:
-            raise InputError(shared)
-        warnings.append(shared)
+    traits = [name for name in guess.traits if fold(name) not in map(fold, within)]
+    question = shared_ids.by_trait(rows, traits, ledger, recipe)
+    if not (question or guess.has_runs):
+        question = shared_ids.by_restart(
+            rows, rt, ledger, recipe, within, lambda: _columns(sources, guess.groupings, recipe)
+        )
+    if question and not given.subject:
+        raise InputError(question)
+    if question:
+        warnings.append(question)
+    trial_numbers = numbers(rows.frame[guess.trial_number])[0] if guess.trial_number else None
     values = {x: Expression(x, "the formula", ledger.used).numbers(rows) for x in predictors}
     for name, column in values.items():
         lacking = ledger.drop(np.isnan(column), Reason.NO_SUBJECT_OR_CONDITION)
@@ -89,6 +101,18 @@ def read_sources(sources: Sources, given: Recipe, predictors: Sequence[str] = ()
     del rt, cell
     if not recipe.rt_unit:
         units.require_one_unit(sample)
+    repeated = repeats.repeated_trials(
+        sample, None if trial_numbers is None else trial_numbers[order]
+    )
+    if repeated.any() and recipe.where != "":
+        names = sample.cells["subject"].gather(np.unique(sample.cell[repeated]))
+        warnings.append(
+            f"Trials of subject {listing(names.unique(maintain_order=True))} appear twice, and "
+            f"{count(int(repeated.sum()), 'duplicate')} were left out. To keep every row, add "
+            f"{as_options(where='')}."
+        )
+        ledger.reasons[order[repeated]] = Reason.REPEATED_ROW
+        sample, order = sample.filter(~repeated), order[~repeated]
     if (reasons := screening.screen(sample, recipe)).any():
         ledger.reasons[order[reasons > 0]] = reasons[reasons > 0]
         sample = sample.filter(reasons == 0)
@@ -101,7 +125,7 @@ def read_sources(sources: Sources, given: Recipe, predictors: Sequence[str] = ()
             f"No trials are left. {' '.join([*notes[-2:], *warnings])} Check the options."
         )
     warnings += concerns.about_accuracy(sample, recipe)
-    warnings += concerns.about_subjects(sample, rows, ledger, guess.has_runs)
+    warnings += concerns.about_subjects(rows, ledger, guess.has_runs)
     dropped = {f"n_{x.name.lower()}": counts[listed, x] for x in Reason if x >= Reason.NO_RESPONSE}
     shown = {name: n for name, n in dropped.items() if n.any() or name == "n_no_response"}
     return Trials(
@@ -115,16 +139,22 @@ def read_sources(sources: Sources, given: Recipe, predictors: Sequence[str] = ()
         columns=guess.columns,
         _ledger=ledger,
         _counts=counts,
-        _reread=partial(read_sources, sources),
+        _reread=partial(read_sources, sources, within=within),
     )
 
 
 def _load(sources: Sources, guess: Guess, predictors: Sequence[str]) -> Rows:
     recipe = guess.recipe
     texts = [expression.source for expression in files.expressions(recipe)]
-    wanted = {name for x in (*texts, *predictors) for name in (x, *names_in(x))} | {*guess.traits}
-    measured = {str(recipe.rt), *predictors} - {*texts[1:]}
-    return load_rows(sources, wanted, measured, recipe.missing or ())
+    counters = [guess.trial_number] if guess.trial_number else []
+    wanted = {name for x in (*texts, *predictors) for name in (x, *names_in(x))}
+    measured = {str(recipe.rt), *predictors} - {*texts[1:]} | {*counters} - wanted
+    return load_rows(sources, {*wanted, *guess.traits, *counters}, measured, recipe.missing or ())
+
+
+def _columns(sources: Sources, names: list[str], recipe: Recipe) -> pl.DataFrame:
+    frame = load_rows(sources, names, (), recipe.missing or ()).frame
+    return pl.DataFrame([frame[name] for name in names if name in frame.columns])
 
 
 def _sift(
@@ -139,8 +169,8 @@ def _sift(
     wanted = ~foreign & (chosen == 1)
     if not wanted.any():
         raise InputError(
-            f'--where "{recipe.where}" keeps no row. {"".join(x + " " for x in warnings)}It '
-            "sees the "
+            f"{as_options(where=recipe.where)} keeps no row. {''.join(x + ' ' for x in warnings)}"
+            "It sees the "
             "values as the file writes them, milliseconds too, and an empty cell passes no test."
         )
     waited = np.zeros(len(rows), bool)
@@ -157,7 +187,7 @@ def _sift(
     rt = np.require(rt, requirements="W")
     rt[~wanted | waited] = np.nan
     if not (timed := rt > 0).any():
-        raise InputError(f"--rt {recipe.rt} has no positive number in the rows used. Check --rt.")
+        raise InputError(f"{recipe.rt} has no positive number in the rows used. Check --rt.")
     notes.append(units.to_seconds(rt, rows, recipe.rt_unit, guess.unit, warnings))
     scores = score(rows, recipe, timed, warnings)
 

@@ -1,5 +1,6 @@
 """How to read a study: the options that every command shares, and their TOML file."""
 
+import re
 import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
@@ -7,8 +8,12 @@ from pathlib import Path
 from typing import Any, Literal
 
 from ezdiffusion.base.errors import InputError, nearest, require_choice, require_positive
+from ezdiffusion.base.shell import as_options, option_name
 
 FORMAT_VERSION = 1
+MOST_CHARACTERS = 1_000_000
+# A key such as a.b.c... takes the TOML parser time and memory by the square of its parts.
+_DEEP_KEY = re.compile(r"""(?m)(^|[{,])[ \t\[]*(([\w-]++|"[^"\n]*"|'[^'\n]*')[ \t]*\.[ \t]*){50}""")
 LISTS = ("subject", "by", "key_map", "missing")
 NUMBERS = ("min_rt", "max_rt", "max_fast_guesses", "fast_guess_rt")
 LONGEST_CUTOFF = {"min_rt": 20, "fast_guess_rt": 20, "max_rt": 150}  # beyond, it is milliseconds
@@ -84,34 +89,15 @@ class Recipe:
 
     def as_options(self) -> str:
         """The recipe as it would be typed."""
-        return as_options(self.settings())
+        return as_options(**self.settings())
 
-    def as_toml(self) -> str:
+    def as_toml(self, report: Mapping[str, Any] | None = None) -> str:
+        """The text of its file, with any options of `report` in a table of their own."""
         import tomli_w
 
+        tables = {"report": dict(report)} if report else {}
         heading = "# An ezdiffusion recipe. Edit it freely, and pass it with --recipe.\n"
-        return heading + tomli_w.dumps({"version": FORMAT_VERSION, **self.settings()})
-
-
-def option_name(name: str) -> str:
-    return "--" + name.replace("_", "-")
-
-
-def as_options(settings: Mapping[str, Any]) -> str:
-    """Keywords as they would be typed on the command line."""
-    words = []
-    for name, value in settings.items():
-        if isinstance(value, bool):
-            words.append(option_name(name if value else f"no_{name}"))
-        elif value is not None:
-            values = value if isinstance(value, list | tuple) else [value]
-            words += [f"{option_name(name)} {shell_word(str(x))}" for x in values if x != ""]
-    return " ".join(words)
-
-
-def shell_word(text: str) -> str:
-    plain = all(letter.isalnum() or letter in "._-=,/" for letter in text)
-    return text if plain else '"' + text.replace('"', '\\"') + '"'
+        return heading + tomli_w.dumps({"version": FORMAT_VERSION, **self.settings(), **tables})
 
 
 def _checked(name: str, value: Any) -> Any:
@@ -119,7 +105,9 @@ def _checked(name: str, value: Any) -> Any:
     if name in LISTS:
         if isinstance(value, Mapping):
             value = [f"{key}={stimulus}" for key, stimulus in value.items()]
-        items = [value] if isinstance(value, str | int | float) else value
+        items = [value] if isinstance(value, str | int | float) else list(value)
+        if any(isinstance(item, list | Mapping) for item in items):
+            raise InputError(f"{option} takes a value or a plain list, not lists within lists.")
         return tuple(dict.fromkeys(str(item).strip() for item in items))
     if name in NUMBERS:
         if value != 0:
@@ -139,19 +127,42 @@ def _checked(name: str, value: Any) -> Any:
 
 
 def load_recipe(path: str | Path) -> Recipe:
+    settings = _load_settings(path)
+    settings.pop("report", None)
     try:
-        settings = tomllib.loads(Path(path).read_text(encoding="utf-8-sig"))
-        version = settings.pop("version", FORMAT_VERSION)
-        if version != FORMAT_VERSION:
-            raise InputError(
-                f"it has version {version}, and this ezdiffusion reads version {FORMAT_VERSION}. "
-                "Upgrade ezdiffusion."
-            )
         return Recipe().updated({name.replace("-", "_"): x for name, x in settings.items()})
-    except InputError as error:
+    except (InputError, TypeError) as error:
         raise InputError(f"In the recipe {path}: {error}") from None
-    except (OSError, ValueError, TypeError) as error:
+
+
+def load_report_options(path: str | Path) -> dict[str, str | list[str]]:
+    """A recipe's table `[report]`, which holds the names and formulas that no shell can quote."""
+    options = _load_settings(path).get("report", {})
+    if not isinstance(options, dict) or not all(map(_is_text, options.values())):
+        raise InputError(f"In the recipe {path}, [report] must hold only text, or lists of it.")
+    return options
+
+
+def _is_text(value: Any) -> bool:
+    return all(isinstance(x, str) for x in (value if isinstance(value, list) else [value]))
+
+
+def _load_settings(path: str | Path) -> dict[str, Any]:
+    try:
+        with open(path, encoding="utf-8-sig") as file:
+            text = file.read(MOST_CHARACTERS + 1)
+        if len(text) > MOST_CHARACTERS or _DEEP_KEY.search(text):
+            raise ValueError("it is too long or too deeply nested to be one")
+        settings = tomllib.loads(text)
+    except (OSError, ValueError, RecursionError) as error:
+        cause = "it is too deeply nested" if isinstance(error, RecursionError) else error
         raise InputError(
-            f"Cannot read the recipe {path}: {error}. It must be TOML text in UTF-8; "
+            f"Cannot read the recipe {path}: {cause}. It must be TOML text in UTF-8; "
             "`ezdiffusion inspect FILES --out recipe.toml` writes one."
         ) from None
+    if (version := settings.pop("version", FORMAT_VERSION)) != FORMAT_VERSION:
+        raise InputError(
+            f"The recipe {path} has version {version!s:.20}, and this ezdiffusion reads version "
+            f"{FORMAT_VERSION}. Upgrade ezdiffusion."
+        )
+    return settings

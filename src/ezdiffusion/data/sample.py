@@ -11,6 +11,7 @@ import polars as pl
 
 from ezdiffusion.base.arrays import Array, Floats, Ints, Mask
 from ezdiffusion.base.errors import InputError
+from ezdiffusion.base.shell import as_options
 from ezdiffusion.data.values import BLOCK, Labels, combine, tally
 
 
@@ -140,6 +141,16 @@ class Sample:
         assert self.stimulus is not None
         return np.bincount(self.strata(), minlength=3 * len(self)).reshape(-1, 3)[:, 1:]
 
+    def has_one_response(self) -> Mask:
+        """The cells in which only one of the two responses was given, as far as that is known."""
+        if self.stimulus is None:
+            return np.zeros(len(self), bool)
+        known = self.stimulus >= 0
+        gave_upper = (self.stimulus == 1) == self.correct
+        upper = np.bincount(self.cell[known & gave_upper], minlength=len(self))
+        lower = np.bincount(self.cell[known & ~gave_upper], minlength=len(self))
+        return np.asarray((lower == 0) != (upper == 0))
+
     def strata(self) -> Ints:
         """A number for each trial, shared within a cell and stimulus: what a design fixes."""
         return self.cell if self.stimulus is None else self.cell * 3 + self.stimulus + 1
@@ -156,7 +167,7 @@ def beside(cells: pl.DataFrame, columns: Mapping[str, Any]) -> pl.DataFrame:
     if clash := [name for name in columns if name in cells.columns]:
         raise InputError(
             f"The condition '{clash[0]}' has the name of a column of results. "
-            f'Rename it: --by "{clash[0]} AS my_{clash[0]}".'
+            f"Rename it: {as_options(by=f'{clash[0]} AS my_{clash[0]}')}."
         )
     values = [
         pl.lit(x).alias(name) if np.isscalar(x) else pl.Series(name, x, nan_to_null=True)

@@ -6,6 +6,7 @@ import numpy as np
 
 from ezdiffusion.base.arrays import Array, Mask
 from ezdiffusion.base.errors import InputError, listing, nearest
+from ezdiffusion.base.shell import as_options
 from ezdiffusion.data.expressions import Expression
 from ezdiffusion.data.recipe import Recipe
 from ezdiffusion.data.rows import Rows
@@ -34,7 +35,7 @@ class Scores:
 
 def score(rows: Rows, recipe: Recipe, timed: Mask, warnings: list[str]) -> Scores:
     """Score the rows. Only the `timed` ones must make sense."""
-    keys = {meaning(key): stimulus for key, stimulus in recipe.keys().items()}
+    keys = {_key(key): stimulus for key, stimulus in recipe.keys().items()}
     response = _choices(rows, recipe.response, "--response", keys)
     stimulus = _choices(rows, recipe.stimulus, "--stimulus", keys)
     coded = bool(recipe.upper or not recipe.correct)
@@ -50,6 +51,8 @@ def score(rows: Rows, recipe: Recipe, timed: Mask, warnings: list[str]) -> Score
         correct = Expression(recipe.correct, "--correct", timed, warnings).truths(rows)
         if given is not None and (called is None or (called[timed] < 0).any()):
             called = np.where((given < 0) | (correct < 0), -1, given == correct).astype(np.int8)
+        if called is not None and not coded and _gives_away(called[timed], correct[timed]):
+            called = None
         stray = called < 0 if coded and called is not None else nothing
     else:
         assert given is not None and response is not None and pair is not None
@@ -65,13 +68,26 @@ def score(rows: Rows, recipe: Recipe, timed: Mask, warnings: list[str]) -> Score
     return Scores(correct, called, pair or ("lower", "upper"), coded, response, unanswered, stray)
 
 
-def _choices(
-    rows: Rows, source: str | None, option: str, keys: dict[str | None, str]
-) -> Labels | None:
+def _gives_away(stimulus: Array, correct: Array) -> bool:
+    """Whether a supposed stimulus is only the accuracy again.
+
+    Resampling within such stimuli would hold the number of errors fixed.
+    """
+    known = (stimulus >= 0) & (correct >= 0)
+    agree = stimulus[known] == correct[known]
+    has_errors = not correct[known].all()
+    return bool(has_errors and (agree.all() or not agree.any()))
+
+
+def _choices(rows: Rows, source: str | None, option: str, keys: dict[str, str]) -> Labels | None:
     if not source:
         return None
     labels = Labels.of(Expression(source, option).evaluate(rows))
-    return labels.rename(lambda text: meaning(keys.get(meaning(text), text)))
+    return labels.rename(lambda text: keys.get(_key(text), text)).meanings()
+
+
+def _key(text: str) -> str:
+    return meaning(text) or text.strip()
 
 
 def _pair(
@@ -80,10 +96,10 @@ def _pair(
     """The lower and the upper response."""
     stimuli = list(stimulus.counts(timed)) if stimulus else []
     responses = list(response.counts(timed)) if response else []
-    upper = meaning(recipe.upper or "")
+    upper = _key(recipe.upper or "")
     if not recipe.correct and len(stimuli) > 2:
         raise InputError(
-            f"--stimulus {recipe.stimulus} has {len(stimuli)} values ({listing(stimuli)}), but the "
+            f"The stimulus {recipe.stimulus} has {len(stimuli)} values ({listing(stimuli)}), but the "
             "model is for two choices. Keep two with --where, or name the two with --key-map."
         )
     if len(stimuli) == 2 and not (recipe.correct and upper and upper not in stimuli):
@@ -95,7 +111,7 @@ def _pair(
     if len(names) == 1:
         names.append(upper if upper and upper not in names else "other")
     if upper and upper not in names:
-        raise InputError(f"--upper '{recipe.upper}' is not a response. {nearest(upper, names)}")
+        raise InputError(f"'{recipe.upper}' in --upper is not a response. {nearest(upper, names)}")
     lower, higher = sorted(names, key=lambda name: (name == upper, natural(name)))
     return lower, higher
 
@@ -110,6 +126,6 @@ def _mismatch(response: Labels, pair: tuple[str, str], timed: Mask) -> InputErro
     keys = list(response.counts(timed))
     return InputError(
         f"The responses ({listing(keys)}) are not the two stimuli ({listing(pair)}). Say which key "
-        f'stands for which, as in --key-map "KEY={pair[0]},KEY={pair[1]}". If there are more than '
-        "two choices, the model does not apply."
+        f"stands for which, as in {as_options(key_map=f'KEY={pair[0]},KEY={pair[1]}')}. If there "
+        "are more than two choices, the model does not apply."
     )

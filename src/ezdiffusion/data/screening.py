@@ -1,5 +1,7 @@
 """Dropping the trials that no decision process gives."""
 
+from typing import NamedTuple
+
 import numpy as np
 import polars as pl
 
@@ -9,12 +11,26 @@ from ezdiffusion.data.recipe import Recipe
 from ezdiffusion.data.sample import Sample
 
 FASTEST_RT = 0.1
-FENCE_IQRS = 15
 FENCE_TRIALS = 8  # with fewer, the quartiles are too loose to judge a trial by
 FAST_GUESS_RT = 0.25  # as in the 2007 paper
 
 
-def screen(sample: Sample, recipe: Recipe) -> Array:
+class Fence(NamedTuple):
+    """A slow trial is dropped if it lies beyond both limits of its cell.
+
+    Attributes:
+        iqrs: Interquartile ranges above the third quartile.
+        sds: SDs above the mean, both of the trials that lie within the first limit.
+    """
+
+    iqrs: float
+    sds: float
+
+
+FENCE = Fence(iqrs=5, sds=8)
+
+
+def screen(sample: Sample, recipe: Recipe, fence: Fence = FENCE) -> Array:
     """Each trial's reason to be dropped; 0 keeps it."""
     reasons = np.zeros(len(sample.rt), np.int8)
     screening = recipe.screen is not False
@@ -23,12 +39,8 @@ def screen(sample: Sample, recipe: Recipe) -> Array:
     if recipe.max_rt is not None:
         reasons[sample.rt > recipe.max_rt] = Reason.TOO_SLOW
     elif screening:
-        fences = _fences(sample.filter(reasons == 0) if reasons.any() else sample)
-        filled = np.flatnonzero(sample.sizes)
-        slowest = np.maximum.reduceat(sample.rt, sample.offsets[filled])
-        for cell in filled[slowest > fences[filled]].tolist():
-            own = slice(sample.offsets[cell], sample.offsets[cell + 1])
-            reasons[own][sample.rt[own] > fences[cell]] = Reason.TOO_SLOW
+        limits = _slow_limits(sample.filter(reasons == 0) if reasons.any() else sample, fence)
+        reasons[sample.rt > np.repeat(limits, sample.sizes)] = Reason.TOO_SLOW
     if recipe.max_fast_guesses is not None:
         subject = sample.group_cells(["subject"])[sample.cell]
         guesses = np.bincount(subject, sample.rt < (recipe.fast_guess_rt or FAST_GUESS_RT))
@@ -46,12 +58,28 @@ def describe(recipe: Recipe) -> str:
         rules.append(f"over {recipe.max_rt:g} s")
     elif screening:
         rules.append(
-            f"more than {FENCE_IQRS} interquartile ranges above their cell's third quartile"
+            f"more than {FENCE.sds} SDs above their cell's mean (both taken without the RTs over "
+            f"{FENCE.iqrs} interquartile ranges above the third quartile)"
         )
     return f"RTs {' or '.join(rules)} were dropped." if rules else "RTs were not screened."
 
 
-def _fences(sample: Sample) -> Floats:
+def _slow_limits(sample: Sample, fence: Fence) -> Floats:
+    """Each cell's slowest acceptable RT."""
+    limits = _quartile_limits(sample, fence.iqrs)
+    filled = np.flatnonzero(sample.sizes)
+    starts = sample.offsets[filled]
+    inside = sample.rt <= np.repeat(limits, sample.sizes)
+    rt = np.where(inside, sample.rt, 0)
+    n = np.add.reduceat(inside, starts, dtype=np.int32)
+    mean = np.add.reduceat(rt, starts) / n
+    variance = np.add.reduceat(np.square(rt, out=rt), starts) / n - mean**2
+    sd = np.sqrt(np.maximum(variance, 0) * n / np.maximum(n - 1, 1))
+    limits[filled] = np.maximum(limits[filled], mean + fence.sds * sd)
+    return limits
+
+
+def _quartile_limits(sample: Sample, iqrs: float) -> Floats:
     cell = np.repeat(np.arange(len(sample), dtype=np.uint32), sample.sizes)
     quartiles = (
         pl.DataFrame({"cell": pl.Series(cell).set_sorted(), "rt": sample.rt})
@@ -60,5 +88,5 @@ def _fences(sample: Sample) -> Floats:
     )
     filled, low, high = (column.to_numpy() for column in quartiles)
     fences = np.full(len(sample), np.inf)
-    fences[filled] = np.where(high > low, high + FENCE_IQRS * (high - low), np.inf)
+    fences[filled] = np.where(high > low, high + iqrs * (high - low), np.inf)
     return np.where(sample.sizes >= FENCE_TRIALS, fences, np.inf)

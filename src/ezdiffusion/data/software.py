@@ -14,7 +14,16 @@ NOT_A_TRIAL = re.compile(
     rf"{PRACTICE.pattern}|^(instr|fixation|feedback$|welcome|debrief|break$|rest$|iti$|training$)"
 )
 EXCLUSION_MARKS = re.compile(r"(is_?)?(practice|outlier|censor(ed)?|exclude(d)?)")
-TRAITS = re.compile(r"group|age|sex|gender|site|lab")  # a person has one of each
+# In a column of any name, only a value that is no more than the word itself marks practice.
+JUST_PRACTICE = re.compile(
+    r"(prac(ti[cs]e)?|warm.?up|übung|oefen(ing)?)([ _.-]?(trials?|block|\d+))*"
+)
+TRAITS = re.compile(  # a person has one of each
+    r"group|grp|age|sex|gender|site|lab|diagnosis|dx|cohort|population|arm|school|country"
+    r"|(age|subject|participant|patient|treatment)[ _.]?group"
+)
+PLAINLY_CONDITIONS = re.compile(r"cond(ition)?|group|congruen\w+|difficulty|instruction|cue")
+TRIAL_NUMBERS = re.compile(r"trials?([ _.]?(n|nr|no|num|number|index|id|count(er)?|thisn))?")
 
 
 @dataclass(frozen=True)

@@ -7,12 +7,13 @@ from typing import Any
 import polars as pl
 
 from ezdiffusion.base.arrays import Floats
-from ezdiffusion.data.expressions import Expression, names_in
+from ezdiffusion.base.shell import option_name
+from ezdiffusion.data.expressions import Expression
 from ezdiffusion.data.probe import Probe
-from ezdiffusion.data.recipe import option_name
 from ezdiffusion.data.rows import load_rows
 from ezdiffusion.data.software import matching
 from ezdiffusion.data.sources import find_sources
+from ezdiffusion.data.sql import names_in
 from ezdiffusion.data.values import as_text
 
 USUAL_NAMES = {

@@ -14,6 +14,8 @@ from ezdiffusion.data.guessing import READ_WITH
 from ezdiffusion.data.ledger import Ledger, Reason
 from ezdiffusion.data.recipe import Recipe
 from ezdiffusion.data.sample import Sample, beside
+from ezdiffusion.data.software import PLAINLY_CONDITIONS
+from ezdiffusion.data.values import fold
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
@@ -68,6 +70,13 @@ class Trials(Result):
             raise InputError("The files have changed since they were read. Read them again.")
         guessed = tuple(note for note in self.notes if READ_WITH in note)
         return replace(again, notes=guessed + again.notes)
+
+    def with_plain_conditions(self) -> "Trials":
+        """If not split at all: split by the columns named like conditions, or by the only one."""
+        names = [x for x in self.candidates if x != self.recipe.stimulus]
+        named = [x for x in names if PLAINLY_CONDITIONS.fullmatch(fold(x))]
+        chosen = named if 0 < len(named) <= 2 else names if len(names) == 1 else []
+        return self.extended(chosen) if chosen and not self.sample.conditions else self
 
 
 def require_trials(trials: object) -> None:

@@ -152,6 +152,20 @@ class Labels:
         unchanged = (lookup == np.arange(len(lookup))).all()
         return Labels(self.codes if unchanged else gather(lookup, self.codes), order)
 
+    def without_missing(self, keep: Collection[str] = ()) -> "Labels":
+        """With no value where the text stands for an empty cell, unless it is among `keep`."""
+        keep = {*keep, *self._signs()}
+        return self.rename(lambda x: None if is_missing_label(x) and fold(x) not in keep else x)
+
+    def meanings(self) -> "Labels":
+        """With one spelling for each value."""
+        signs = self._signs()
+        return self.rename(lambda x: x if x in signs else meaning(x))
+
+    def _signs(self) -> set[str]:
+        """A dash usually marks an empty cell, but beside a plus it is a minus."""
+        return {"-"} if "+" in self.values else set()
+
     def convert(self, value: Callable[[str], Any], empty: Any, dtype: Any = None) -> Array:
         """A function of each row's value; `empty` where there is none."""
         values = np.array([empty if x is None else value(x) for x in self.values], dtype)

@@ -23,8 +23,10 @@ AT_LIMIT = "at a limit"
 GUESSES = "many contaminants"
 NO_SOLUTION = "no solution"
 MISFIT = "constraints do not fit"
+ONE_RESPONSE = "only one response"
 
 MEANINGS = {
+    ONE_RESPONSE: "the other was never given, so drift, boundary and start cannot be told apart",
     GUESSES: f"over {MANY_GUESSES:.0%} of the trials look like guesses; see --max-fast-guesses",
     NO_SOLUTION: "no start gives both stimuli's summaries; try --method simple with --upper",
     MISFIT: "p < .05 in the test of fit, which a true model also gives in one subject of 20",

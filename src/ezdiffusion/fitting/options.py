@@ -5,7 +5,7 @@ from dataclasses import dataclass, fields
 from typing import Any, Literal, Self
 
 from ezdiffusion.base.errors import InputError, nearest, require_choice, require_positive
-from ezdiffusion.data.recipe import option_name
+from ezdiffusion.base.shell import option_name
 from ezdiffusion.fitting.formulas import Formula, parse_formula
 from ezdiffusion.fitting.interface import Spec
 from ezdiffusion.fitting.methods import METHODS

@@ -115,6 +115,7 @@ def fit_with(
         flags.of_accuracy(summaries.accuracy, summaries.trials),
         estimates.flags,
         _timeouts(trials, sample),
+        {flags.ONE_RESPONSE: sample.has_one_response() & (summaries.accuracy < 1)},
     )
     if not (trials.recipe.correct or trials.recipe.stimulus):
         del raised[flags.CHANCE]  # there is no right answer

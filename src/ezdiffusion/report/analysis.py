@@ -1,9 +1,9 @@
 """Everything that a report shows, as results and tables."""
 
 import platform
-import re
 from dataclasses import asdict, dataclass, replace
 from importlib.metadata import version
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -11,9 +11,7 @@ import polars as pl
 from ezdiffusion import __version__
 from ezdiffusion.base.errors import InputError
 from ezdiffusion.data import screening
-from ezdiffusion.data.recipe import as_options
 from ezdiffusion.data.trials import Trials
-from ezdiffusion.data.values import fold
 from ezdiffusion.fitting import flags
 from ezdiffusion.fitting.options import ModelOptions
 from ezdiffusion.fitting.request import with_conditions
@@ -23,8 +21,6 @@ from ezdiffusion.inference.factors import Names, as_list, comparable, resolve
 from ezdiffusion.inference.fit import Fit, fit_with
 from ezdiffusion.model.parameters import CORE, PARAMETERS, unit
 
-PLAINLY_CONDITIONS = re.compile(r"cond(ition)?|group|congruen\w+|difficulty|instruction|cue")
-
 
 @dataclass(frozen=True)
 class Analysis:
@@ -32,7 +28,7 @@ class Analysis:
 
     Attributes:
         untested: Why there are no group tests.
-        options: Those beyond the recipe, as they would be typed.
+        options: Those beyond the recipe, by their keywords.
     """
 
     fit: Fit
@@ -42,7 +38,7 @@ class Analysis:
     ez: Fit
     regularized: Fit
     tables: dict[str, pl.DataFrame]
-    options: str
+    options: dict[str, Any]
 
 
 def analyse(
@@ -56,8 +52,8 @@ def analyse(
     jobs: int | None,
 ) -> Analysis:
     trials = with_conditions(trials, as_list(within))[0]
-    if not trials.sample.conditions and not model.spec().tied:
-        trials = with_conditions(trials, _plain_conditions(trials))[0]
+    if not model.spec().tied:
+        trials = trials.with_plain_conditions()
     named = bool(within or between or covariate)
     inner, outer = resolve(trials, trials.sample.cells, None, None)
     within, between = as_list(within) or inner, as_list(between) or outer
@@ -108,18 +104,11 @@ def analyse(
     given |= {
         "within": within,
         "between": between,
-        "covariate": covariate,
+        "covariate": as_list(covariate),
         "bootstrap": bootstrap,
         "seed": seed,
     }
-    return Analysis(fit, checks, tests, untested, ez, regularized, tables, as_options(given))
-
-
-def _plain_conditions(trials: Trials) -> list[str]:
-    """With no --by: the columns named like conditions, or the only column that could be one."""
-    names = [x for x in trials.candidates if x != trials.recipe.stimulus]
-    named = [x for x in names if PLAINLY_CONDITIONS.fullmatch(fold(x))]
-    return named if 0 < len(named) <= 2 else names if len(names) == 1 else []
+    return Analysis(fit, checks, tests, untested, ez, regularized, tables, given)
 
 
 def _totals(fit: Fit) -> pl.DataFrame:

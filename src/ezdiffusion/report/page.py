@@ -15,6 +15,7 @@ from ezdiffusion import plots
 from ezdiffusion.base import views
 from ezdiffusion.base.output import as_csv, check_target, replacing
 from ezdiffusion.base.seeds import DEFAULT_SEED
+from ezdiffusion.base.shell import split_settings
 from ezdiffusion.data.trials import Trials, require_trials
 from ezdiffusion.fitting.options import ModelOptions
 from ezdiffusion.fitting.prediction import histograms
@@ -76,8 +77,11 @@ def render(analysis: Analysis) -> str:
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
     )
+    options, untypeable = split_settings(analysis.options)
     return pages.get_template("page.html").render(
         analysis=analysis,
+        options=options,
+        recipe=fit.trials.recipe.as_toml(report=untypeable),
         findings=list(sentences.findings(analysis)),
         threats=list(sentences.threats(analysis)),
         methods=sentences.methods(analysis),

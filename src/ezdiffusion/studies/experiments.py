@@ -79,8 +79,10 @@ class Protocol:
         spreads = self.population.spreads
         return 0.1, 0.1 + spreads["nondecision"].mean + 1.45 * spreads["boundary"].mean ** 2
 
-    def screened(self, sample: Sample) -> Sample:
-        return sample if self.as_papers else sample.filter(screening.screen(sample, Recipe()) == 0)
+    def screened(self, sample: Sample, fence: screening.Fence) -> Sample:
+        if self.as_papers:
+            return sample
+        return sample.filter(screening.screen(sample, Recipe(), fence) == 0)
 
     def analyse(
         self, sample: Sample, variant: str, intervals: bool = False

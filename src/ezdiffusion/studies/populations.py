@@ -11,8 +11,8 @@ from scipy.special import ndtr, ndtri
 from ezdiffusion.base.arrays import Floats
 from ezdiffusion.base.errors import InputError, listing, require_choice, require_positive
 from ezdiffusion.base.seeds import DEFAULT_SEED
-from ezdiffusion.data.recipe import option_name
-from ezdiffusion.data.trials import Trials
+from ezdiffusion.base.shell import option_name
+from ezdiffusion.data.trials import Trials, require_trials
 from ezdiffusion.inference.factors import comparable
 from ezdiffusion.inference.fit import fit
 from ezdiffusion.inference.reliability import agreement, split_halves
@@ -82,11 +82,14 @@ class Population:
         scale: float = PAPER_SCALE,
         seed: int = DEFAULT_SEED,
     ) -> "Population":
-        """Means and SDs from a pilot study, averaged over its conditions.
+        """Means and SDs from a pilot study, averaged over its conditions and groups.
 
+        Trials that are not split by any are split as `write_report` would split them.
         A variance is the covariance of estimates from two halves of the trials, whose sampling
         noise is independent and so drops out.
         """
+        require_trials(trials)
+        trials = trials.with_plain_conditions()
         whole = fit(trials, method)
         values = whole.estimates.values | comparable(whole.sample, whole.estimates)
         _, sample, halves = split_halves(trials, {"method": method}, 10, seed, None)

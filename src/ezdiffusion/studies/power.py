@@ -109,6 +109,7 @@ def power(
         f"{replications:,} replications of {kind} at α = {alpha:g}; seed {study.runner.seed}.",
     ]
     notes.append(f"The rate for {effect_on} is power; for other parameters it is false alarms.")
+    notes += study.runner.notes()
     smallest = None
     if target:
         table, smallest = study.search(table, experiments, methods, target)

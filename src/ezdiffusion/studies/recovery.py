@@ -10,6 +10,7 @@ import polars as pl
 from ezdiffusion.base.arrays import Floats
 from ezdiffusion.base.errors import require_whole
 from ezdiffusion.base.result import Result
+from ezdiffusion.data.screening import Fence
 from ezdiffusion.fitting import flags
 from ezdiffusion.model.parameters import PARAMETERS, unit
 from ezdiffusion.studies.experiments import Protocol, as_grid, checked_methods
@@ -40,13 +41,13 @@ class RecoveryTask(Task):
     protocol: Protocol
     method: str
 
-    def run(self) -> Floats:
+    def run(self, fence: Fence) -> Floats:
         """Truth, estimate, whether covered and whether failed; by parameters by participants."""
         rng = self.rng(self.protocol)
         truth = self.protocol.population.draw(
             rng.standard_normal((self.replications, len(PARAMETERS)))
         )
-        sample = self.protocol.screened(self.protocol.run(rng, truth))
+        sample = self.protocol.screened(self.protocol.run(rng, truth), fence)
         _, estimates = self.protocol.analyse(sample, self.method, intervals=True)
         step = len(estimates.values["boundary"]) // self.replications
         last = slice(step - 1, None, step)  # of ez2's two cells, that of the upper stimulus
@@ -126,6 +127,7 @@ def recover(
         boxes=table,
         notes=(
             repr(population),
+            *runner.notes(),
             f"{replications:,} simulated participants a row; seed {runner.seed}.",
         ),
         warnings=tuple(

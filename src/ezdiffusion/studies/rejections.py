@@ -10,6 +10,7 @@ from scipy.special import ndtri
 
 from ezdiffusion.base.arrays import Z95, Floats
 from ezdiffusion.base.errors import InputError
+from ezdiffusion.data.screening import Fence
 from ezdiffusion.fitting import flags
 from ezdiffusion.fitting.summaries import summarise
 from ezdiffusion.inference.factors import comparable
@@ -49,7 +50,7 @@ class PowerTask(Task):
             tests += [(method, name) for name in (*CORE, *["start"] * start, *extra)]
         return [*tests, (OBSERVED, "rt_mean"), (OBSERVED, "accuracy")]
 
-    def run(self) -> Floats:
+    def run(self, fence: Fence) -> Floats:
         """For each test: its rejections, and the fits that gave no estimate or did not converge."""
         experiment, protocol = self.experiment, self.experiment.protocol
         rng, people = self.rng(experiment), self.replications * experiment.participants
@@ -59,7 +60,7 @@ class PowerTask(Task):
             r * first + (1 - r * r) ** 0.5 * other, {experiment.effect_on: experiment.shift}
         )
         sample = protocol.screened(
-            protocol.run(rng, np.vstack([protocol.population.draw(first), second]))
+            protocol.run(rng, np.vstack([protocol.population.draw(first), second])), fence
         )
         summaries = summarise(sample)
         found = {OBSERVED: {"rt_mean": summaries.mean, "accuracy": summaries.accuracy}}

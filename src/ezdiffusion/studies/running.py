@@ -15,20 +15,21 @@ from ezdiffusion.base.arrays import Floats
 from ezdiffusion.base.errors import InputError
 from ezdiffusion.base.parallel import progress, spread
 from ezdiffusion.base.seeds import DEFAULT_SEED, generator
+from ezdiffusion.data.screening import FENCE, Fence
+from ezdiffusion.studies.checkpoints import Checkpoint
 
-FORMAT, FORMAT_VERSION = "ezdiffusion checkpoint", 1
 TASK_TRIALS = 200_000
 
 
 @dataclass(frozen=True)
 class Task:
-    """A batch of replications. Its fields alone decide its numbers."""
+    """A batch of replications. Its fields and the fence alone decide its numbers."""
 
     seed: int
     first: int
     replications: int
 
-    def run(self) -> Floats:
+    def run(self, fence: Fence) -> Floats:
         raise NotImplementedError
 
     def rng(self, *design: Any) -> np.random.Generator:
@@ -69,73 +70,41 @@ class Runner:
     def run(self, tasks: Sequence[Task]) -> Iterator[Floats]:
         """Each task's numbers, in order."""
         if self.checkpoint is None:
-            yield from self._compute(tasks)
+            yield from self._compute(tasks, FENCE)
             return
-        path = Path(self.checkpoint)
+        checkpoint = Checkpoint(Path(self.checkpoint))
+        fence = checkpoint.fence()
         keys = [task.key for task in tasks]
-        saved = _load(path, set(keys))
-        computed = self._compute(
-            [x for x, key in zip(tasks, keys, strict=True) if key not in saved]
-        )
-        with path.open("a", encoding="utf-8") as log:
-            for key in keys:
-                if key in saved:
-                    yield saved[key]
-                    continue
-                values = next(computed)
-                print(json.dumps({"task": key, "values": values.tolist()}), file=log, flush=True)
+        saved = checkpoint.load(set(keys))
+        unfinished = [task for task, key in zip(tasks, keys, strict=True) if key not in saved]
+        computed = self._compute(unfinished, fence)
+        for key in keys:
+            if key in saved:
+                yield saved[key]
+            else:
+                checkpoint.add(key, values := next(computed))
                 yield values
         next(computed, None)  # lets it close its pool and its progress bar
 
-    def _compute(self, tasks: Sequence[Task]) -> Iterator[Floats]:
+    def notes(self) -> list[str]:
+        """What a reader must know of the checkpoint."""
+        if self.checkpoint is None:
+            return []
+        fence = Checkpoint(Path(self.checkpoint)).fence()
+        if fence == FENCE:
+            return []
+        return [
+            f"{self.checkpoint} was begun by an earlier release, so any screening is by its rule: "
+            f"{fence.iqrs:g} interquartile ranges. For today's rule, name a new checkpoint."
+        ]
+
+    def _compute(self, tasks: Sequence[Task], fence: Fence) -> Iterator[Floats]:
         if self.scheduler and tasks:
-            return progress(_on_cluster(tasks, self.scheduler), len(tasks), "Simulating")
-        return spread(_run, tasks, self.jobs, "Simulating")
+            return progress(_on_cluster(tasks, fence, self.scheduler), len(tasks), "Simulating")
+        return spread(lambda task: task.run(fence), tasks, self.jobs, "Simulating")
 
 
-def _run(task: Task) -> Floats:
-    return task.run()
-
-
-def _load(path: Path, wanted: set[str]) -> dict[str, Floats]:
-    """The finished tasks of a checkpoint, which is begun if there is none."""
-    saved = {}
-    try:
-        with path.open("a+b") as log:
-            log.seek(0)
-            if not (line := log.readline(1000)):
-                log.write(
-                    json.dumps({"format": FORMAT, "version": FORMAT_VERSION}).encode() + b"\n"
-                )
-                return {}
-            heading = _record(line)
-            if heading.get("format") != FORMAT:
-                raise InputError(f"{path} is not a checkpoint. Name a new file with --checkpoint.")
-            if heading.get("version") != FORMAT_VERSION:
-                raise InputError(
-                    f"{path} has version {heading.get('version')}. Upgrade ezdiffusion to "
-                    "resume it."
-                )
-            for line in log:  # one that a kill cut short is passed over, and its task is run again
-                if (record := _record(line)).get("task") in wanted:
-                    saved[record["task"]] = np.array(record["values"], float)
-            log.write(b"" if line.endswith(b"\n") else b"\n")
-    except OSError as error:
-        raise InputError(
-            f"Cannot use the checkpoint {path}: {error.strerror}. Name another."
-        ) from error
-    return saved
-
-
-def _record(line: bytes) -> dict[str, Any]:
-    try:
-        record = json.loads(line)
-    except ValueError:
-        return {}
-    return record if isinstance(record, dict) else {}
-
-
-def _on_cluster(tasks: Sequence[Task], address: str) -> Iterator[Floats]:
+def _on_cluster(tasks: Sequence[Task], fence: Fence, address: str) -> Iterator[Floats]:
     try:
         from distributed import Client
     except ImportError:
@@ -153,7 +122,7 @@ def _on_cluster(tasks: Sequence[Task], address: str) -> Iterator[Floats]:
             ) from error
         ahead, running = 64 + 8 * sum(client.nthreads().values()), deque[Any]()
         for task in tasks:
-            running.append(client.submit(_run, task, key=task.key))
+            running.append(client.submit(task.run, fence, key=_digest([task.key, fence])))
             if len(running) > ahead:
                 yield running.popleft().result()
         while running:
