@@ -9,14 +9,20 @@ from pathlib import Path
 import polars as pl
 
 from ezdiffusion.base.errors import InputError, listing
+from ezdiffusion.base.spreadsheets import protected
 
 FIGURES = (".png", ".svg", ".pdf")
 EXCEL_ROWS = 1_048_575
 
 
 def as_csv(table: pl.DataFrame, separator: str = ",") -> str:
+    """A table as delimited text, in which no label or heading is a formula to a spreadsheet."""
+    labels = pl.col(pl.String, pl.Categorical, pl.Enum).cast(pl.String)
     # Null is written as nothing, where empty text would be written as "".
-    return table.with_columns(pl.col(pl.String).replace("", None)).write_csv(separator=separator)
+    written = table.with_columns(protected(labels).replace("", None))
+    headings = pl.DataFrame({"name": table.columns}, {"name": pl.String})
+    written.columns = headings.select(protected(pl.col("name")))["name"].to_list()
+    return written.write_csv(separator=separator)
 
 
 def _write_workbook(table: pl.DataFrame, path: Path) -> None:

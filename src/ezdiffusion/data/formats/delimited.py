@@ -14,6 +14,7 @@ import polars as pl
 
 from ezdiffusion.base.arrays import Ints
 from ezdiffusion.base.errors import InputError, listing
+from ezdiffusion.base.spreadsheets import may_be_protected, restored
 from ezdiffusion.data.formats.header import SEARCHED_ROWS, find_header
 from ezdiffusion.data.formats.sheet import Sheet
 from ezdiffusion.data.values import NUMBER
@@ -59,10 +60,12 @@ def read_delimited(data: bytes, layouts: dict[bytes, Layout]) -> Sheet:
         warnings.append(f"it is cut off in row {short[0]}, which was left out")
     elif short:
         warnings.append(f"row {listing(short)} has too few cells; the last were read as empty")
+    has_apostrophes = may_be_protected(text)
 
     def load(positions: list[int]) -> pl.LazyFrame:
         table = pl.scan_csv(text, separator=separator.decode(), infer_schema=False)
-        return table.select(map(str, positions))
+        table = table.select(map(str, positions))
+        return table.select(restored(pl.all())) if has_apostrophes else table
 
     if extra := list(range(width, widest)):
         filled = pl.any_horizontal(pl.all().str.strip_chars() != "").arg_true()
@@ -111,7 +114,10 @@ def _layout(data: bytes) -> Layout:
         if separator != "," and len(set(filter(NUMBER.fullmatch, counted))) == len(below) > 1:
             names = ["", *names]  # R writes row numbers with no name above them
     lines = sample.split(b"\n", ends[skipped])[: ends[skipped]]
-    return Layout(separator, names, skipped, b"".join(line + b"\n" for line in lines))
+    preamble = b"".join(line + b"\n" for line in lines)
+    if may_be_protected(preamble):
+        names = pl.DataFrame({"name": names}).select(restored(pl.col("name")))["name"].to_list()
+    return Layout(separator, names, skipped, preamble)
 
 
 def _sample_rows(text: str, separator: str) -> tuple[str, list[list[str]], list[int]]:
