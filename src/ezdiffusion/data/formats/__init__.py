@@ -1,17 +1,14 @@
 """A file's bytes as tables, by the file's extension."""
 
-import gzip
 from collections.abc import Callable
 from pathlib import Path
 
 from charset_normalizer import from_bytes
 
 from ezdiffusion.base.errors import InputError
-from ezdiffusion.data.formats import frames, records
+from ezdiffusion.data.formats import frames, records, sizes
 from ezdiffusion.data.formats.delimited import Layout, read_delimited
 from ezdiffusion.data.formats.sheet import Sheet
-
-MAX_BYTES = 2 << 30
 
 
 def _read_workbook(data: bytes) -> list[Sheet]:
@@ -57,15 +54,7 @@ def open_file(path: Path, layouts: dict[bytes, Layout]) -> list[Sheet]:
 
 
 def _bytes(path: Path) -> bytes:
-    data = b""
-    if (size := path.stat().st_size) <= MAX_BYTES:
-        if path == unzipped(path):
-            data = path.read_bytes()
-        else:
-            with gzip.open(path) as packed:
-                size = len(data := packed.read(MAX_BYTES + 1))
-    if size > MAX_BYTES:
-        raise InputError(f"it is over {MAX_BYTES >> 30} GB. Split it into several files")
+    data = sizes.read_plain(path) if path == unzipped(path) else sizes.read_gzip(path)
     if not data:
         raise InputError("it is empty. Check that the experiment saved its data")
     return data

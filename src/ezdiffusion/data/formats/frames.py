@@ -7,6 +7,7 @@ import polars as pl
 
 from ezdiffusion.base.errors import InputError
 from ezdiffusion.data.formats.sheet import Sheet
+from ezdiffusion.data.formats.sizes import check_table
 
 
 def is_frame(source: object) -> bool:
@@ -36,7 +37,9 @@ def _from_pandas(column: Any) -> pl.Series:
 
 
 def read_parquet(data: bytes) -> list[Sheet]:
-    return [from_frame(pl.read_parquet(data))]
+    table = pl.scan_parquet(data)
+    check_table(table.select(pl.len()).collect().item(), len(table.collect_schema()))
+    return [from_frame(table)]
 
 
 def read_spss(data: bytes) -> list[Sheet]:
@@ -48,6 +51,8 @@ def read_spss(data: bytes) -> list[Sheet]:
             'SPSS files need an extra. In ezdiffusion\'s folder, run: pip install ".[spss]"'
         ) from None
 
+    _, meta = pyreadstat.read_sav(io.BytesIO(data), output_format="dict", metadataonly=True)
+    check_table(meta.number_rows or 0, meta.number_columns or 0)
     values, meta = pyreadstat.read_sav(io.BytesIO(data), output_format="dict")
     columns = {name: pl.Series(list(x), strict=False) for name, x in values.items()}
     for name, labels in meta.variable_value_labels.items():

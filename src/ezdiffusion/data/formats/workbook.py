@@ -5,9 +5,11 @@ import fastexcel
 from ezdiffusion.data.formats.frames import from_frame
 from ezdiffusion.data.formats.header import SEARCHED_ROWS, find_header
 from ezdiffusion.data.formats.sheet import Sheet
+from ezdiffusion.data.formats.sizes import check_archive
 
 
 def read_workbook(data: bytes) -> list[Sheet]:
+    check_archive(data)
     workbook = fastexcel.read_excel(data)
     sheets = []
     for title in workbook.sheet_names:

@@ -1,0 +1,62 @@
+"""The limit on a file's size, checked before a packed file can fill the memory."""
+
+import gzip
+import io
+import zipfile
+from pathlib import Path
+
+from ezdiffusion.base.errors import InputError
+
+MAX_BYTES = 2 << 30
+CELL_BYTES = 8  # of a number in memory
+BLOCK_BYTES = 1 << 20
+MOST_UNMEASURED_BYTES = 256 << 20
+USUAL_PACKING = 12  # few data files unpack to more than so many times their size
+
+
+def _require_within_limit(size: int, state: str = "") -> None:
+    if size > MAX_BYTES:
+        raise InputError(f"it is over {MAX_BYTES >> 30} GB{state}. Split it into several files")
+
+
+def read_plain(path: Path) -> bytes:
+    size = path.stat().st_size
+    _require_within_limit(size)
+    with path.open("rb") as file:
+        data = file.read() if size else file.read(MAX_BYTES + 1)  # a pipe gives no size
+    _require_within_limit(len(data))
+    return data
+
+
+def read_gzip(path: Path) -> bytes:
+    """An ordinary file is unpacked once. A larger one is first measured without being kept.
+
+    The size that gzip records is of no use: it is that of the last member, and wraps at 4 GB.
+    """
+    packed_size = path.stat().st_size
+    _require_within_limit(packed_size)
+    ordinary = min(USUAL_PACKING * packed_size + 16 * BLOCK_BYTES, MOST_UNMEASURED_BYTES)
+    with gzip.open(path) as file:
+        data = file.read(ordinary)
+        size = len(data)
+        while block := file.read(BLOCK_BYTES):
+            size += len(block)
+            _require_within_limit(size, " when unpacked")
+        if size > len(data):
+            file.seek(0)
+            data = file.read(size)
+    return data
+
+
+def check_archive(data: bytes) -> None:
+    """xlsx and ods files are zip archives, which list their members' sizes."""
+    if data.startswith(b"PK"):
+        with zipfile.ZipFile(io.BytesIO(data)) as archive:
+            size = sum(member.file_size for member in archive.infolist())
+        _require_within_limit(size, " when unpacked")
+
+
+def check_table(rows: int, columns: int) -> None:
+    """Parquet and SPSS files state their shape."""
+    state = f" when unpacked, with {rows:,} rows of {columns:,} columns"
+    _require_within_limit(rows * columns * CELL_BYTES, state)
