@@ -1,7 +1,10 @@
 """Diffusion-model analysis of two-choice response times, from raw files to findings."""
 
 from importlib import import_module
+from types import FunctionType
 from typing import TYPE_CHECKING, Any
+
+from ezdiffusion.base import forks
 
 __version__ = "0.1.0"
 
@@ -30,6 +33,9 @@ _HOMES = {
     "read": "data.reading",
 }
 __all__ = sorted(_HOMES)
+# Every other function first checks that polars can run. `read` does so itself, so that its
+# warnings point to the caller's line, and the other two run without polars' threads.
+_UNGUARDED = ("read", "ez_forward", "simulate")
 
 if TYPE_CHECKING:
     from ezdiffusion.base.errors import DataWarning as DataWarning
@@ -60,8 +66,11 @@ def __getattr__(name: str) -> Any:
         return import_module("ezdiffusion.plots")
     if name not in _HOMES:
         raise AttributeError(f"module 'ezdiffusion' has no attribute '{name}'")
-    globals()[name] = value = getattr(import_module(f"ezdiffusion.{_HOMES[name]}"), name)
-    return value
+    value = getattr(import_module(f"ezdiffusion.{_HOMES[name]}"), name)
+    if isinstance(value, FunctionType) and name not in _UNGUARDED:
+        value = forks.guarded(value)
+        value.__module__ = __name__  # where pickle looks for it, to send it to a worker
+    return globals().setdefault(name, value)
 
 
 def __dir__() -> list[str]:

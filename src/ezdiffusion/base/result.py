@@ -2,12 +2,15 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
 from ezdiffusion.base import views
+from ezdiffusion.base.forks import require_working_polars
 from ezdiffusion.base.output import write_table
+
+_UNGUARDED = ("messages", "save", "to_pandas")  # these need no polars, or check it themselves
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
@@ -25,6 +28,14 @@ class Result:
     notes: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
     inputs: tuple[Path, ...] = ()
+
+    if not TYPE_CHECKING:  # mypy would take every misspelt attribute to exist
+
+        def __getattribute__(self, name: str) -> Any:
+            """Whatever a result computes needs polars. What it stores can be read anywhere."""
+            if not (name.startswith("_") or name in _UNGUARDED or name in self.__dict__):
+                require_working_polars()
+            return super().__getattribute__(name)
 
     def to_pandas(self) -> Any:
         """The table as a pandas DataFrame."""

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from ezdiffusion.base.errors import InputError, count, listing, nearest
+from ezdiffusion.base.forks import require_working_polars
 from ezdiffusion.data.formats import EXTENSIONS, open_file, unzipped
 from ezdiffusion.data.formats.delimited import Layout
 from ezdiffusion.data.formats.frames import from_frame, is_frame
@@ -73,6 +74,7 @@ class Sources:
 
 def find_sources(source: Any) -> Sources:
     """Paths, globs, folders and frames, alone or in a list."""
+    require_working_polars()
     given = [source] if isinstance(source, str | os.PathLike) or is_frame(source) else source
     given = list(given) if isinstance(given, Iterable) and not isinstance(given, dict) else [None]
     if not all(isinstance(item, str | os.PathLike) or is_frame(item) for item in given):
