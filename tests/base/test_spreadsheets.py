@@ -8,10 +8,10 @@ import re
 
 import polars as pl
 import pytest
+from helpers import study
 
 import ezdiffusion as ezd
 from ezdiffusion.base.result import Result
-from helpers import study
 
 FORMULAS = ["=1+1", "@A1", "+A1", "-cue", "-1+2", "--1", '=IF(A1,"a","b")', "-1\n=2", "-1e"]
 LOOK_PROTECTED = ["'=1+1", "''=1+1", "'-cue"]

@@ -1,14 +1,21 @@
-"""Writing files: whole or not at all, and never over an input."""
+"""Writing files: whole or not at all, and never over an input.
 
+Every format is made in memory and stored by `write_file`. The libraries' own file writing does not
+report a full disk reliably: some hide the cause, and some leave half a file and say nothing.
+"""
+
+import io
 import os
 import uuid
-from collections.abc import Callable, Collection, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Collection, Iterable
+from contextlib import suppress
 from pathlib import Path
 
 import polars as pl
 
 from ezdiffusion.base.errors import InputError, listing
+from ezdiffusion.base.failures import cannot_write
+from ezdiffusion.base.forks import require_working_polars
 from ezdiffusion.base.spreadsheets import protected
 
 FIGURES = (".png", ".svg", ".pdf")
@@ -17,6 +24,7 @@ EXCEL_ROWS = 1_048_575
 
 def as_csv(table: pl.DataFrame, separator: str = ",") -> str:
     """A table as delimited text, in which no label or heading is a formula to a spreadsheet."""
+    require_working_polars()
     labels = pl.col(pl.String, pl.Categorical, pl.Enum).cast(pl.String)
     # Null is written as nothing, where empty text would be written as "".
     written = table.with_columns(protected(labels).replace("", None))
@@ -25,13 +33,19 @@ def as_csv(table: pl.DataFrame, separator: str = ",") -> str:
     return written.write_csv(separator=separator)
 
 
-def _write_workbook(table: pl.DataFrame, path: Path) -> None:
+def _as_workbook(table: pl.DataFrame) -> bytes:
     import xlsxwriter
 
     if table.height > EXCEL_ROWS:
         raise InputError(f"Excel holds {EXCEL_ROWS:,} rows at most. Write .csv or .parquet.")
-    options = {"strings_to_formulas": False, "strings_to_urls": False, "nan_inf_to_errors": True}
-    with xlsxwriter.Workbook(path, options) as workbook:
+    options = {
+        "in_memory": True,
+        "strings_to_formulas": False,
+        "strings_to_urls": False,
+        "nan_inf_to_errors": True,
+    }
+    memory = io.BytesIO()
+    with xlsxwriter.Workbook(memory, options) as workbook:
         sheet = workbook.add_worksheet()
         sheet.freeze_panes(1, 0)
         for row, values in enumerate([table.columns, *table.iter_rows()]):
@@ -40,14 +54,22 @@ def _write_workbook(table: pl.DataFrame, path: Path) -> None:
                 write = sheet.write_string if isinstance(value, str) else sheet.write
                 write(row, column, value)
         sheet.autofit()
+    return memory.getvalue()
 
 
-WRITERS: dict[str, Callable[[pl.DataFrame, Path], object]] = {
-    ".csv": lambda table, path: path.write_bytes(as_csv(table).encode()),
-    ".tsv": lambda table, path: path.write_bytes(as_csv(table, "\t").encode()),
-    ".xlsx": _write_workbook,
-    ".parquet": pl.DataFrame.write_parquet,
-    ".json": pl.DataFrame.write_json,
+def _as_parquet(table: pl.DataFrame) -> bytes:
+    require_working_polars()
+    memory = io.BytesIO()
+    table.write_parquet(memory)
+    return memory.getvalue()
+
+
+WRITERS: dict[str, Callable[[pl.DataFrame], bytes]] = {
+    ".csv": lambda table: as_csv(table).encode(),
+    ".tsv": lambda table: as_csv(table, "\t").encode(),
+    ".xlsx": _as_workbook,
+    ".parquet": _as_parquet,
+    ".json": lambda table: table.write_json().encode(),
 }
 
 
@@ -55,36 +77,38 @@ def check_target(
     path: Path, kinds: Collection[str], *, force: bool, inputs: Iterable[Path] = ()
 ) -> None:
     """Refuse a path that cannot or must not be written."""
-    if path.exists() and any(source.exists() and path.samefile(source) for source in inputs):
+    try:
+        exists = path.exists()
+    except OSError as error:
+        raise cannot_write(path, error) from error
+    if exists and any(source.exists() and path.samefile(source) for source in inputs):
         raise InputError(f"{path} is one of the inputs, and is never overwritten. Name a new file.")
     if path.is_dir() or path.suffix.lower() not in kinds:
         raise InputError(f"Cannot write {path}. Name a file that ends in {listing(kinds)}.")
     if not path.parent.is_dir():
         raise InputError(f"Cannot write {path}: there is no folder {path.parent}. Create it first.")
-    if path.exists() and not force:
+    if exists and not force:
         raise InputError(f"{path} already exists. Name a new file, or add --force to replace it.")
 
 
-@contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """Yield a scratch path that becomes `path` once it is completely written."""
+def write_file(path: Path, content: bytes) -> None:
+    """Write a scratch file, which becomes `path` only once it is complete."""
     scratch = path.with_name(f".{uuid.uuid4().hex}{path.suffix}")
     try:
-        scratch.touch()
-        yield scratch
+        with scratch.open("wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())  # a network disk may not say that it is full until now
         os.replace(scratch, path)
     except OSError as error:
-        raise InputError(
-            f"Cannot write {path}: {error.strerror or error}. "
-            "Close it if another program has it open, or choose another place."
-        ) from error
+        raise cannot_write(path, error) from error
     finally:
-        scratch.unlink(missing_ok=True)
+        with suppress(OSError):
+            scratch.unlink()
 
 
 def write_table(
     table: pl.DataFrame, path: Path, *, force: bool, inputs: Iterable[Path] = ()
 ) -> None:
     check_target(path, WRITERS, force=force, inputs=inputs)
-    with replacing(path) as scratch:
-        WRITERS[path.suffix.lower()](table, scratch)
+    write_file(path, WRITERS[path.suffix.lower()](table))

@@ -1,5 +1,6 @@
 """What `fit_bayes` returns."""
 
+import io
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -11,7 +12,7 @@ import polars as pl
 from ezdiffusion.base import views
 from ezdiffusion.base.arrays import Floats
 from ezdiffusion.base.errors import require_choice, require_whole
-from ezdiffusion.base.output import check_target, replacing
+from ezdiffusion.base.output import check_target, write_file
 from ezdiffusion.base.result import Result
 from ezdiffusion.base.seeds import generator
 from ezdiffusion.bayes import predictive, sampler
@@ -120,8 +121,20 @@ class BayesFit(Result):
     def save_draws(self, path: str | Path, *, force: bool = False) -> None:
         """Write a .nc file for `arviz.from_netcdf`."""
         check_target(Path(path), [".nc"], force=force, inputs=self.inputs)
-        with replacing(Path(path)) as scratch:
-            self.to_arviz().to_netcdf(str(scratch), engine="h5netcdf")
+        trace = self.to_arviz()
+        # Before ArviZ 1 the trace is not an xarray tree, and can write only to a named file.
+        tree = trace.to_datatree() if hasattr(trace, "to_datatree") else trace
+        memory = io.BytesIO()
+        packing = {
+            group.path: {
+                name: {"zlib": True}
+                for name, x in group.data_vars.items()
+                if x.dtype.kind in "biuf"
+            }
+            for group in tree.subtree
+        }
+        tree.to_netcdf(memory, engine="h5netcdf", encoding=packing)
+        write_file(Path(path), memory.getvalue())
 
 
 def subject_sds(model: Hierarchy, draws: Floats, scale: float) -> Floats:

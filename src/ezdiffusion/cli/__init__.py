@@ -1,14 +1,15 @@
 """The command line: parse, call, print. Each command is the `command` of its own module."""
 
-import os
-import sys
 import warnings
 from collections.abc import Sequence
+from contextlib import suppress
 
 from cyclopts import App, CycloptsError, Parameter
 
 from ezdiffusion import __version__
+from ezdiffusion.base import streams
 from ezdiffusion.base.errors import DataWarning, InputError
+from ezdiffusion.base.failures import NO_ROOM, cannot_write
 
 COMMANDS = {
     "report": "The whole analysis as one HTML file. Start here.",
@@ -44,17 +45,25 @@ def main(arguments: Sequence[str] | None = None) -> int:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", DataWarning)  # they are printed with the notes
             app(arguments, exit_on_error=False, print_error=False)
-        sys.stdout.flush()
+        return 0
     except InputError as error:
-        print(f"Error: {error}", file=sys.stderr)
-        return 2
+        return _stop(2, f"Error: {error}")
     except CycloptsError as error:
         error.verbose = False
-        print(f"Error: {error} See --help.", file=sys.stderr)
-        return 2
+        return _stop(2, f"Error: {error} See --help.")
     except KeyboardInterrupt:
-        print("Stopped.", file=sys.stderr)
-        return 130
+        return _stop(130, "Stopped.")
     except BrokenPipeError:  # the reader, such as `head`, has had enough
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-    return 0
+        return 0
+    except OSError as error:  # libraries write too: the help, progress and caches
+        if error.errno not in NO_ROOM:
+            raise
+        return _stop(2, f"Error: {cannot_write(error.filename or 'to disk', error)}")
+    finally:
+        streams.discard_unwritten()
+
+
+def _stop(code: int, message: str) -> int:
+    with suppress(InputError):  # if standard error is full too, the exit code alone must tell
+        streams.print_message(message)
+    return code

@@ -1,7 +1,7 @@
 from dataclasses import replace
 
 from ezdiffusion.base.errors import count, listing
-from ezdiffusion.base.output import WRITERS, replacing
+from ezdiffusion.base.output import WRITERS, write_file
 from ezdiffusion.cli.options import OUTPUT, READING, Files, Output, Reading, say
 
 
@@ -18,8 +18,7 @@ def command(
     say(f"Candidate condition {name}: {listing(x)}." for name, x in trials.candidates.items())
     say([f"The whole reading: {trials.recipe.as_options()}"])
     if output.out and output.out.suffix.lower() == ".toml":
-        with replacing(output.out) as scratch:
-            scratch.write_text(trials.recipe.as_toml(), encoding="utf-8")
+        write_file(output.out, trials.recipe.as_toml().encode())
         say([f"Wrote {output.out}. Pass it to any command with --recipe."])
         output = replace(output, out=None)
     elif not output.out:

@@ -1,6 +1,6 @@
 """The options that commands share."""
 
-import sys
+import os
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,7 +9,7 @@ from typing import Annotated, Any
 import polars as pl
 from cyclopts import Parameter
 
-from ezdiffusion.base import views
+from ezdiffusion.base import streams, views
 from ezdiffusion.base.errors import InputError
 from ezdiffusion.base.output import FIGURES, WRITERS, as_csv, check_target, write_table
 from ezdiffusion.base.result import Result
@@ -45,7 +45,7 @@ def numbers(option: str, text: str) -> list[float]:
 
 def say(lines: Iterable[str]) -> None:
     for line in lines:
-        print(line, file=sys.stderr)
+        streams.print_message(line)
 
 
 @Parameter(name="*", group="Reading the files")
@@ -110,7 +110,7 @@ class Output:
     def check(self, files: list[str] | None = None, kinds: Iterable[str] = WRITERS) -> None:
         """Refuse a bad destination before the work, not after it."""
         if self.out:
-            inputs = find_sources(files).paths if files and self.out.exists() else ()
+            inputs = find_sources(files).paths if files and os.path.exists(self.out) else ()
             check_target(self.out, list(kinds), force=self.force, inputs=inputs)
 
     def deliver(self, result: Result) -> None:
@@ -121,10 +121,10 @@ class Output:
         if self.out:
             write_table(table, self.out, force=self.force)
             say([f"Wrote {self.out}."])
-        elif sys.stdout.isatty():
-            print(views.text(brief() if brief else table), end="\n\n", flush=True)
+        elif streams.is_terminal():
+            streams.print_result(views.text(brief() if brief else table) + "\n\n")
         else:
-            sys.stdout.buffer.write(as_csv(table).encode())
+            streams.print_result(as_csv(table))
 
 
 @Parameter(name="*", group="Output")

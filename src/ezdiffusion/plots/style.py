@@ -4,7 +4,7 @@ import io
 import warnings
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import matplotlib
 import numpy as np
@@ -13,7 +13,8 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from ezdiffusion.base.arrays import Ints
-from ezdiffusion.base.output import FIGURES, check_target, replacing
+from ezdiffusion.base.forks import require_working_polars
+from ezdiffusion.base.output import FIGURES, check_target, write_file
 from ezdiffusion.base.views import show
 from ezdiffusion.data.sample import Sample
 from ezdiffusion.model.parameters import SCALED
@@ -32,13 +33,13 @@ LONGEST_LABEL = 28
 class _Shown(Figure):
     def _repr_png_(self) -> bytes:
         """A notebook shows it, with no need of pyplot."""
-        write(self, image := io.BytesIO(), "png")
-        return image.getvalue()
+        return as_image(self, "png")
 
 
 def panels(
     count: int, columns: int = 3, size: tuple[float, float] = (2.7, 2.5), **sharing: Any
 ) -> tuple[Figure, list[Axes]]:
+    require_working_polars()
     columns = max(min(columns, count), 1)
     rows = -(-max(count, 1) // columns)
     figure = _Shown(
@@ -119,6 +120,7 @@ def legend(figure: Figure, entries: Iterable[tuple[str, dict[str, Any]]], title:
 
 def conditions(sample: Sample) -> tuple[Ints, list[str]]:
     """Each cell's combination of conditions, and the combinations' labels."""
+    require_working_polars()
     level = sample.group_cells(sample.conditions)
     rows = sample.cells[np.unique(level, return_index=True)[1]].rows()
     return level, [plain(", ".join(row[1:]) or "all trials") for row in rows]
@@ -129,18 +131,19 @@ def faintness(count: int) -> float:
     return float(np.clip(2.2 / np.sqrt(max(count, 1)), 0.06, 0.7))
 
 
-def write(figure: Figure, target: Path | IO[bytes], kind: str) -> None:
+def as_image(figure: Figure, kind: str) -> bytes:
+    image = io.BytesIO()
     stamp: Any = {"svg": {"Date": None, "Creator": None}, "pdf": {"CreationDate": None}}.get(kind)
     with (
         warnings.catch_warnings(),
         matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "ez"}),
     ):
         warnings.filterwarnings("ignore", "Glyph .* missing")
-        figure.savefig(target, format=kind, dpi=170, metadata=stamp)
+        figure.savefig(image, format=kind, dpi=170, metadata=stamp)
+    return image.getvalue()
 
 
 def save(figure: Figure, path: str | Path, *, force: bool = False) -> None:
     """Write a figure as png, svg or pdf, by the extension of `path`."""
     check_target(path := Path(path), FIGURES, force=force)
-    with replacing(path) as scratch:
-        write(figure, scratch, path.suffix[1:].lower())
+    write_file(path, as_image(figure, path.suffix[1:].lower()))

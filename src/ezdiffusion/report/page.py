@@ -2,7 +2,6 @@
 
 import base64
 import gzip
-import io
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +12,7 @@ from matplotlib.figure import Figure
 
 from ezdiffusion import plots
 from ezdiffusion.base import views
-from ezdiffusion.base.output import as_csv, check_target, replacing
+from ezdiffusion.base.output import as_csv, check_target, write_file
 from ezdiffusion.base.seeds import DEFAULT_SEED
 from ezdiffusion.base.shell import split_settings
 from ezdiffusion.data.trials import Trials, require_trials
@@ -21,7 +20,7 @@ from ezdiffusion.fitting.options import ModelOptions
 from ezdiffusion.fitting.prediction import histograms
 from ezdiffusion.inference.factors import Names
 from ezdiffusion.inference.fit import Fit
-from ezdiffusion.plots.style import write
+from ezdiffusion.plots.style import as_image
 from ezdiffusion.report import sentences
 from ezdiffusion.report.analysis import Analysis, analyse
 
@@ -51,9 +50,7 @@ def write_report(
     analysis = analyse(
         trials, ModelOptions.of(model), within, between, covariate, bootstrap, seed, jobs
     )
-    page = render(analysis)
-    with replacing(path) as scratch:
-        scratch.write_text(page, encoding="utf-8")
+    write_file(path, render(analysis).encode())
     return analysis
 
 
@@ -104,9 +101,8 @@ def _table(whole: pl.DataFrame, shown: pl.DataFrame) -> dict[str, Any]:
 
 
 def _image(figure: Figure) -> dict[str, Any]:
-    write(figure, image := io.BytesIO(), "svg")
     return {
-        "data": base64.b64encode(image.getvalue()).decode(),
+        "data": base64.b64encode(as_image(figure, "svg")).decode(),
         "width": round(figure.get_figwidth() * 105),
     }
 

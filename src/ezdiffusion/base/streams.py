@@ -1,0 +1,50 @@
+"""Standard output and standard error, either of which may be a full disk or a closed pipe."""
+
+import sys
+from contextlib import suppress
+
+from ezdiffusion.base.errors import InputError
+from ezdiffusion.base.failures import cannot_write
+
+
+def is_terminal() -> bool:
+    return sys.stdout is not None and sys.stdout.isatty()
+
+
+def print_result(text: str) -> None:
+    """Write all of `text` to standard output. A pipe or a file gets UTF-8."""
+    if sys.stdout is None:
+        raise InputError("Cannot write to standard output: it is closed. Name a file with --out.")
+    content = text.encode(sys.stdout.encoding, "replace") if is_terminal() else text.encode()
+    rest = memoryview(content)
+    try:
+        while rest:  # when Python runs unbuffered, one write may take only a part
+            written = sys.stdout.buffer.write(rest)
+            rest = rest[written:]
+        sys.stdout.flush()
+    except BrokenPipeError:
+        pass  # the reader, such as `head`, has had enough
+    except OSError as error:
+        raise cannot_write("to standard output", error) from error
+
+
+def print_message(line: str) -> None:
+    """Write a line to standard error."""
+    if sys.stderr is None:
+        return  # `print` would put the line among the results
+    try:
+        print(line, file=sys.stderr, flush=True)
+    except BrokenPipeError:
+        pass  # nobody is reading the messages, but the results are still wanted
+    except OSError as error:
+        raise cannot_write("to standard error", error) from error
+
+
+def discard_unwritten() -> None:
+    """Drop what a stream has refused, or Python would try it again on exit and fail again."""
+    for stream in filter(None, (sys.stdout, sys.stderr)):
+        try:
+            stream.flush()
+        except OSError:
+            with suppress(OSError):
+                stream.close()
