@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 from matplotlib.figure import Figure
 
+from ezdiffusion.base.forks import require_working_polars
 from ezdiffusion.inference.checks import BIAS, SKEW, SPEED, Checks
 from ezdiffusion.inference.selection import Selection
 from ezdiffusion.plots import style
@@ -48,6 +49,7 @@ def checks(result: Checks) -> Figure:
 
 def ranking(selection: Selection) -> Figure:
     """How much worse each model predicts held-out trials than the one that predicts best."""
+    require_working_polars()
     factors = selection.overall.partition_by("factor")
     figure, axes = style.panels(len(factors), 1, (6, 2.4))
     for rows, panel in zip(factors, axes, strict=True):

@@ -6,6 +6,7 @@ import polars as pl
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from ezdiffusion.base.forks import require_working_polars
 from ezdiffusion.model.parameters import CORE
 from ezdiffusion.plots import style
 from ezdiffusion.plots.style import GREY, INK
@@ -16,6 +17,7 @@ from ezdiffusion.studies.rejections import OBSERVED
 
 def recovery(result: Recovery) -> Figure:
     """Box plots of the estimates around the truth. The 2007 replication gives its Figures 6 to 11."""
+    require_working_polars()
     boxes, methods = result.boxes, result.boxes["method"].unique(maintain_order=True).to_list()
     if "figure" not in boxes.columns:
         parts = [("", rows) for rows in boxes.partition_by("estimated")]
@@ -76,6 +78,7 @@ def _boxes(panel: Axes, rows: pl.DataFrame, methods: list[str]) -> None:
 
 def power(result: Power) -> Figure:
     """Power against participants. The 2017 replication gives its Figures 2 to 5, for each method."""
+    require_working_polars()
     table = result.table.filter(pl.col("method") != OBSERVED)
     focal = table.filter(pl.col("tested") == pl.col("effect_on"))
     if "set" in table.columns:

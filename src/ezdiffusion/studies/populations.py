@@ -10,6 +10,7 @@ from scipy.special import ndtr, ndtri
 
 from ezdiffusion.base.arrays import Floats
 from ezdiffusion.base.errors import InputError, listing, require_choice, require_positive
+from ezdiffusion.base.forks import require_working_polars
 from ezdiffusion.base.seeds import DEFAULT_SEED
 from ezdiffusion.base.shell import option_name
 from ezdiffusion.data.trials import Trials, require_trials
@@ -90,6 +91,7 @@ class Population:
         """
         require_trials(trials)
         trials = trials.with_plain_conditions()
+        require_working_polars()
         whole = fit(trials, method)
         values = whole.estimates.values | comparable(whole.sample, whole.estimates)
         _, sample, halves = split_halves(trials, {"method": method}, 10, seed, None)
