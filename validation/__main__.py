@@ -6,7 +6,16 @@ from importlib import import_module
 
 import ezdiffusion as ezd
 
-NAMES = ("intervals", "optimum", "contaminants", "designs", "references", "methods", "calibration")
+NAMES = (
+    "intervals",
+    "optimum",
+    "contaminants",
+    "screening",
+    "designs",
+    "references",
+    "methods",
+    "calibration",
+)
 
 warnings.simplefilter("ignore", ezd.DataWarning)
 for name in sys.argv[1:] or NAMES:

@@ -110,3 +110,27 @@ def test_plain_ez_loads_no_heavy_library():
     assert (
         subprocess.run([sys.executable, "-c", code, EXAMPLE], capture_output=True).returncode == 0
     )
+
+
+@pytest.mark.parametrize("name", ["*", "^a.*$"])
+@pytest.mark.parametrize(
+    ("column", "line"),
+    [
+        ("condition", "fit"),
+        ("condition", "compare --within 'NAME'"),
+        ("condition", "select --within 'NAME' --repeats 1"),
+        ("condition", "fit --drift '~ `NAME`'"),
+        ("group", "compare --between 'NAME'"),
+        ("age", "compare --covariate 'NAME'"),
+        ("age", "fit --where '[NAME] > 30'"),
+        ("rt", "fit --rt 'NAME'"),
+        ("subject", "fit --subject 'NAME'"),
+    ],
+)
+def test_columns_whose_names_look_like_patterns(cli, tmp_path, name, column, line):
+    text = pl.read_csv(EXAMPLE / "*.csv").write_csv()
+    (tmp_path / "plain.csv").write_text(text)
+    (tmp_path / "odd.csv").write_text(text.replace(column, name, 1))
+    plain = cli(line.replace("NAME", column), "plain.csv").table
+    odd = cli(line.replace("NAME", name), "odd.csv").table
+    assert odd.select(pl.selectors.float()).equals(plain.select(pl.selectors.float()))

@@ -36,6 +36,8 @@ def test_a_small_study_with_lapses():
         mean_estimates(CASES / name, by="condition") for name in ("lapses_clean.csv", "lapses.csv")
     )
     assert np.abs(lapsed / clean - 1).max() < 0.03
+    assert "beyond the fence" in ezd.fit(ezd.read(CASES / "lapses.csv")).warnings[-1]
+    assert not ezd.fit(ezd.read(CASES / "lapses_clean.csv")).warnings
 
 
 def test_the_fence_is_the_rule_that_the_manual_states(rng):

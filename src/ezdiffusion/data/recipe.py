@@ -9,6 +9,7 @@ from typing import Any, Literal
 
 from ezdiffusion.base.errors import InputError, nearest, require_choice, require_positive
 from ezdiffusion.base.shell import as_options, option_name
+from ezdiffusion.data.values import column_name
 
 FORMAT_VERSION = 1
 MOST_CHARACTERS = 1_000_000
@@ -108,7 +109,7 @@ def _checked(name: str, value: Any) -> Any:
         items = [value] if isinstance(value, str | int | float) else list(value)
         if any(isinstance(item, list | Mapping) for item in items):
             raise InputError(f"{option} takes a value or a plain list, not lists within lists.")
-        return tuple(dict.fromkeys(str(item).strip() for item in items))
+        return tuple(dict.fromkeys(_text(name, item) for item in items))
     if name in NUMBERS:
         if value != 0:
             require_positive(option, value)
@@ -120,10 +121,15 @@ def _checked(name: str, value: Any) -> Any:
         if value not in (True, False):
             raise InputError(f"screen must be true or false, not '{value}'.")
     elif name == "upper" or isinstance(value, str):
-        return str(value).strip()
+        return _text(name, value)
     else:
         raise InputError(f"{option} takes a column's name or an expression in quotes, not {value}.")
     return value
+
+
+def _text(name: str, value: Any) -> str:
+    text = str(value).strip()
+    return text if name in ("upper", "key_map", "missing") else column_name(text)
 
 
 def load_recipe(path: str | Path) -> Recipe:

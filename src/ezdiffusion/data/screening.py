@@ -12,6 +12,7 @@ from ezdiffusion.data.sample import Sample
 
 FASTEST_RT = 0.1
 FENCE_TRIALS = 8  # with fewer, the quartiles are too loose to judge a trial by
+USUAL_SHARE_TOO_SLOW = 0.0025  # clean data of an ordinary task lose about 0.001
 FAST_GUESS_RT = 0.25  # as in the 2007 paper
 
 
@@ -47,6 +48,11 @@ def screen(sample: Sample, recipe: Recipe, fence: Fence = FENCE) -> Array:
         per = np.bincount(subject) if recipe.max_fast_guesses < 1 else 1
         reasons[(guesses > recipe.max_fast_guesses * per)[subject]] = Reason.FAST_GUESSING_SUBJECT
     return reasons
+
+
+def has_heavy_tail(too_slow: int, used: int, recipe: Recipe) -> bool:
+    """Whether the fence dropped so many trials that what it left may mislead a variance."""
+    return recipe.max_rt is None and too_slow >= 5 and too_slow > USUAL_SHARE_TOO_SLOW * used
 
 
 def describe(recipe: Recipe) -> str:

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from ezdiffusion.base.errors import InputError
-from ezdiffusion.data.values import NUMBER
+from ezdiffusion.data.values import NUMBER, column_name
 
 MOST_TOKENS = 5_000
 _TOKEN = re.compile(
@@ -84,7 +84,7 @@ def _parts(source: str) -> Iterator[tuple[str, str]]:
     for match in _TOKEN.finditer(source):
         kind, value = str(match.lastgroup), match[0]
         if kind == "quoted":
-            kind, value = "column", value[1:-1].replace('""', '"')
+            kind, value = "column", column_name(value[1:-1].replace('""', '"'))
         elif kind == "word":
             is_called = _OPENING.match(source, match.end())
             if is_called or names_a_type or value.upper() in KEYWORDS:

@@ -41,6 +41,12 @@ def fold(text: str) -> str:
     return " ".join(normalize("NFKC", text).casefold().split())
 
 
+def column_name(name: str) -> str:
+    """A column's name as we use it. Polars would take `*` or `^a$` for a pattern of names."""
+    is_pattern = name == "*" or (name.startswith("^") and name.endswith("$"))
+    return f"[{name}]" if is_pattern else name
+
+
 def is_missing_label(text: str) -> bool:
     """A lower-case `none` names a condition; Python's `None` is an empty cell."""
     return fold(text) in MISSING and text != "none"

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from itertools import product
 
 from ezdiffusion.base.errors import InputError
+from ezdiffusion.data.values import column_name
 
 MAX_TERMS = 256
 Term = tuple[str, ...]  # the columns of a main effect or an interaction
@@ -96,7 +97,7 @@ class _Parser:
             terms = self._closed(self._atom())
             self.factors.update(*terms)
             return terms
-        return [(name,)]
+        return [(column_name(name),)]
 
     def _closed(self, terms: list[Term]) -> list[Term]:
         if not self._take(")"):

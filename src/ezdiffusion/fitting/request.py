@@ -10,7 +10,7 @@ import polars as pl
 from ezdiffusion.base.errors import InputError, listing
 from ezdiffusion.data.sample import Sample
 from ezdiffusion.data.trials import Trials
-from ezdiffusion.data.values import NUMBER, fold
+from ezdiffusion.data.values import NUMBER, column_name, fold
 from ezdiffusion.fitting.formulas import Formula
 from ezdiffusion.fitting.interface import Spec
 
@@ -20,7 +20,7 @@ FACTOR_NAMES = re.compile(r"(.*[ _.])?(cond(ition)?|group|type|category|instruct
 
 def with_conditions(trials: Trials, names: Iterable[str]) -> tuple[Trials, list[str]]:
     """Trials whose cells are split by these columns too, and each one's name among the cells."""
-    names = list(names)
+    names = [column_name(name) for name in names]
     known = {fold(name): name for name in trials.sample.conditions}
     if new := list({fold(name): name for name in names if fold(name) not in known}.values()):
         trials = trials.extended(conditions=new)

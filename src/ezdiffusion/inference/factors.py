@@ -9,7 +9,7 @@ from ezdiffusion.base.arrays import Floats
 from ezdiffusion.base.errors import InputError, listing
 from ezdiffusion.data.sample import Sample
 from ezdiffusion.data.trials import Trials
-from ezdiffusion.data.values import fold
+from ezdiffusion.data.values import column_name, fold
 from ezdiffusion.fitting.interface import Estimates
 from ezdiffusion.fitting.request import with_conditions
 
@@ -17,7 +17,8 @@ Names = str | Sequence[str] | None
 
 
 def as_list(names: Names) -> list[str]:
-    return [names] if isinstance(names, str) else list(dict.fromkeys(names or ()))
+    given = [names] if isinstance(names, str) else names or ()
+    return list(dict.fromkeys(map(column_name, given)))
 
 
 def varies_within(cells: pl.DataFrame, name: str) -> bool:

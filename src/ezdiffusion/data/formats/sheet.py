@@ -8,7 +8,7 @@ from functools import cached_property
 import polars as pl
 
 from ezdiffusion.base.errors import InputError
-from ezdiffusion.data.values import fold
+from ezdiffusion.data.values import column_name, fold
 
 
 @dataclass
@@ -56,7 +56,8 @@ class Sheet:
     @cached_property
     def columns(self) -> list[str]:
         """The names that options can use."""
-        return [name.strip() or f"column_{i}" for i, name in enumerate(self.names, 1)]
+        names = [column_name(name.strip()) for name in self.names]
+        return [name or f"column_{i}" for i, name in enumerate(names, 1)]
 
     @cached_property
     def _folded(self) -> list[str]:
