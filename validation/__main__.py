@@ -7,6 +7,7 @@ from importlib import import_module
 import ezdiffusion as ezd
 
 NAMES = (
+    "extremes",
     "intervals",
     "optimum",
     "contaminants",

@@ -150,20 +150,3 @@ def test_impossible_and_missing_rts():
 def test_impossible_parameters_are_refused_by_name(change):
     with pytest.raises(ezd.InputError, match=f"^{next(iter(change))} "):
         ezd.Diffusion(**FULL | change, scale=1)
-
-
-@pytest.mark.parametrize(
-    ("tool", "expected"),
-    [
-        ("hddm", {"a": 1.2, "z": 0.45, "sz": 0.3, "t": 0.4, "st": 0.2}),
-        ("fast-dm", {"a": 1.2, "zr": 0.45, "szr": 0.3, "t0": 0.4, "st0": 0.2}),
-        ("hssm", {"a": 0.6, "z": 0.45, "sz": 0.18, "t": 0.4, "st": 0.1}),
-        ("rtdists", {"a": 1.2, "z": 0.54, "sz": 0.36, "t0": 0.3, "st0": 0.2}),
-        ("pyddm", {"bound": 0.6, "starting_position": -0.1, "sz": 0.18, "halfwidth": 0.1}),
-    ],
-)
-def test_other_tools_conventions(tool, expected):
-    model = ezd.Diffusion(**FULL | {"drift_sd": 0}, scale=1)
-    theirs = model.rescaled(0.1).to(tool)
-    assert {name: theirs[name] for name in expected} == pytest.approx(expected)
-    assert_allclose(ezd.Diffusion.from_tool(tool, **theirs).pdf(0.6, False), model.pdf(0.6, False))

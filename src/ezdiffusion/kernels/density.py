@@ -130,8 +130,24 @@ def likeliest_start(model: Model, t: float) -> tuple[float, float]:
 
 
 @lean
-def _start_rule(model: Model, first: float, last: float) -> tuple[float, float, int]:
-    """The starts that matter between two times, and the nodes that integrate them.
+def times_at_exponent(
+    z: float, drift: float, variance: float, exponent: float
+) -> tuple[float, float]:
+    """The two times at which (z + drift × t)² / 2t(1 + variance × t) reaches `exponent`.
+
+    Before the first and after the second, the density from start `z` is smaller than it is there.
+    The second is infinite if the drift's variability keeps the density up.
+    """
+    middle = exponent - z * drift
+    square = drift * drift - 2 * exponent * variance
+    root = math.sqrt(max(middle * middle - square * z * z, 0.0))
+    latest = (middle + root) / square if square > 0 else math.inf
+    return z * z / (middle + root), latest
+
+
+@lean
+def _useful_starts(model: Model, first: float, last: float) -> tuple[float, float]:
+    """The nearest and the farthest start that matter between two times.
 
     As a function of the start, the density is nearly a Gaussian around −drift × t.
     """
@@ -141,6 +157,12 @@ def _start_rule(model: Model, first: float, last: float) -> tuple[float, float, 
         centre, width = -model.drift * t, t * (1 + model.variance * t)
         reach = math.sqrt(2 * width * (likeliest_start(model, t)[1] + negligible(model)))
         low, high = min(low, max(centre - reach, near)), max(high, min(centre + reach, far))
+    return low, high
+
+
+@lean
+def _start_nodes(model: Model, low: float, high: float, first: float, last: float) -> int:
+    """How many nodes integrate the starts from `low` to `high`, between two times."""
     nodes, half = 0.0, (high - low) / 2
     for t in (first, last):
         width = t * (1 + model.variance * t)
@@ -154,21 +176,44 @@ def _start_rule(model: Model, first: float, last: float) -> tuple[float, float, 
         change = half * (slope + cliff * max(1 - depth / negligible(model), 0.0) ** 2)
         needed = 2.6 + 2.3 * math.sqrt(change) + 0.05 * change + 1.5 * half / math.sqrt(width)
         nodes = max(nodes, needed)
-    return (
-        low / model.boundary,
-        high / model.boundary,
-        int(min(1 + (nodes - 1) * model.effort + 0.99 * (1 - model.effort), MOST_NODES)),
-    )
+    return int(min(1 + (nodes - 1) * model.effort + 0.99 * (1 - model.effort), MOST_NODES))
+
+
+@inlined
+def _start_varies(model: Model) -> bool:
+    """A narrower range than this changes nothing that a float can show."""
+    return model.start_range > 1e-7 * model.start
 
 
 @lean
 def over_starts(t: Lanes, first: float, last: float, model: Model, shift: float) -> Terms:
     """The terms averaged over the start range, for times from `first` to `last`."""
-    middle, half, share, per_range, nodes = model.start, 0.0, 1.0, 0.0, 1
-    if model.start_range > 1e-7:  # a narrower range changes nothing that a float can show
-        low, high, nodes = _start_rule(model, first, last)
-        middle, half, share = (low + high) / 2, (high - low) / 2, (high - low) / model.start_range
-        per_range = 0.5 / model.start_range**2
+    low, high = start_limits(model)
+    nodes = 1
+    if _start_varies(model):
+        low, high = _useful_starts(model, first, last)
+        nodes = _start_nodes(model, low, high, first, last)
+    brink = model.boundary - negligible(model) * last / (2 * model.boundary)
+    if nodes < MOST_NODES or not low < brink < high:
+        return _between_starts(t, model, low, high, nodes, shift)
+    # The fall next to the other boundary is too steep for one rule, so it gets a rule of its own.
+    x = _between_starts(t, model, low, brink, nodes, shift)
+    y = _between_starts(t, model, brink, high, nodes, shift)
+    return (
+        x[0] + y[0], x[1] + y[1], x[2] + y[2], x[3] + y[3],
+        x[4] + y[4], x[5] + y[5], x[6] + y[6], x[7] + y[7],
+    )  # fmt: skip
+
+
+@lean
+def _between_starts(
+    t: Lanes, model: Model, low: float, high: float, nodes: int, shift: float
+) -> Terms:
+    """What the starts from `low` to `high` add to the average."""
+    middle, half, share, per_range = model.start, 0.0, 1.0, 0.0
+    if _start_varies(model):
+        middle, half = (low + high) / (2 * model.boundary), (high - low) / (2 * model.boundary)
+        share, per_range = 2 * half / model.start_range, 0.5 / model.start_range**2
     v, a, variance = splat(model.drift), splat(model.boundary), splat(model.variance)
     h = by_v = by_a = by_w = by_variance = by_range = by_time = splat(0.0)
     for node in range(nodes):

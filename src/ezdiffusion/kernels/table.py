@@ -18,11 +18,12 @@ from ezdiffusion.kernels.density import (
     negligible,
     over_starts,
     start_limits,
+    times_at_exponent,
 )
 from ezdiffusion.kernels.elementary import LANE_NODES, exp
 from ezdiffusion.kernels.lanes import WIDTH, Lanes, across, lane, load, splat, store
 
-MOST_PANELS = 1024
+MOST_PANELS = 2400  # enough for the strongest drift, with starts right up to the boundary
 PANEL = (WIDTH + 2) * WIDTH  # nine coefficients for each term, then the panel's error
 ERROR = PANEL - WIDTH
 SIZE = MOST_PANELS * PANEL
@@ -44,9 +45,9 @@ class Grid(NamedTuple):
 def tabulate(table: Floats, model: Model, earliest: float, latest: float) -> Grid:
     """Fill `table` between two decision times, leaving out where the density is negligible."""
     near, far = start_limits(model)
-    near, speed = max(near, 1e-9 * model.boundary), abs(model.drift) + 3 * math.sqrt(model.variance)
-    root = math.sqrt(2 * negligible(model))
-    edge = (2 * near / (root + math.sqrt(root * root + 4 * speed * near))) ** 2
+    near = max(near, 1e-9 * far)
+    # Trials that end here against the drift take as long as if the drift led here.
+    edge = times_at_exponent(near, -abs(model.drift), model.variance, negligible(model))[0]
     tail = model.boundary**2 * (1 + negligible(model) / HALF_PI_SQUARED)
     origin = math.log(max(earliest, edge))
     span = max(math.log(max(min(latest, tail), edge)) - origin, 1e-3)

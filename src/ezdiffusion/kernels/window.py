@@ -11,6 +11,7 @@ from ezdiffusion.kernels.density import (
     negligible,
     over_starts,
     start_limits,
+    times_at_exponent,
 )
 from ezdiffusion.kernels.elementary import LANE_NODES, LANE_WEIGHTS, exp
 from ezdiffusion.kernels.lanes import WIDTH, Lanes, across, lane, load, splat
@@ -23,11 +24,33 @@ MOST_STEPS = 5000
 @lean
 def _step(model: Model, t: float) -> float:
     """A step down in log time over which eight nodes integrate the density."""
-    spread = 1 + model.variance * t
-    near = start_limits(model)[0]
-    rise = near * near / (2 * t)
-    fall = t * (model.drift**2 / (2 * spread) + HALF_PI_SQUARED / model.boundary**2)
-    return min(WIDEST_STEP, 5 / (abs(rise - fall) + 2 * math.sqrt(rise + fall))) / model.effort
+    v, variance = model.drift, model.variance
+    near, z = start_limits(model)[0], likeliest_start(model, t)[0]
+    spread = 1 + variance * t
+    decay = HALF_PI_SQUARED * t / model.boundary**2
+    # The slope of the density's exponent in log time, and about how sharply that slope bends.
+    slope = (z + v * t) * (v * t - z - 2 * variance * z * t) / (2 * t * spread**2) + decay
+    bend = ((near * (2 - 1 / spread)) ** 2 / t + v * v * t) / (2 * spread) + decay
+    return min(WIDEST_STEP, 5 / (abs(slope) + 2 * math.sqrt(bend))) / model.effort
+
+
+@lean
+def _useful_width(model: Model, end: float, width: float) -> float:
+    """How much of a window, from its beginning, comes before the density has died away."""
+    begin = end - width
+    # Past a², the density falls at least as fast as exp(−π²t / 2a²).
+    tail = model.boundary**2 * negligible(model) / HALF_PI_SQUARED
+    useful = min(width, max(model.boundary**2 - begin, 0.0) + tail)
+    # A strong drift ends all decisions far sooner, shortly after it has covered the distance.
+    near, far = start_limits(model)
+    z = far if model.drift < 0 else near
+    peak = max(z / abs(model.drift), begin, 1e-100)
+    if peak < end:
+        exponent = likeliest_start(model, peak)[1] + negligible(model)
+        latest = times_at_exponent(z, model.drift, model.variance, exponent)[1]
+        if latest > begin:  # rounding can spoil this in the farthest tail
+            useful = min(useful, latest - begin)
+    return useful
 
 
 @lean
@@ -37,9 +60,7 @@ def over_window(rt: float, model: Model) -> tuple[Lanes, float]:
     if not 1e-100 < end < 1e100:
         return splat(0.0), 0.0
     width = max(model.nondecision_range, NARROWEST * end)
-    # Past a², the density falls at least as fast as exp(−π²t / 2a²).
-    tail = model.boundary**2 * negligible(model) / HALF_PI_SQUARED
-    kept = min(width, max(model.boundary**2 - (end - width), 0.0) + tail)
+    kept = _useful_width(model, end, width)
     end -= width - kept
     left = -math.log1p(-kept / end) if kept < end else math.inf
     total, shift, smallest = splat(0.0), -math.inf, math.exp(-negligible(model))

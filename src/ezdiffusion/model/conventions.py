@@ -6,7 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ezdiffusion.base.errors import InputError, listing, nearest, require_choice
-from ezdiffusion.model.parameters import PARAMETERS
+from ezdiffusion.model import gddm
+from ezdiffusion.model.masks import masked, masks_of
+from ezdiffusion.model.parameters import PARAMETERS, as_arrays
 
 
 class Convention(NamedTuple):
@@ -15,7 +17,8 @@ class Convention(NamedTuple):
     Attributes:
         names: Its name for each parameter, in our order; empty where it has none.
         noise: Its name for the within-trial noise, if that can be other than 1.
-        halves: Whether its boundary is half the separation, and its ranges are half-widths.
+        half_boundary: Whether its boundary is half the separation.
+        half_ranges: Whether its ranges are half-widths.
         start: "relative" from 0 to 1; "absolute"; or "centred", from −1 to 1.
         absolute_range: Whether its start range is a distance, not a share of the separation.
         earliest: Whether its non-decision time is the lower end of the range, not the mean.
@@ -23,7 +26,8 @@ class Convention(NamedTuple):
 
     names: tuple[str, ...]
     noise: str = ""
-    halves: bool = False
+    half_boundary: bool = False
+    half_ranges: bool = False
     start: str = "relative"
     absolute_range: bool = False
     earliest: bool = False
@@ -31,8 +35,13 @@ class Convention(NamedTuple):
 
 TOOLS = {
     "hddm": Convention(("v", "a", "t", "z", "sv", "sz", "st", "p_outlier")),
-    "hssm": Convention(
-        ("v", "a", "t", "z", "sv", "sz", "st", "p_outlier"), halves=True, absolute_range=True
+    # HSSM doubles its boundary, and hands all else unchanged to HDDM's likelihood.
+    "hssm": Convention(("v", "a", "t", "z", "sv", "sz", "st", "p_outlier"), half_boundary=True),
+    "ssm-simulators": Convention(
+        ("v", "a", "t", "z", "sv", "sz", "st", ""),
+        half_boundary=True,
+        half_ranges=True,
+        absolute_range=True,
     ),
     "fast-dm": Convention(("v", "a", "t0", "zr", "sv", "szr", "st0", "")),
     "rtdists": Convention(
@@ -54,7 +63,8 @@ TOOLS = {
             "mixture_coef",
         ),
         "noise",
-        halves=True,
+        half_boundary=True,
+        half_ranges=True,
         start="centred",
         absolute_range=True,
     ),
@@ -66,14 +76,16 @@ def _convention(tool: str) -> Convention:
     return TOOLS[tool.lower()]
 
 
-def export(tool: str, ours: Mapping[str, Any]) -> dict[str, Any]:
+def export(
+    tool: str, ours: Mapping[str, Any], contaminant_rts: tuple[float, float]
+) -> dict[str, Any]:
     """From our parameters at s = 1."""
     theirs = _convention(tool)
     drift, boundary, nondecision, start, drift_sd, start_range, width, share = ours.values()
-    half = 0.5 if theirs.halves else 1
+    half = 0.5 if theirs.half_ranges else 1
     values = (
         drift,
-        boundary * half,
+        boundary / 2 if theirs.half_boundary else boundary,
         nondecision - width / 2 * theirs.earliest,
         {"relative": start, "absolute": start * boundary, "centred": 2 * start - 1}[theirs.start],
         drift_sd,
@@ -85,22 +97,30 @@ def export(tool: str, ours: Mapping[str, Any]) -> dict[str, Any]:
         if not other and np.any(ours[name]):
             raise InputError(f"{tool} has no parameter for {name}. Set it to 0 first.")
     named = zip(theirs.names, values, strict=True)
-    return {name: np.asarray(x).tolist() if np.ndim(x) == 0 else x for name, x in named if name}
+    numbers = {name: x.tolist() if np.ndim(x) == 0 else x for name, x in named if name}
+    if tool.lower() == "pyddm":
+        return gddm.to_arguments(numbers, contaminant_rts)
+    return numbers
 
 
 def adopt(tool: str, given: Mapping[str, Any]) -> dict[str, Any]:
     """To our parameters, with their scale."""
     theirs = _convention(tool)
+    contaminant_rts = None
+    if tool.lower() == "pyddm":
+        given, contaminant_rts = gddm.from_arguments(given)
     known = [name for name in (*theirs.names, theirs.noise) if name]
     if unknown := [name for name in given if name not in known]:
         raise InputError(f"{tool} has no parameter '{unknown[0]}'. {nearest(unknown[0], known)}")
     if lacking := [name for name in theirs.names[:3] if name not in given]:
         raise InputError(f"A model from {tool} needs {listing(lacking)}.")
     drift, boundary, nondecision, start, drift_sd, start_range, width, share = (
-        np.asarray(given.get(name, 0), float)[()] for name in theirs.names
+        _numbers(name, given.get(name, 0)) for name in theirs.names
     )
-    whole = 2 if theirs.halves else 1
-    boundary, width = boundary * whole, width * whole
+    whole = 2 if theirs.half_ranges else 1
+    width = width * whole
+    if theirs.half_boundary:
+        boundary = boundary * 2
     starts = {"relative": start, "absolute": start / boundary, "centred": (start + 1) / 2}
     values = (
         drift,
@@ -112,4 +132,11 @@ def adopt(tool: str, given: Mapping[str, Any]) -> dict[str, Any]:
         width,
         share,
     )
-    return dict(zip(PARAMETERS, values, strict=True)) | {"scale": given.get(theirs.noise, 1.0)}
+    ours = dict(zip(PARAMETERS, values, strict=True)) | {"scale": given.get(theirs.noise, 1.0)}
+    if contaminant_rts is not None:
+        ours["contaminant_rts"] = contaminant_rts
+    return ours
+
+
+def _numbers(name: str, value: Any) -> Any:
+    return masked(as_arrays(**{name: value})[0], masks_of(value))

@@ -15,10 +15,13 @@ from ezdiffusion.base.parallel import spread
 from ezdiffusion.base.seeds import fresh_seed, generator
 from ezdiffusion.kernels import distribution, simulation
 from ezdiffusion.model import conventions, predictions
+from ezdiffusion.model.masks import combined, filled, masked, masks_of
 from ezdiffusion.model.parameters import PARAMETERS, as_arrays, require_possible, unit
 
 CHUNK = 1 << 14  # trials to a task; fixed, so that a seed's numbers do not depend on threads
 MOST_TRIALS = 1_000_000_000
+STAND_IN = (0.0, 1.0, 0.0, 0.5, 0.0, 0.0, 0.0, 0.0)  # the model computed in place of a masked one
+RAREST = 1e-280  # a smaller probability loses its digits, and so has no quantile
 
 
 class Simulated(NamedTuple):
@@ -37,6 +40,9 @@ class RTMoments(NamedTuple):
 @dataclass(frozen=True, eq=False)
 class Diffusion:
     """A diffusion model. Parameters are numbers or arrays, which broadcast with RTs.
+
+    An entry that is masked in any NumPy masked array, of parameters or of trials, is masked in
+    each result and does not count in `loglik`.
 
     Attributes:
         drift: Mean drift rate; positive leads to the upper boundary.
@@ -73,7 +79,14 @@ class Diffusion:
     def _values(self) -> Floats:
         """The parameters at s = 1, on a last axis."""
         given = as_arrays(**{name: getattr(self, name) for name in PARAMETERS})
-        return np.stack(given, axis=-1) / [unit(name, self.scale) for name in PARAMETERS]
+        values = np.stack(given, axis=-1) / [unit(name, self.scale) for name in PARAMETERS]
+        if self._masks:
+            values[combined(self._masks, given[0].shape)] = STAND_IN
+        return values
+
+    @cached_property
+    def _masks(self) -> list[Mask]:
+        return masks_of(*(getattr(self, name) for name in PARAMETERS))
 
     @cached_property
     def _squared(self) -> Floats:
@@ -90,7 +103,7 @@ class Diffusion:
             with np.errstate(divide="ignore", invalid="ignore"):
                 noise = np.log(share * ((low <= times) & (times <= high)) / (2 * (high - low)))
                 logs = np.logaddexp(logs + np.log1p(-share), noise)
-        return logs[()]
+        return self._masked(logs, rt, upper)
 
     def pdf(self, rt: ArrayLike, upper: ArrayLike) -> Any:
         """The density of giving that response at that time; both responses together sum to 1."""
@@ -98,42 +111,45 @@ class Diffusion:
 
     def loglik(self, rt: ArrayLike, upper: ArrayLike) -> float:
         """The sum of the log densities of trials, whose RTs are in seconds."""
-        if np.size(rt) > 9 and np.asarray(rt).min() > 100:
+        counted = rt.compressed() if isinstance(rt, np.ma.MaskedArray) else np.asarray(rt)
+        if counted.size > 9 and counted.min() > 100:
             warnings.warn("Every RT is over 100 s. Divide milliseconds by 1,000.", DataWarning, 2)
-        return float(self.logpdf(rt, upper).sum())
+        return float(filled(self.logpdf(rt, upper), 0).sum())
 
     def cdf(self, rt: ArrayLike, upper: ArrayLike) -> Any:
         """The probability of giving that response by that time."""
         times, values = self._apply(distribution.distribution, rt, upper)
         if self._values.ndim == 1 and values.size > 1:
             _smooth_rounding(
-                times.ravel(), np.broadcast_to(upper, times.shape).ravel(), values.ravel()
+                times.ravel(), np.broadcast_to(_sides(upper), times.shape).ravel(), values.ravel()
             )
         share, (low, high) = self._values[..., 7], self.contaminant_rts
-        return ((1 - share) * values + share * np.clip((times - low) / (high - low), 0, 1) / 2)[()]
+        guesses = np.clip((times - low) / (high - low), 0, 1) / 2
+        return self._masked((1 - share) * values + share * guesses, rt, upper)
 
     def probability(self, upper: ArrayLike = True) -> Any:
         """The probability of the upper response, or of the lower one."""
-        return self._predictions(upper)[0][()]
+        return self._masked(self._predictions(upper)[0], upper)
 
     def moments(self, upper: ArrayLike = True) -> RTMoments:
         """The mean, variance and skew of the RTs of one response."""
-        return RTMoments(*(x[()] for x in self._predictions(upper)[1:]))
+        return RTMoments(*(self._masked(x, upper) for x in self._predictions(upper)[1:]))
 
     def quantile(self, p: ArrayLike, upper: ArrayLike = True) -> Any:
         """The RT below which a share `p` of one response's RTs lie."""
-        (shares,) = as_arrays(p=p)
+        (shares,) = as_arrays(p=filled(p, 0.5))
         if not ((shares > 0) & (shares < 1)).all():
             raise InputError("A quantile's p must lie between 0 and 1.")
-        target = shares * self.cdf(np.inf, upper)
+        target = shares * filled(self.cdf(np.inf, upper), 1)
         _, boundary, nondecision, *_, width, _ = np.moveaxis(self._values, -1, 0)
-        low = np.zeros(np.shape(target))
+        # The search is in log time, since the quickest decisions take a tiny share of the longest.
+        low = np.full(np.shape(target), 1e-40)
         high = low + np.maximum(nondecision + width + 8 * boundary**2, self.contaminant_rts[1])
-        for _ in range(45):
-            middle = (low + high) / 2
-            early = self.cdf(middle, upper) < target
+        for _ in range(60):
+            middle = np.sqrt(low * high)
+            early = filled(self.cdf(middle, upper), 1) < target
             low, high = np.where(early, middle, low), np.where(early, high, middle)
-        return np.where(target > 0, high, np.nan)[()]
+        return self._masked(np.where(target > RAREST, high, np.nan), p, upper)
 
     def simulate(
         self, n: int | None = None, *, seed: int | None = None, jobs: int | None = None
@@ -160,25 +176,35 @@ class Diffusion:
 
         for _ in spread(draw, range(0, rt.size, CHUNK), jobs, "Simulating"):
             pass
-        return Simulated(rt, upper)
+        return Simulated(self._masked(rt), self._masked(upper))
 
     def rescaled(self, scale: float) -> "Diffusion":
         """The same model, with its parameters given at another noise."""
         values = np.moveaxis(self._values, -1, 0)
         scaled = {
-            name: x[()] * unit(name, scale) for name, x in zip(PARAMETERS, values, strict=True)
+            name: self._masked(x * unit(name, scale))
+            for name, x in zip(PARAMETERS, values, strict=True)
         }
         return replace(self, scale=scale, **scaled)
 
     def to(self, tool: str) -> dict[str, Any]:
-        """The parameters as "hddm", "hssm", "fast-dm", "rtdists" or "pyddm" takes them (s = 1)."""
+        """The parameters as another tool takes them, at s = 1.
+
+        The tools are "hddm", "hssm", "ssm-simulators", "fast-dm", "rtdists" and "pyddm".
+        For "pyddm" they are the arguments of `pyddm.gddm`, where a range is a function.
+        """
         unit_noise = self.rescaled(1.0)
-        return conventions.export(tool, {name: getattr(unit_noise, name) for name in PARAMETERS})
+        ours = {name: getattr(unit_noise, name) for name in PARAMETERS}
+        return conventions.export(tool, ours, self.contaminant_rts)
 
     @classmethod
-    def from_tool(cls, tool: str, **parameters: ArrayLike) -> "Diffusion":
+    def from_tool(cls, tool: str, **parameters: Any) -> "Diffusion":
         """A model from another tool's parameters, under that tool's names."""
         return cls(**conventions.adopt(tool, parameters))
+
+    def _masked(self, values: Any, *inputs: ArrayLike) -> Any:
+        """A result, under the masks of the parameters and of the inputs."""
+        return masked(values, self._masks + masks_of(*inputs))
 
     def _predictions(self, upper: ArrayLike) -> Floats:
         return predictions.predict(self._values, _sides(upper), self.contaminant_rts)
@@ -187,7 +213,7 @@ class Diffusion:
         self, kernel: Callable[..., None], rt: ArrayLike, upper: ArrayLike
     ) -> tuple[Floats, Floats]:
         """RTs in the shape of the result, and a kernel's value for each."""
-        times, sides = np.asarray(rt, float), _sides(upper)
+        times, sides = np.asarray(filled(rt, 0), float), _sides(upper)
         if times.shape != sides.shape or self._values.ndim > 1:
             times = as_arrays(rt=times, upper=sides, parameters=self._values[..., 0])[0]
             sides = np.broadcast_to(sides, times.shape)
@@ -225,7 +251,7 @@ def _rows(values: Floats, shape: tuple[int, ...]) -> Floats:
 
 
 def _sides(upper: ArrayLike) -> Mask:
-    sides = np.asarray(upper)
+    sides = np.asarray(filled(upper, False))
     if sides.dtype != bool and (sides.dtype.kind not in "iuf" or not np.isin(sides, (0, 1)).all()):
         raise InputError(
             "upper must be true (1) for the upper response and false (0) for the lower."

@@ -85,7 +85,8 @@ def logit(p: ArrayLike) -> Floats:
 
 
 def expit(x: ArrayLike) -> Floats:
-    return np.asarray(np.exp(-np.logaddexp(0, np.negative(x))))
+    with np.errstate(invalid="ignore"):  # a missing value stays missing, without a warning
+        return np.asarray(np.exp(-np.logaddexp(0, np.negative(x))))
 
 
 def summary_covariance(accuracy: Floats, kappa: Floats, trials: Floats, timed: Floats) -> Floats:

@@ -22,6 +22,7 @@ CORE = PARAMETERS[:3]
 SCALED = ("drift", "boundary", "drift_sd")  # these grow in proportion to the within-trial noise
 PAPER_SCALE = 0.1
 LONGEST_NONDECISION = 100
+CLOSEST_START = 1e-6  # nearer to a boundary than this, rounding spoils the density
 STRONGEST_DRIFT = 2000  # |drift| × boundary at s = 1; accuracy .999999 takes 14
 
 
@@ -31,10 +32,15 @@ def unit(name: str, scale: float) -> float:
 
 
 def as_arrays(**values: ArrayLike) -> list[Floats]:
-    """Numbers broadcast against each other, or an error that names the culprit."""
+    """Numbers broadcast against each other, or an error that names the culprit.
+
+    A masked entry is a missing one, and becomes NaN.
+    """
     arrays = {}
     for name, value in values.items():
         try:
+            if isinstance(value, np.ma.MaskedArray):
+                value = np.where(value.mask, np.nan, value.data)
             arrays[name] = np.asarray(value, float)
         except (TypeError, ValueError):
             raise InputError(f"{name} must be a number or numbers, not {value!r:.60}.") from None
@@ -53,7 +59,7 @@ def require_possible(values: Mapping[str, ArrayLike]) -> None:
             raise InputError(f"{name} must be a finite number.")
     unknown = np.array(np.nan)  # it fails no comparison
     v, a, t, w, sd, start_range, width, share = (p.get(name, unknown) for name in PARAMETERS)
-    room = np.minimum(w, 1 - w) if "start" in p else 0.5
+    room = np.minimum(w, 1 - w) if "start" in p else np.array(0.5)
     rules = [
         ("boundary must be above 0", a <= 0),
         ("boundary is too large or too small to be real; check scale", (a < 1e-3) | (a > 1e3)),
@@ -63,6 +69,7 @@ def require_possible(values: Mapping[str, ArrayLike]) -> None:
             t >= LONGEST_NONDECISION,
         ),
         ("start must lie between 0 and 1, as a share of the boundary", (w <= 0) | (w >= 1)),
+        (f"start must be at least {CLOSEST_START:f} from 0 and from 1", room < CLOSEST_START),
         ("drift_sd must be at least 0", sd < 0),
         ("start_range must be at least 0", start_range < 0),
         ("start_range must keep the start between the boundaries", start_range / 2 > room + 1e-12),
