@@ -11,12 +11,16 @@ python3 run.py validate              the long statistical studies
 import os
 import subprocess
 import sys
+import tempfile
 import venv
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent
 HOME = ROOT / ".venv"
 PROGRAMS = HOME / ("Scripts" if os.name == "nt" else "bin")
+
+# A command gets one of these extras only when it turns out to need it.
+EXTRAS = ("bayes", "cluster", "spss")
 
 # Each task has the extra that it needs, and its commands.
 TASKS = {
@@ -28,17 +32,44 @@ TASKS = {
 }
 
 
-def install(extra: str) -> None:
-    """Install the project with an extra, unless that was done since pyproject.toml changed."""
-    stamp, wanted = HOME / f"installed-{extra}", (ROOT / "pyproject.toml").read_bytes()
+def install(extra: str = "") -> None:
+    """Install the project with any extra, unless that was done since pyproject.toml changed."""
+    stamp = HOME / f"installed-{extra or 'base'}"
+    wanted = (ROOT / "pyproject.toml").read_bytes()
     if stamp.exists() and stamp.read_bytes() == wanted:
         return
-    print("Installing ezdiffusion and its libraries into .venv ...", file=sys.stderr)
+    what = f"the {extra} extra" if extra else "ezdiffusion and its libraries"
+    print(f"Installing {what} into .venv ...", file=sys.stderr)
     venv.create(HOME, with_pip=True)
-    pip = [PROGRAMS / "python", "-m", "pip", "install", "--quiet", "--editable"]
-    if subprocess.run([*pip, f"{ROOT}[{extra}]"], stdout=sys.stderr).returncode:
+    # Without --prefer-binary, pip takes a library's newest version even if it needs a compiler.
+    pip = [PROGRAMS / "python", "-m", "pip", "install", "--quiet", "--prefer-binary", "--editable"]
+    project = f"{ROOT}[{extra}]" if extra else ROOT
+    if subprocess.run([*pip, project], stdout=sys.stderr).returncode:
         sys.exit("The installation failed; see pip's message above.")
     stamp.write_bytes(wanted)
+
+
+def run_command(arguments: list[str]) -> int:
+    """Run ezdiffusion. If it stops to ask for an extra, install that and run it again."""
+    install()
+    for extra in EXTRAS:
+        if (HOME / f"installed-{extra}").exists():
+            install(extra)  # this keeps it up to date
+    added = []
+    while True:
+        with tempfile.TemporaryDirectory() as folder:
+            request = Path(folder, "extra")  # see src/ezdiffusion/base/extras.py
+            environment = os.environ | {"EZDIFFUSION_EXTRA_FILE": str(request)}
+            code = subprocess.call([PROGRAMS / "ezdiffusion", *arguments], env=environment)
+            if not request.exists():
+                return code
+            extra = request.read_text(encoding="utf-8")
+        if extra in added:
+            sys.exit(
+                f"The {extra} extra is installed but does not load. Delete {HOME} and try again."
+            )
+        install(extra)
+        added.append(extra)
 
 
 def main(arguments: list[str]) -> int:
@@ -49,8 +80,7 @@ def main(arguments: list[str]) -> int:
             if code := subprocess.call([PROGRAMS / program, *words, *arguments[1:]], cwd=ROOT):
                 return code
         return 0
-    install("all")
-    return subprocess.call([PROGRAMS / "ezdiffusion", *arguments])
+    return run_command(arguments)
 
 
 if __name__ == "__main__":

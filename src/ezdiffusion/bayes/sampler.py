@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ezdiffusion.base.arrays import Floats
-from ezdiffusion.base.errors import InputError
+from ezdiffusion.base.extras import missing_extra
 
 try:
     with warnings.catch_warnings():
@@ -19,9 +19,7 @@ try:
     from arviz_stats.base import array_stats
     from nutpie.compiled_pyfunc import from_pyfunc
 except ImportError:
-    raise InputError(
-        'Hierarchical models need an extra. In ezdiffusion\'s folder, run: pip install ".[bayes]"'
-    ) from None
+    raise missing_extra("bayes", "Hierarchical models need an extra.") from None
 
 # With many subjects the posterior is all but normal, and longer steps are safe.
 CAREFUL, BOLD, MANY_COORDINATES = 0.9, 0.75, 600

@@ -13,6 +13,7 @@ import numpy as np
 
 from ezdiffusion.base.arrays import Floats
 from ezdiffusion.base.errors import InputError
+from ezdiffusion.base.extras import missing_extra
 from ezdiffusion.base.parallel import progress, spread
 from ezdiffusion.base.seeds import DEFAULT_SEED, generator
 from ezdiffusion.data.screening import FENCE, Fence
@@ -108,9 +109,7 @@ def _on_cluster(tasks: Sequence[Task], fence: Fence, address: str) -> Iterator[F
     try:
         from distributed import Client
     except ImportError:
-        raise InputError(
-            '--scheduler needs an extra. In ezdiffusion\'s folder, run: pip install ".[cluster]"'
-        ) from None
+        raise missing_extra("cluster", "--scheduler needs an extra.") from None
     with ExitStack() as stack:
         try:
             client = stack.enter_context(Client(address, timeout=10, set_as_default=False))

@@ -5,7 +5,7 @@ from typing import Any
 
 import polars as pl
 
-from ezdiffusion.base.errors import InputError
+from ezdiffusion.base.extras import missing_extra
 from ezdiffusion.data.formats.sheet import Sheet
 from ezdiffusion.data.formats.sizes import check_table
 
@@ -47,9 +47,7 @@ def read_spss(data: bytes) -> list[Sheet]:
     try:
         import pyreadstat
     except ImportError:
-        raise InputError(
-            'SPSS files need an extra. In ezdiffusion\'s folder, run: pip install ".[spss]"'
-        ) from None
+        raise missing_extra("spss", "SPSS files need an extra.") from None
 
     _, meta = pyreadstat.read_sav(io.BytesIO(data), output_format="dict", metadataonly=True)
     check_table(meta.number_rows or 0, meta.number_columns or 0)
