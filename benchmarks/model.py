@@ -86,8 +86,7 @@ def run(rng, _):
         4,
     )
 
-    theta = model.to("hssm")
-    del theta["p_outlier"]
+    theta = model.to("ssm-simulators")
     theirs = best(lambda: simulator(theta=theta, model="full_ddm", n_samples=n // 10)) * 10
     ours = best(lambda: model.simulate(n, seed=1, jobs=1))
     yield faster("Full-model simulation, a trial", ours / n, theirs / n, "ssm-simulators", 25)
