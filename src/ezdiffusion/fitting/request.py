@@ -7,12 +7,15 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
+from ezdiffusion.base.arrays import Floats
 from ezdiffusion.base.errors import InputError, listing
+from ezdiffusion.data.codes import missing_codes
 from ezdiffusion.data.sample import Sample
 from ezdiffusion.data.trials import Trials
-from ezdiffusion.data.values import NUMBER, column_name, fold
+from ezdiffusion.data.values import NUMBER, Labels, column_name, fold
 from ezdiffusion.fitting.formulas import Formula
 from ezdiffusion.fitting.interface import Spec
+from ezdiffusion.fitting.matrices import as_column
 
 MOST_LEVELS = 12  # a number with more values than this varies by trial, if the method allows
 FACTOR_NAMES = re.compile(r"(.*[ _.])?(cond(ition)?|group|type|category|instruction|task)")
@@ -45,6 +48,9 @@ def prepare(trials: Trials, spec: Spec, by_trial: bool | None = None) -> tuple[T
     if varying:
         trials = trials.extended(predictors=varying)
     spelled = dict(zip((x for x in columns if x not in varying), names, strict=True))
+    for column in columns:
+        if column not in factors:
+            _refuse_missing_codes(trials.sample, spelled.get(column, column))
 
     def renamed(formula: Formula) -> Formula:
         terms = tuple(tuple(spelled.get(x, x) for x in term) for term in formula.terms)
@@ -56,6 +62,24 @@ def prepare(trials: Trials, spec: Spec, by_trial: bool | None = None) -> tuple[T
     return trials, replace(
         spec, parameters={**spec.parameters, **{k: renamed(x) for k, x in formulas.items()}}
     )
+
+
+def _refuse_missing_codes(sample: Sample, name: str) -> None:
+    """A code such as 999 would decide the slope of a quantity by itself."""
+    if name in sample.predictors:
+        values: Labels | Floats = sample.predictors[name]
+    elif name in sample.conditions:
+        values = as_column(sample.cells[name], Formula())
+    else:
+        return
+    if isinstance(values, Labels):
+        return
+    if codes := [f"{code:g}" for code in missing_codes(values)]:
+        raise InputError(
+            f"{name} = {listing(codes)} lies far from the rest, and looks like a code for a missing "
+            f'value. Leave those rows out: --where "{name} NOT IN ({", ".join(codes)})". If it is '
+            f"real, change the unit: write `{name} / 1000`, with the backticks, in the formula."
+        )
 
 
 def _is_measure(trials: Trials, column: str, by_trial: bool) -> bool:

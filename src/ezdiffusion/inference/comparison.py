@@ -28,11 +28,19 @@ class Comparison(Result):
 
     Attributes:
         left_out: The subjects who are in no test, with the reason.
+        incomplete: The subjects who are in the tests, but lack a cell that is averaged over.
     """
 
     left_out: pl.DataFrame
+    incomplete: list[str]
     within: list[str]
     between: list[str]
+    _layout: Layout
+
+    @property
+    def means(self) -> pl.DataFrame:
+        """The means that were tested, for each combination of the factors."""
+        return self._layout.means()
 
     def brief(self) -> pl.DataFrame:
         shown = [
@@ -77,15 +85,22 @@ def compare(
         hint = f" Candidates: {listing(fit.trials.candidates)}." if fit.trials.candidates else ""
         raise InputError(f"Name what to test, with --within, --between or --covariate.{hint}")
     subjects = Labels.of(cells["subject"]).rename(str)
-    everyone, reasons = lay_out(fit, subjects, inner, outer, factors.as_list(covariate))
-    included = np.array([x is None for x in reasons])
+    study = lay_out(fit, subjects, inner, outer, factors.as_list(covariate))
+    everyone = study.layout
+    included = np.array([x is None for x in study.reasons])
     left_out = pl.DataFrame(
-        {"subject": subjects.values[:-1], "reason": pl.Series(reasons, dtype=pl.String)}
+        {"subject": subjects.values[:-1], "reason": pl.Series(study.reasons, dtype=pl.String)}
     ).drop_nulls()
     omitted = listing(f"{name} ({reason})" for name, reason in left_out.iter_rows())
-    if problem := everyone.of(included).problem():
-        raise InputError(f"Cannot test: {problem}." + (f" Left out: {omitted}." if omitted else ""))
-    table = _table(everyone.of(included), student)
+    tested = everyone.of(included)
+    coded = [_code_warning(name, codes) for name, codes in study.codes.items() if codes]
+    if problem := tested.problem():
+        sentences = [f"Cannot test: {problem}."]
+        if omitted:
+            sentences.append(f"Left out: {omitted}.")
+        raise InputError(" ".join(sentences + coded))
+    table = _table(tested, student)
+    names = pl.Series(subjects.values[:-1]).filter(included).to_list()
 
     text = fit.table["flags"].str.replace(flags.MISFIT, "", literal=True)
     flagged = included & (np.bincount(subjects.codes, text.to_numpy() != "") > 0)
@@ -106,13 +121,25 @@ def compare(
         notes=(*notes, *caution[0]),
         warnings=(
             *[f"Left out of the tests: {omitted}."] * bool(omitted),
+            *coded,
+            *study.averaging.warnings(names),
             *caution[1],
-            *_far_values(everyone.of(included)),
+            *_far_values(tested),
         ),
         inputs=fit.inputs,
         left_out=left_out,
+        incomplete=study.averaging.incomplete(names),
         within=inner,
         between=outer,
+        _layout=tested,
+    )
+
+
+def _code_warning(name: str, codes: list[float]) -> str:
+    return (
+        f"{name} = {listing(f'{code:g}' for code in codes)} lies far from the rest, and was taken "
+        "as a code for a missing value. If it is real, change the unit, which leaves a correlation "
+        f'as it is: --covariate "{name} / 1000".'
     )
 
 
@@ -122,8 +149,8 @@ def _far_values(layout: Layout) -> Iterator[str]:
         if high > low and len(far := x[np.maximum(low - x, x - high) > 5 * (high - low)]):
             yield (
                 f"{name} = {far[0]:g} lies far from the rest, and can decide a correlation by "
-                "itself. "
-                f"If it stands for a missing value, add --missing {far[0]:g}."
+                "itself. If it stands for a missing value, leave those subjects out: "
+                f'--where "{name} <> {far[0]:.15g}".'
             )
 
 

@@ -2,14 +2,18 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import product
 
 import numpy as np
 import polars as pl
 
-from ezdiffusion.base.arrays import Floats, Mask
+from ezdiffusion.base.arrays import Floats, Ints, Mask
 from ezdiffusion.base.errors import InputError, listing
+from ezdiffusion.data.codes import missing_codes
+from ezdiffusion.data.sample import beside
 from ezdiffusion.data.values import NUMBER, Labels, combine
 from ezdiffusion.inference import factors, statistics
+from ezdiffusion.inference.averaging import Averaging
 from ezdiffusion.inference.fit import Fit
 from ezdiffusion.inference.statistics import Test
 from ezdiffusion.model.parameters import unit
@@ -29,7 +33,8 @@ class Layout:
 
     def of(self, subjects: Mask) -> "Layout":
         def used(labels: Labels) -> Labels:
-            return labels.rename(lambda x: x if x in labels.counts() else None)
+            present = labels.counts()
+            return labels.rename(lambda x: x if x in present else None)
 
         return Layout(
             {name: x[subjects] for name, x in self.values.items()},
@@ -47,20 +52,38 @@ class Layout:
             levels = [len(x.values) - 1 for x in self.between.values()]
             if min(levels) < 2 or len(sizes) < np.prod(levels) or sizes.min() < 2:
                 return f"each of two or more groups of {listing(self.between)} needs two subjects"
+        for name, x in self.covariates.items():
+            if np.ptp(x) == 0:
+                return f"{name} is the same for all subjects who are left"
         return None
+
+    def _cell_means(self, values: Floats) -> tuple[Floats, Ints]:
+        """Means over subjects, with an axis for each factor, and the size of each group."""
+        return statistics.group_means(values, [x.codes for x in self.between.values()])
 
     def _difference(self, values: Floats, factor: str) -> float:
         """Between a factor's two levels, with each cell of the design counting once."""
-        parts = [x.codes for x in self.between.values()] or [np.zeros(len(values), int)]
-        groups, group = np.unique(np.column_stack(parts), axis=0, return_inverse=True)
-        cells = np.array([values[group.ravel() == i].mean(axis=0) for i in range(len(groups))])
-        cells = cells.reshape(*groups.max(axis=0) + 1, *values.shape[1:])
-        axis = [*(self.between or [""]), *self.within].index(factor)
-        return float(np.diff(cells, axis=axis).mean())
+        axis = [*self.between, *self.within].index(factor)
+        return float(np.diff(self._cell_means(values)[0], axis=axis).mean())
+
+    def levels(self) -> dict[str, list[str]]:
+        """Each factor's levels, with the factors between subjects first."""
+        return {k: [x for x in v.values if x] for k, v in self.between.items()} | self.within
+
+    def means(self) -> pl.DataFrame:
+        """One row for each combination of the factors."""
+        levels = self.levels()
+        cells = pl.DataFrame(list(product(*levels.values())), list(levels), orient="row")
+        columns = {}
+        for name, values in self.values.items():
+            means, sizes = self._cell_means(values)
+            columns["n_subjects"] = np.repeat(sizes, values[0].size)
+            columns[name] = means.ravel()
+        return beside(cells, columns) if levels else pl.DataFrame(columns)
 
     def tests(self, student: bool) -> Iterator[tuple[str, str | None, Test]]:
         """Each test, with its parameter and, for a difference, what was subtracted from what."""
-        named = self.within | {k: [x for x in v.values if x] for k, v in self.between.items()}
+        named = self.levels()
         two_levels = len(named) == 1 and len(levels := next(iter(named.values()))) == 2
         contrast = f"{levels[1]} - {levels[0]}" if two_levels else None
         factor = next(iter(named), "")
@@ -106,10 +129,24 @@ def _varies(x: Floats, size: Floats) -> bool:
     return bool(np.ptp(x) > 1e-9 * np.abs(size).max())
 
 
+@dataclass(frozen=True)
+class Study:
+    """Every subject's values, with what is wrong with them.
+
+    Attributes:
+        reasons: Each subject's reason to be left out, if any.
+        codes: Each covariate's codes for a missing value.
+    """
+
+    layout: Layout
+    reasons: list[str | None]
+    averaging: Averaging
+    codes: dict[str, list[float]]
+
+
 def lay_out(
     fit: Fit, subjects: Labels, within: list[str], between: list[str], covariates: list[str]
-) -> tuple[Layout, list[str | None]]:
-    """Every subject's values, and each one's reason to be left out, if any."""
+) -> Study:
     names = [name for name in subjects.values if name is not None]
     levels = {name: Labels.of(fit.sample.cells[name]).rename(str) for name in within}
     shape = (len(names), *(len(x.values) - 1 for x in levels.values()))
@@ -125,31 +162,55 @@ def lay_out(
         k: x * unit(k, fit.scale) for k, x in factors.comparable(fit.sample, fit.estimates).items()
     }
     columns |= {name: fit.table[name].to_numpy() for name in OBSERVED}
-    with np.errstate(invalid="ignore"):
-        values = {
-            k: np.bincount(slot, x, sizes.size).reshape(shape) / sizes for k, x in columns.items()
-        }
+    usable = ~np.isnan(list(columns.values())).any(axis=0)
 
+    traits = {name: _trait(fit, name, names) for name in (*between, *covariates)}
+    groups = {name: traits[name] for name in between}
+    numbers = {name: _covariate(name, traits[name]) for name in covariates}
+    codes = {name: missing_codes(x) for name, x in numbers.items()}
+
+    # Later reasons replace earlier ones, so each subject is given the most basic.
     reasons: list[str | None] = [None] * len(names)
-    for cell in np.flatnonzero(np.isnan(list(columns.values())).any(axis=0)).tolist():
-        reasons[subjects.codes[cell]] = f"no estimate: {fit.table['flags'][cell]}"
+    estimated = np.bincount(slot, usable)[slot] > 0
+    flags = fit.table["flags"].to_list()
+    for cell in np.flatnonzero(~estimated).tolist():
+        reasons[subjects.codes[cell]] = f"no estimate: {flags[cell]}"
     for subject, *place in np.argwhere(sizes == 0).tolist():
         reasons[subject] = "no trials in " + ", ".join(
             str(x.values[i]) for x, i in zip(levels.values(), place, strict=True)
         )
-    traits = {}
-    for name in (*between, *covariates):
-        known = factors.subject_values(fit.trials, name)
-        traits[name] = Labels.of(pl.Series([known.get(x) for x in names], dtype=pl.String)).rename(
-            str
-        )
-        for subject in np.flatnonzero(traits[name].missing()).tolist():
+    for name, trait in traits.items():
+        for subject in np.flatnonzero(trait.missing()).tolist():
             reasons[subject] = f"no {name}"
-    for name in covariates:
-        if len(found := traits[name].counts()) < 2 or not all(map(NUMBER.fullmatch, found)):
-            raise InputError(
-                f"--covariate {name} must be a number that varies. For groups, use --between."
-            )
+    for name, x in numbers.items():
+        for subject in np.flatnonzero(np.isin(x, codes[name])).tolist():
+            reasons[subject] = f"no {name}: {x[subject]:g} is a code for a missing value"
+
+    included = np.array([x is None for x in reasons])
+    group = combine(list(groups.values()))[0] if groups else np.zeros(len(names))
+    averaging = Averaging.of(
+        fit.sample,
+        within,
+        usable & included[subjects.codes],
+        group.astype(np.int64)[subjects.codes],
+    )
+    values = {k: averaging.means(x, slot, sizes.size).reshape(shape) for k, x in columns.items()}
+    unmatched = np.isnan(values["accuracy"]).reshape(len(names), -1).any(axis=1)
+    for subject in np.flatnonzero(included & unmatched).tolist():
+        reasons[subject] = f"no level of {listing(averaging.conditions)} that all groups have"
     grid = {name: [level for level in x.values if level] for name, x in levels.items()}
-    numbers = {name: traits[name].convert(float, np.nan) for name in covariates}
-    return Layout(values, grid, {name: traits[name] for name in between}, numbers), reasons
+    return Study(Layout(values, grid, groups, numbers), reasons, averaging, codes)
+
+
+def _trait(fit: Fit, name: str, subjects: list[str]) -> Labels:
+    known = factors.subject_values(fit.trials, name)
+    return Labels.of(pl.Series([known.get(x) for x in subjects], dtype=pl.String)).rename(str)
+
+
+def _covariate(name: str, trait: Labels) -> Floats:
+    found = trait.counts()
+    if len(found) < 2 or not all(map(NUMBER.fullmatch, found)):
+        raise InputError(
+            f"--covariate {name} must be a number that varies. For groups, use --between."
+        )
+    return trait.convert(lambda text: float(text.replace(",", ".")), np.nan)

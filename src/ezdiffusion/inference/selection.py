@@ -16,12 +16,14 @@ from ezdiffusion.base.result import Result
 from ezdiffusion.base.seeds import DEFAULT_SEED, generator
 from ezdiffusion.data.sample import Sample
 from ezdiffusion.data.trials import Trials, require_trials
+from ezdiffusion.data.values import Labels
 from ezdiffusion.fitting import request
 from ezdiffusion.fitting.interface import Spec
 from ezdiffusion.fitting.methods import estimate
 from ezdiffusion.fitting.options import ModelOptions
 from ezdiffusion.fitting.prediction import prediction_error
 from ezdiffusion.inference import factors, halves
+from ezdiffusion.inference.averaging import Averaging
 from ezdiffusion.inference.factors import Names
 from ezdiffusion.model.parameters import CORE, PARAMETERS
 
@@ -89,13 +91,18 @@ def select(
     tables, notes, warnings = [], [], []
     for factor in (*inner, *outer):
         if factor in inner:
-            names, scores = _within(trials.sample, spec, factor, models, repeats, seed)
+            names, scores, averaging = _within(trials.sample, spec, factor, models, repeats, seed)
             kept = np.asarray(~np.isnan(scores).any(axis=(0, 1)))
             scores = np.dstack([scores[..., kept].sum(axis=-1), scores[..., kept]])
             rows = [OVERALL, *names.filter(kept)]
+            if lacking := averaging.incomplete(rows[1:]):
+                warnings.append(
+                    f"{averaging.name(lacking)} For {factor}, they are judged on their other cells."
+                )
         else:
-            names, kept, scores = _between(trials, spec, factor, models, repeats, seed)
+            names, kept, scores, averaging = _between(trials, spec, factor, models, repeats, seed)
             rows = [OVERALL]
+            warnings += averaging.warnings(names.filter(kept).to_list())
         if not kept.any():
             raise InputError(
                 f"No subject has enough trials in two levels of {factor} to split them."
@@ -132,8 +139,12 @@ def _candidates(given: Sequence[str] | None, spec: Spec) -> list[Candidate]:
 
 def _within(
     sample: Sample, spec: Spec, factor: str, models: list[Candidate], repeats: int, seed: int
-) -> tuple[pl.Series, Floats]:
-    """The subjects, and their scores: criteria by models by subjects."""
+) -> tuple[pl.Series, Floats, Averaging]:
+    """The subjects, their scores (criteria by models by subjects), and the cells that they lack.
+
+    Parameters are tied only within each level of the other conditions, so a missing cell cannot
+    pass for an effect.
+    """
     others = [name for name in sample.conditions if name != factor]
     others = [x for x in others if not _determines(sample, x, factor)]
     tied = {*CORE, *(name for model in models for name in model)} - {*spec.parameters}
@@ -167,7 +178,8 @@ def _within(
         :, 0
     ]
     totals[..., np.bincount(levels, minlength=totals.shape[-1]) < 2] = np.nan
-    return sample.cells["subject"].unique(maintain_order=True), totals
+    averaging = Averaging.of(sample, [factor], usable, np.zeros(len(sample), np.int64))
+    return sample.cells["subject"].unique(maintain_order=True), totals, averaging
 
 
 def _determines(sample: Sample, condition: str, factor: str) -> bool:
@@ -177,7 +189,7 @@ def _determines(sample: Sample, condition: str, factor: str) -> bool:
 
 def _between(
     trials: Trials, spec: Spec, factor: str, models: list[Candidate], repeats: int, seed: int
-) -> tuple[pl.Series, Any, Floats]:
+) -> tuple[pl.Series, Any, Floats, Averaging]:
     """People differ in every parameter, so it is subjects that are split, and group means that are tied."""
     sample, known = trials.sample, factors.subject_values(trials, factor)
     names, subject = (
@@ -185,8 +197,11 @@ def _between(
         sample.group_cells(["subject"]),
     )
     values = factors.comparable(sample, estimate(sample, replace(spec, intervals=True)))
-    means = np.array([np.bincount(subject, x) / np.bincount(subject) for x in values.values()])
-    kept = np.isfinite(means).all(axis=0) & names.is_in(list(known)).to_numpy()
+    labels = Labels.of(pl.Series([known.get(x) for x in names], dtype=pl.String))
+    usable = np.isfinite(list(values.values())).all(axis=0) & ~labels.missing()[subject]
+    averaging = Averaging.of(sample, [], usable, labels.codes.astype(np.int64)[subject])
+    means = np.array([averaging.means(x, subject, len(names)) for x in values.values()])
+    kept = np.isfinite(means).all(axis=0)
     group = np.unique([known[x] for x in names.filter(kept)], return_inverse=True)[1]
     if len(sizes := np.bincount(group)) < 2 or sizes.min() < 4:
         raise InputError(f"Splitting the subjects takes two groups of {factor}, with four in each.")
@@ -203,7 +218,7 @@ def _between(
     totals = [
         np.sum([scores[name in model] for name, scores in each.items()], axis=0) for model in models
     ]
-    return names, kept, np.array(totals).T[..., None]
+    return names, kept, np.array(totals).T[..., None], averaging
 
 
 def _group_scores(x: Floats, level: Ints, group: Ints, splits: list[Any]) -> list[float]:

@@ -1,5 +1,6 @@
 """Classical tests on one number for each subject and cell, with effect sizes and Bayes factors."""
 
+import math
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import reduce
@@ -106,46 +107,70 @@ def anova(values: Floats, within: list[str], between: Mapping[str, Ints]) -> Ite
 
     `values` has subjects on its first axis, and then an axis for each factor within subjects.
     """
-    n, coded = len(values), {name: _contrasts(x.max() + 1)[x] for name, x in between.items()}
-    blocks = {
-        term: reduce(
-            lambda x, y: (x[:, :, None] * y[:, None]).reshape(n, -1),
-            (coded[x] for x in term),
-            np.ones((n, 1)),
-        )
-        for term in _subsets(list(between))
-    }
-    design = np.hstack(list(blocks.values()))
-    owner = np.repeat(np.arange(len(blocks)), [x.shape[1] for x in blocks.values()])
-    inverse, spare = np.linalg.inv(design.T @ design), n - design.shape[1]
+    groups = list(between.values())
     for inner in _subsets(within):
-        parts = [
-            _contrasts(k) if name in inner else np.ones((k, 1))
-            for name, k in zip(within, values.shape[1:], strict=True)
-        ]
-        combined: Any = np.ones((1, 1))
-        for part in parts:
-            combined = np.kron(combined, part)
-        scores = values.reshape(n, -1) @ combined
-        weights = inverse @ design.T @ scores
-        residuals = scores - design @ weights
-        errors, width = residuals.T @ residuals, scores.shape[1]
-        if np.trace(errors) < 1e-20 * (values**2).sum():
+        # What these factors do, and no others: centre over each of them, and average over the rest.
+        scores, width = values, 1
+        for axis, name in enumerate(within, 1):
+            average = scores.mean(axis=axis, keepdims=True)
+            if name in inner:
+                scores = scores - average
+                width *= values.shape[axis] - 1
+            else:
+                scores = average
+        scores = scores.reshape(len(values), -1)
+        means, sizes = group_means(scores, groups)
+        residuals = scores - means[tuple(groups)]
+        error = (residuals**2).sum()
+        if error < 1e-20 * scores.size * (values**2).mean():
             continue  # the fit tied the parameter over this factor
-        sphericity = np.trace(errors) ** 2 / (width * (errors**2).sum())
-        for i, outer in enumerate(blocks):
+        # Both products have the same sum of squares, so take the smaller.
+        narrow = residuals if len(residuals) > len(residuals.T) else residuals.T
+        sphericity = error**2 / (width * (np.einsum("ij,ik->jk", narrow, narrow) ** 2).sum())
+        for outer in _subsets(list(between)):
             if outer or inner:
-                own = owner == i
-                explained = np.trace(
-                    weights[own].T @ np.linalg.solve(inverse[np.ix_(own, own)], weights[own])
-                )
+                axes = [list(between).index(name) for name in outer]
                 yield _f_test(
                     ":".join(outer + inner),
-                    explained / np.trace(errors),
-                    own.sum() * width,
-                    spare * width,
+                    _explained(means, sizes, axes) / error,
+                    math.prod(sizes.shape[axis] - 1 for axis in axes) * width,
+                    (len(values) - sizes.size) * width,
                     sphericity,
                 )
+
+
+def group_means(values: Floats, factors: list[Ints]) -> tuple[Floats, Ints]:
+    """Means over the subjects of each group, and the groups' sizes, with an axis for each factor."""
+    shape = tuple(int(x.max()) + 1 for x in factors)
+    group = np.ravel_multi_index(factors, shape) if factors else np.zeros(len(values), np.int64)
+    sizes = np.bincount(group, minlength=math.prod(shape))
+    sums = np.zeros((len(sizes), values[0].size))
+    np.add.at(sums, group, values.reshape(len(values), -1))
+    return (sums / sizes[:, None]).reshape(shape + values.shape[1:]), sizes.reshape(shape)
+
+
+def _explained(means: Floats, sizes: Ints, axes: list[int]) -> float:
+    """The Type III sum of squares of the effect of the factors on `axes`.
+
+    Each group counts once in the means over the other factors. The effect is what the simpler
+    effects leave unexplained in those means, each weighted by its precision.
+    """
+    others = tuple(axis for axis in range(sizes.ndim) if axis not in axes)
+    marginal = means.mean(axis=others).reshape(-1, means.shape[-1])
+    merged = sizes.size / len(marginal)
+    weights = np.sqrt(merged / np.mean(1 / sizes, axis=others)).reshape(-1, 1)
+    rest = weights * marginal
+    if axes:
+        shape = [sizes.shape[axis] for axis in axes]
+        simpler = [
+            reduce(
+                np.kron, [np.ones((k, 1)) if i == without else np.eye(k) for i, k in enumerate(shape)]
+            )
+            for without in range(len(axes))
+        ]
+        design = weights * np.hstack(simpler)
+        rest = rest - design @ np.linalg.lstsq(design, rest)[0]
+    return float((rest**2).sum())
 
 
 def _f_test(effect: str, ratio: float, df: float, df_error: float, sphericity: float) -> Test:
@@ -178,11 +203,6 @@ def _limits(cdf: Callable[[float], float], low: float, high: float) -> list[floa
         optimize.brentq(excess, low, high, (x,)) if excess(low, x) > 0 > excess(high, x) else low
         for x in (0.975, 0.025)
     ]
-
-
-def _contrasts(levels: int) -> Floats:
-    """Orthonormal columns that each sum to zero."""
-    return np.linalg.qr(np.column_stack([np.ones(levels), np.eye(levels)[:, 1:]]))[0][:, 1:]
 
 
 def _subsets(names: list[str]) -> list[tuple[str, ...]]:
