@@ -31,10 +31,12 @@ def _explained(design: Design, outcome: Floats) -> float:
     )
     total = 0.0
     for pattern in design.patterns:
-        rows = pattern.matrix[:, pattern.owner == 0]
-        projected = (sums[pattern.units] @ rows)[..., None]
-        gram = (rows.T * sizes[pattern.units][:, None, :]) @ rows
-        total += float((projected * np.linalg.solve(gram, projected)).sum())
+        of_drift = pattern.slot_owner == 0
+        rows = pattern.matrix[None, :, of_drift]
+        grouping = pattern.grouping.of_slots(of_drift)
+        projected = grouping.products(rows, sums[pattern.units, None])
+        gram = grouping.products(rows * sizes[pattern.units, None], rows)
+        total += float((grouping.total(projected) * grouping.solve(gram, projected)).sum())
     return total
 
 

@@ -7,7 +7,8 @@ import polars as pl
 
 from ezdiffusion.base.arrays import Z95, Floats, Ints
 from ezdiffusion.data.sample import Sample
-from ezdiffusion.fitting.designs import Pattern, coefficient_table, linear
+from ezdiffusion.fitting.designs import Pattern, coefficient_table
+from ezdiffusion.fitting.grouping import Covariance, Rows
 from ezdiffusion.fitting.interface import wald
 from ezdiffusion.model.parameters import PARAMETERS
 
@@ -23,17 +24,17 @@ class Collector:
         self.tables: list[pl.DataFrame] = []
 
     def add(
-        self, pattern: Pattern, cells: Ints, rows: Floats, x: Floats, covariance: Floats | None
+        self, pattern: Pattern, cells: Ints, rows: Rows, x: Floats, covariance: Covariance | None
     ) -> None:
         """`rows` has the design of each of a block's `cells`."""
         for i, name in enumerate(self.free):
-            own = rows * (pattern.owner == PARAMETERS.index(name))
-            self.found[0, i, cells], self.found[1, i, cells] = linear(own, x, covariance)
+            own = Rows(rows.grouping, rows.matrix * (pattern.slot_owner == PARAMETERS.index(name)))
+            self.found[0, i, cells], self.found[1, i, cells] = own.estimates(x, covariance)
         if pattern.terms:
             squared = np.isin(pattern.owner, [PARAMETERS.index(name) for name in SQUARED])
             x = np.where(squared, np.sqrt(np.abs(x)), x)
             slope = np.where(squared, 0.5 / np.maximum(x, 1e-3), 1)
-            scaled = None if covariance is None else covariance * slope[:, None] * slope[..., None]
+            scaled = None if covariance is None else covariance.scaled(slope)
             subjects = self.sample.cells["subject"].gather(cells[:, 0])
             self.tables.append(coefficient_table(subjects, pattern, x, scaled))
 
@@ -70,14 +71,3 @@ class Collector:
             return None
         order = pl.Enum(self.sample.cells["subject"].unique(maintain_order=True))
         return pl.concat(self.tables).sort(pl.col("subject").cast(order), maintain_order=True)
-
-
-def covariance_of(information: Floats) -> Floats:
-    """Each block's inverse; NaN where the data cannot tell its coefficients apart."""
-    covariance, diagonal = np.full_like(information, np.nan), np.diagonal(information, 0, 1, 2)
-    blocks = np.isfinite(information).all(axis=(1, 2)) & (diagonal > 0).all(axis=1)
-    sizes = np.sqrt(diagonal[blocks, None] * diagonal[blocks, :, None])
-    roots, vectors = np.linalg.eigh(information[blocks] / sizes)
-    roots = np.where(roots[:, :1] > 1e-13, roots, np.nan)
-    covariance[blocks] = (vectors / roots[:, None]) @ vectors.transpose(0, 2, 1) / sizes
-    return covariance

@@ -2,10 +2,12 @@
 
 Without formulas, each cell is a *block* of its own. With them, each subject is. A block's *units*
 are its cells or, where a predictor varies within a cell, each cell's values of the predictor.
+Where a condition has many levels, such as items, it puts a block's units into *groups*.
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 import polars as pl
@@ -14,12 +16,14 @@ from ezdiffusion.base.arrays import Z95, Array, Floats, Ints, Mask
 from ezdiffusion.base.errors import InputError
 from ezdiffusion.data.sample import Sample
 from ezdiffusion.data.values import Labels
+from ezdiffusion.fitting.bases import Basis, Factored, for_levels, require_few
 from ezdiffusion.fitting.formulas import Formula, Rule
-from ezdiffusion.fitting.matrices import Matrix, as_column, independent, model_matrix
+from ezdiffusion.fitting.grouping import Covariance, Grouping, Rows
+from ezdiffusion.fitting.matrices import Matrix, as_column, model_matrix
 from ezdiffusion.model.parameters import PARAMETERS
 
 VARIABILITIES = PARAMETERS[4:]
-MOST_COEFFICIENTS = 1000
+FEW_LEVELS = 12  # up to here a full matrix is as fast as groups
 
 
 @dataclass(frozen=True)
@@ -28,11 +32,12 @@ class Pattern:
 
     Attributes:
         units: Blocks by units.
-        matrix: Units by coefficients. It spans what the formulas span, in a basis fit for searching.
+        matrix: Units by slots. It spans what the formulas span, in a basis fit for searching.
         owner: Each coefficient's parameter, as an index into `PARAMETERS`.
         direct: Whether a coefficient is itself its parameter's value in some units.
         terms: The formulas' own coefficients, as parameter and name.
         to_terms: Takes our coefficients to those; NaN where this design cannot tell.
+        grouping: Which coefficients a unit's slots stand for.
     """
 
     units: Ints
@@ -40,16 +45,26 @@ class Pattern:
     owner: Ints
     direct: Mask
     terms: list[tuple[str, str]]
-    to_terms: Floats
+    to_terms: Floats | Rows
+    grouping: Grouping = field(default_factory=Grouping)
+
+    @property
+    def size(self) -> int:
+        """The number of coefficients that are in use."""
+        return len(self.owner) - int(self.grouping.unused.sum())
+
+    @cached_property
+    def slot_owner(self) -> Ints:
+        return np.asarray(self.grouping.in_slots(self.owner[None])[0, 0])
 
     def project(self, values: Floats, weights: Array) -> Floats:
         """The coefficients nearest to `values`, of blocks by starts by units by parameters."""
         if self.matrix.shape[0] == 1:
             return np.asarray(values[:, :, 0, self.owner] / self.matrix[0])
-        weighted = self.matrix * weights[:, :, None]
-        gram = (weighted.transpose(0, 2, 1) @ self.matrix) * (self.owner == self.owner[:, None])
-        sums = np.einsum("buk,bsuk->bks", weighted, values[..., self.owner])
-        return np.linalg.solve(gram, sums).transpose(0, 2, 1)
+        owner, weighted = self.slot_owner, self.matrix * weights[:, :, None]
+        gram = self.grouping.products(weighted, self.matrix[None]) * (owner == owner[:, None])
+        shares = weighted[..., None] * np.moveaxis(values[..., owner], 1, -1)
+        return self.grouping.solve(gram, self.grouping.by_group(shares).sum(axis=2)).mT
 
 
 @dataclass(frozen=True)
@@ -60,13 +75,13 @@ class Design:
     trial_unit: Ints
     unit_cell: Ints
 
-    def cell_rows(self, pattern: Pattern, sizes: Ints) -> tuple[Ints, Floats, Floats]:
-        """A pattern's cells, which units each has, and the mean of their rows in the matrix."""
+    def cell_rows(self, pattern: Pattern, sizes: Ints) -> tuple[Ints, Ints, Rows]:
+        """A pattern's cells, each one's first unit, and the mean of its units' rows in the matrix."""
         cells = self.unit_cell[pattern.units]
-        _, first, local = np.unique(cells[0], return_index=True, return_inverse=True)
-        member = 1.0 * (local == np.arange(len(first))[:, None])
-        weights = member * sizes[pattern.units[0]]
-        return cells[:, first], member, weights @ pattern.matrix / weights.sum(axis=1)[:, None]
+        first = np.unique(cells[0], return_index=True)[1]
+        weights = sizes[pattern.units[0], None]
+        means = np.add.reduceat(weights * pattern.matrix, first) / np.add.reduceat(weights, first)
+        return cells[:, first], first, Rows(pattern.grouping.of_rows(first), means)
 
 
 def separate_cells(sample: Sample, free: list[str], usable: Mask) -> Design:
@@ -83,27 +98,48 @@ def tied_cells(sample: Sample, rules: Mapping[str, Rule], usable: Mask) -> Desig
     varying = {x for rule in formulas.values() for x in rule.columns if x in sample.predictors}
     trial_unit, unit_cell, predictors = units_of(sample, sorted(varying))
     matrices = {name: unit_matrix(sample, x, unit_cell, predictors) for name, x in formulas.items()}
-    groups = {x: sample.group_cells(y)[unit_cell] for x, y in rules.items() if isinstance(y, list)}
+    levels = {x: sample.group_cells(y)[unit_cell] for x, y in rules.items() if isinstance(y, list)}
+    condition = _grouping_condition(sample, rules)
+    group = sample.group_cells([condition] if condition else [])[unit_cell]
 
     units = np.flatnonzero(usable[unit_cell])
     subject = sample.group_cells(["subject"])[unit_cell[units]]
     alike: dict[bytes, list[Ints]] = {}
     for block in np.split(units, np.flatnonzero(np.diff(subject)) + 1) if len(units) else []:
         parts: list[Array] = [unit_cell[block] - unit_cell[block[0]]]
-        parts += [codes[block] for codes in groups.values()]
-        parts += [matrix.values[block] for matrix in matrices.values()]
+        parts += [codes[block] for codes in (group, *levels.values())]
+        parts += [x[block] for matrix in matrices.values() for x in (matrix.columns, matrix.entries)]
         parts += [block] * bool(varying)  # units differ in size, and so do their cells' means
         alike.setdefault(b"".join(part.tobytes() for part in parts), []).append(block)
 
+    terms = [(name, x) for name in rules if name in matrices for x in matrices[name].names]
     patterns, told = [], {name: np.zeros(len(x.names), bool) for name, x in matrices.items()}
     for blocks in alike.values():
-        patterns.append(_pattern(np.array(blocks), list(rules), matrices, groups, told))
+        first = blocks[0]
+        present, own = np.unique(group[first], return_inverse=True)
+        own_group = own if len(present) > FEW_LEVELS else None
+        factored = {name: Factored(x, first, own_group, condition) for name, x in matrices.items()}
+        bases = {}
+        for name in rules:
+            if name in factored:
+                told[name] |= factored[name].added
+                bases[name] = _basis(name, matrices[name], factored[name], first, own_group)
+            else:
+                bases[name] = for_levels(levels[name][first], own_group)
+        patterns.append(_pattern(np.array(blocks), own, bases, factored, terms))
     for name, added in told.items():
         if patterns and not added.all():
             raise _unidentified(
                 name, formulas[name], ":".join(matrices[name].terms[int(added.argmin())])
             )
     return Design(patterns, trial_unit, unit_cell)
+
+
+def _grouping_condition(sample: Sample, rules: Mapping[str, Rule]) -> str:
+    """Of the conditions in the rules, the one with the most levels within subjects, if it has many."""
+    named = {x for rule in rules.values() for x in (rule if isinstance(rule, list) else rule.columns)}
+    many = [x for x in sample.conditions if x in named and sample.cells[x].n_unique() > FEW_LEVELS]
+    return max(many, key=lambda x: sample.cells.select("subject", x).n_unique(), default="")
 
 
 def _unidentified(parameter: str, formula: Formula, term: str) -> InputError:
@@ -137,62 +173,63 @@ def unit_matrix(
     return model_matrix(formula, columns, len(unit_cell))
 
 
+def _basis(
+    name: str, matrix: Matrix, factored: Factored, units: Ints, group: Ints | None
+) -> Basis:
+    """If a formula leaves each different row free, the rows' own values are the coefficients."""
+    rows = np.hstack([matrix.columns[units], matrix.entries[units]])
+    distinct, level = np.unique(rows, axis=0, return_inverse=True)
+    if factored.rank == len(distinct):
+        return for_levels(level.ravel(), group)
+    if name in VARIABILITIES:
+        raise InputError(f"{name} can only have a value for each level. Write C(x), or a * b.")
+    return factored.basis()
+
+
 def _pattern(
     units: Ints,
-    free: list[str],
-    matrices: dict[str, Matrix],
-    groups: dict[str, Ints],
-    told: dict[str, Mask],
+    group: Ints,
+    bases: dict[str, Basis],
+    factored: dict[str, Factored],
+    terms: list[tuple[str, str]],
 ) -> Pattern:
-    """Also marks in `told` each formula's columns that this design identifies."""
-    bases: list[Floats] = []
-    direct, terms, maps = [], [], []
-    for name in free:
-        rows: Array = (
-            matrices[name].values[units[0]] if name in matrices else groups[name][units[0], None]
-        )
-        distinct, level = np.unique(rows, axis=0, return_inverse=True)
-        saturated, basis = True, np.zeros((0, 0))
-        if name in matrices:
-            basis, added = independent(rows)
-            told[name] |= added
-            saturated = basis.shape[1] == len(distinct)
-        if name in VARIABILITIES and not saturated:
-            raise InputError(f"{name} can only have a value for each level. Write C(x), or a * b.")
-        if sum(x.shape[1] for x in bases) + (len(distinct) if saturated else 0) > MOST_COEFFICIENTS:
-            raise InputError(
-                f"A subject has over {MOST_COEFFICIENTS:,} coefficients. Tie more of them."
-            )
-        bases.append(
-            np.eye(len(distinct))[level.ravel()] if saturated else basis * len(rows) ** 0.5
-        )
-        direct += [saturated] * bases[-1].shape[1]
-        if name in matrices:
-            inverse = np.linalg.pinv(rows)
-            estimable = np.isclose(np.diag(inverse @ rows), 1)
-            terms += [(name, term) for term in matrices[name].names]
-            maps.append((name, np.where(estimable[:, None], inverse @ bases[-1], np.nan)))
-    owner = np.repeat([PARAMETERS.index(name) for name in free], [x.shape[1] for x in bases])
-    to_terms = np.zeros((len(terms), len(owner)))
-    for name, part in maps:
-        own = [parameter == name for parameter, _ in terms]
-        to_terms[np.ix_(own, owner == PARAMETERS.index(name))] = part
-    return Pattern(units, np.hstack(bases), owner, np.array(direct), terms, to_terms)
+    local = np.hstack([x.local for x in bases.values()])
+    matrix = np.hstack([local, *(x.shared for x in bases.values())])
+    require_few(matrix.shape[1])
+    grouping = Grouping()
+    if local.size:
+        unused = np.ones((group.max() + 1, local.shape[1]), bool)
+        unit, slot = np.nonzero(local)
+        unused[group[unit], slot] = False
+        grouping = Grouping(group, unused)
 
+    parameters = [PARAMETERS.index(name) for name in bases]
+    local_owner = np.repeat(parameters, [x.local.shape[1] for x in bases.values()])
+    shared_owner = np.repeat(parameters, [x.shared.shape[1] for x in bases.values()])
+    owner = np.concatenate([np.tile(local_owner, grouping.count), shared_owner])
+    is_direct = np.zeros(len(PARAMETERS), bool)
+    is_direct[parameters] = [x.direct for x in bases.values()]
+    direct = is_direct[owner]
+    direct[: grouping.unused.size] &= ~grouping.unused.ravel()
 
-def linear(rows: Floats, x: Floats, covariance: Floats | None) -> tuple[Floats, Floats]:
-    """`rows @ x` for each block, and its standard error."""
-    values = x @ rows.T
-    if covariance is None:
-        return values, np.full_like(values, np.nan)
-    return values, np.sqrt(np.abs(((rows @ covariance) * rows).sum(axis=-1)))
+    slot_owner = np.concatenate([local_owner, shared_owner])
+    parts = [
+        factored[name].coefficients(grouping, matrix * (slot_owner == PARAMETERS.index(name)))
+        for name in bases
+        if name in factored
+    ]
+    to_terms = Rows.stacked(parts) if parts else np.zeros((0, len(owner)))
+    return Pattern(units, matrix, owner, direct, terms, to_terms, grouping)
 
 
 def coefficient_table(
-    subjects: pl.Series, pattern: Pattern, x: Floats, covariance: Floats | None
+    subjects: pl.Series, pattern: Pattern, x: Floats, covariance: Covariance | None
 ) -> pl.DataFrame:
     """The formulas' coefficients for a pattern's subjects."""
-    values, errors = (part.ravel() for part in linear(pattern.to_terms, x, covariance))
+    rows = pattern.to_terms
+    if not isinstance(rows, Rows):
+        rows = Rows(pattern.grouping, rows)
+    values, errors = (part.ravel() for part in rows.estimates(x, covariance))
     columns = {
         "subject": subjects.gather(np.repeat(np.arange(len(x)), len(pattern.terms))),
         "parameter": [parameter for parameter, _ in pattern.terms] * len(x),

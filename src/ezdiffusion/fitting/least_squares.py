@@ -12,8 +12,9 @@ from ezdiffusion.base.arrays import Floats, Ints, Mask
 from ezdiffusion.base.errors import InputError
 from ezdiffusion.data.sample import Sample
 from ezdiffusion.fitting import flags
-from ezdiffusion.fitting.collecting import Collector, covariance_of
+from ezdiffusion.fitting.collecting import Collector
 from ezdiffusion.fitting.designs import Pattern, separate_cells, tied_cells
+from ezdiffusion.fitting.grouping import Rows
 from ezdiffusion.fitting.interface import Estimates, Spec
 from ezdiffusion.fitting.summaries import Summaries
 from ezdiffusion.model import equations
@@ -89,16 +90,16 @@ def estimate(sample: Sample, summaries: Summaries, spec: Spec) -> Estimates:
     own, total, df, spent, trials = np.full((5, len(sample)), np.nan)
     converged = np.ones(len(sample), bool)
     for pattern in design.patterns:
-        cells, size = pattern.units, len(pattern.owner)
+        cells, size = pattern.units, pattern.size
         x, squares, information, done = _minimise(
             pattern, targets.at(cells), fixed, summaries.timed[cells]
         )
         collector.add(
             pattern,
             cells,
-            pattern.matrix,
+            Rows(pattern.grouping, pattern.matrix),
             x,
-            covariance_of(information) if spec.intervals else None,
+            pattern.grouping.covariance(information) if spec.intervals else None,
         )
         own[cells], total[cells], converged[cells] = (
             squares,
@@ -129,27 +130,26 @@ def _minimise(
     pattern: Pattern, targets: Targets, fixed: Floats, sizes: Floats
 ) -> tuple[Floats, Floats, Floats, Mask]:
     """Gauss-Newton on all blocks at once: coefficients, each cell's χ², information, convergence."""
-    spread = pattern.matrix[:, None, :] * (pattern.owner == np.arange(3)[:, None])
+    grouping, slots = pattern.grouping, pattern.matrix.shape[1]
+    parameters = np.arange(len(CORE))
+    spread = pattern.matrix[:, None, :] * (pattern.slot_owner == parameters[:, None])
+    owned = pattern.owner[:, None] == parameters
 
     def measure(blocks: Ints, x: Floats) -> tuple[Floats, Floats, Floats]:
-        residuals, jacobian = targets.at(blocks).residuals(
-            fixed + np.einsum("upk,bk->bup", spread, x)
-        )
-        design = (jacobian @ spread).reshape(len(x), -1, x.shape[1]).transpose(0, 2, 1)
-        return (
-            (residuals**2).sum(axis=-1),
-            design @ design.transpose(0, 2, 1),
-            design @ residuals.reshape(len(x), -1, 1),
-        )
+        values = fixed + grouping.times(pattern.matrix, x[..., None] * owned)
+        residuals, jacobian = targets.at(blocks).residuals(values)
+        design = grouping.by_group(jacobian @ spread).reshape(len(x), grouping.count, -1, slots)
+        misses = grouping.by_group(residuals).reshape(len(x), grouping.count, -1, 1)
+        return (residuals**2).sum(axis=-1), design.mT @ design, design.mT @ misses
 
     x = pattern.project(targets.own[:, None], sizes)[:, 0]
     blocks, lengths = np.arange(len(x)), np.ones(len(x))
     squares, information, pull = measure(blocks, x)
     done = np.zeros(len(x), bool)
     for _ in range(MOST_STEPS):
-        ridge = information[blocks] * (1 + 1e-12 * np.eye(x.shape[1])) + 1e-200 * np.eye(x.shape[1])
-        step = np.linalg.solve(ridge, pull[blocks])
-        gain = (step * pull[blocks]).sum(axis=(1, 2))
+        ridge = information[blocks] * (1 + 1e-12 * np.eye(slots)) + 1e-200 * np.eye(slots)
+        step = grouping.solve(ridge, pull[blocks])
+        gain = (step * grouping.total(pull[blocks])).sum(axis=(1, 2))
         done[blocks] = gain * lengths[blocks] < CLOSE_ENOUGH * (1 + squares[blocks].sum(axis=1))
         going = ~done[blocks] & np.isfinite(gain)
         if not len(blocks := blocks[going]):

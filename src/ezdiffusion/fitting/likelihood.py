@@ -11,7 +11,7 @@ from ezdiffusion.base.errors import InputError
 from ezdiffusion.base.parallel import spread
 from ezdiffusion.data.sample import Sample
 from ezdiffusion.fitting import coding, flags
-from ezdiffusion.fitting.collecting import SQUARED, Collector, covariance_of
+from ezdiffusion.fitting.collecting import SQUARED, Collector
 from ezdiffusion.fitting.designs import (
     VARIABILITIES,
     Design,
@@ -20,6 +20,7 @@ from ezdiffusion.fitting.designs import (
     tied_cells,
 )
 from ezdiffusion.fitting.formulas import Formula, Rule
+from ezdiffusion.fitting.grouping import Rows
 from ezdiffusion.fitting.interface import Estimates, Spec
 from ezdiffusion.fitting.packing import pack
 from ezdiffusion.fitting.starts import BINNED_STARTS, FULL_STARTS, SIMPLE_STARTS, Rough
@@ -51,18 +52,20 @@ def fit_model(
     converged, limited = np.ones(len(sample), bool), np.zeros(len(sample), bool)
     for batch in _search(sample, spec, design, mirrored, fixed, sizes, penalties):
         pattern, found = batch.pattern, batch.found
-        cells, member, rows = design.cell_rows(pattern, sizes)
+        cells, first_units, rows = design.cell_rows(pattern, sizes)
         covariance = None
         if spec.intervals:
             # Bounds count as information. Near zero drift, a start range first acts just like a
             # shorter non-decision time, and only its bounds keep that one's error finite.
             lower, upper, _, precision = batch.limits.transpose(1, 0, 2)
-            penalty = (precision + 12 / (upper - lower) ** 2)[:, None] * np.eye(len(pattern.owner))
-            covariance = covariance_of(found.information + penalty)
+            penalty = pattern.grouping.on_diagonal(precision + 12 / (upper - lower) ** 2)
+            covariance = pattern.grouping.covariance(found.information + penalty)
             # Allow for the bias that penalties cause if the truth spreads twice as wide as they do.
-            covariance += 3 * (covariance * precision[:, None]) @ covariance
+            if penalties:
+                covariance = covariance.widened(3 * precision)
         collector.add(pattern, cells, rows, found.coefficients, covariance)
-        loglik[cells], spent[cells] = found.loglik @ member.T, len(pattern.owner) / cells.shape[1]
+        loglik[cells] = np.add.reduceat(found.loglik, first_units, axis=1)
+        spent[cells] = pattern.size / cells.shape[1]
         trials[cells] = sample.sizes[cells].sum(axis=1)[:, None]
         converged[cells], limited[cells] = found.converged[:, None], batch.at_limit(rows)
     values = collector.values(fixed)
@@ -115,12 +118,12 @@ class Batch:
     limits: Floats
     found: Fitted
 
-    def at_limit(self, rows: Floats) -> Mask:
+    def at_limit(self, rows: Rows) -> Mask:
         """Blocks by cells. A variability of zero is an ordinary result, and does not count."""
         x, lower, upper = self.found.coefficients, self.limits[:, 0], self.limits[:, 1]
         owner = self.pattern.owner  # the share of contaminants has a flag of its own
         pressed = ((x >= upper) & (owner < 7)) | ((x <= lower) & (owner < 4))
-        return np.asarray(pressed @ (rows != 0).T)
+        return rows.grouping.times(np.abs(rows.matrix), 1.0 * pressed[..., None])[..., 0] > 0
 
 
 def _search(
@@ -147,6 +150,7 @@ def _search(
     for pattern in design.patterns:
         cells, unit_sizes = design.unit_cell[pattern.units], sizes[pattern.units]
         (blocks, units), size = pattern.units.shape, len(pattern.owner)
+        grouping, slots = pattern.grouping, pattern.matrix.shape[1]
         limits = _limits(pattern, bounds[cells], priors)
         first = pattern.project(starts[cells].transpose(0, 2, 1, 3), unit_sizes)
         first = np.ascontiguousarray(np.clip(first, limits[:, None, 0], limits[:, None, 1]))
@@ -154,11 +158,11 @@ def _search(
             np.full((blocks, size), np.nan),
             np.full((blocks, units), np.nan),
             np.zeros(blocks, bool),
-            np.full((blocks * spec.intervals, size, size), np.nan),
+            np.full((blocks * spec.intervals, grouping.count, slots, slots), np.nan),
         )
         batches.append(Batch(pattern, limits, found))
         kernel_design = objective.Design(
-            np.ascontiguousarray(pattern.matrix), pattern.owner, constants
+            np.ascontiguousarray(pattern.matrix), pattern.owner, constants, grouping.group, grouping.local
         )
         cost = (unit_sizes.sum() / blocks + 300 * units) / (30 if simple else 1)
         agreeing = len(table) if simple else 2 if penalties else 3

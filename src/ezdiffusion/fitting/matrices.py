@@ -1,29 +1,49 @@
 """A formula's model matrix. The first level of each factor, in sorted order, is the reference."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import product
 
 import numpy as np
 import polars as pl
 
-from ezdiffusion.base.arrays import Floats, Mask
+from ezdiffusion.base.arrays import Floats, Ints, Mask
 from ezdiffusion.base.errors import InputError
 from ezdiffusion.data.values import NUMBER, Labels
 from ezdiffusion.fitting.formulas import Formula, Term
 
 INTERCEPT = "Intercept"
-MOST_COLUMNS = 1000
+MOST_COLUMNS = 50_000
+MOST_IN_FULL = 1000
 Column = Labels | Floats
 
 
 @dataclass(frozen=True)
 class Matrix:
-    """`names` and `terms` label the columns: `load[high]` belongs to the term `load`."""
+    """`names` and `terms` label the columns: `load[high]` belongs to the term `load`.
 
-    values: Floats
+    In any row, at most one of a term's columns is not zero, so only that one is stored.
+
+    Attributes:
+        columns: Rows by the formula's terms: which column that is.
+        entries: Its value.
+    """
+
+    columns: Ints
+    entries: Floats
     names: list[str]
     terms: list[Term]
+
+    @cached_property
+    def values(self) -> Floats:
+        """Rows by columns."""
+        if len(self.names) > MOST_IN_FULL:
+            raise InputError(f"A formula has over {MOST_IN_FULL:,} coefficients. Simplify it.")
+        values = np.zeros((len(self.entries), len(self.names)))
+        np.put_along_axis(values, self.columns, self.entries, axis=1)
+        return values
 
 
 def as_column(labels: pl.Series, formula: Formula) -> Column:
@@ -35,47 +55,62 @@ def as_column(labels: pl.Series, formula: Formula) -> Column:
 
 
 def model_matrix(formula: Formula, columns: Mapping[str, Column], rows: int) -> Matrix:
-    found: list[tuple[str, Term, Floats]] = [
-        (INTERCEPT, (INTERCEPT,), np.ones(rows))
-    ] * formula.intercept
+    names: list[str] = []
+    terms: list[Term] = []
+    places, entries = [], []
+    if formula.intercept:
+        names.append(INTERCEPT)
+        terms.append((INTERCEPT,))
+        places.append(np.zeros(rows, np.int64))
+        entries.append(np.ones(rows))
     present = {frozenset(term) for term in formula.terms}
     spanned = formula.intercept  # whether the columns so far can make a constant
     for term in formula.terms:
         # A factor needs no column for its reference if the rest of the term is in the model.
         rests = [frozenset(term) - {name} for name in term]
         contrasts = [rest in present if rest else spanned for rest in rests]
-        parts = [_parts(name, columns[name], x) for name, x in zip(term, contrasts, strict=True)]
-        if len(found) + np.prod([len(part) for part in parts], dtype=float) > MOST_COLUMNS:
+        parts = [_part(name, columns[name], x) for name, x in zip(term, contrasts, strict=True)]
+        if len(names) + math.prod(len(labels) for labels, _, _ in parts) > MOST_COLUMNS:
             raise InputError(f"The formula {formula} has over {MOST_COLUMNS:,} coefficients.")
-        made = [
-            (
-                ":".join(name for name, _ in each),
-                term,
-                np.prod([x for _, x in each], axis=0),
-            )
-            for each in product(*parts)
-        ]
+        made = [":".join(each) for each in product(*(labels for labels, _, _ in parts))]
+        place, entry = np.zeros(rows, np.int64), np.ones(rows)
+        for labels, own_place, own_entry in parts:
+            place = place * len(labels) + own_place
+            entry = entry * own_entry
         if all(isinstance(columns[name], Labels) for name in term) and not any(contrasts):
-            made = [column for column in made if column[2].any()][spanned:]
+            kept = np.unique(place[entry != 0])[int(spanned) :]
+            made = [made[k] for k in kept]
+            entry = entry * np.isin(place, kept)
+            place = np.searchsorted(kept, place)
             spanned = True
-        found += made or [(":".join(term), term, np.zeros(rows))]
-    names, terms, values = zip(*found, strict=True)
-    return Matrix(np.column_stack(values), list(names), list(terms))
+        made = made or [":".join(term)]
+        places.append(len(names) + np.where(entry != 0, place, 0))
+        entries.append(entry + 0.0)  # so that −0 and 0 are one value
+        names += made
+        terms += [term] * len(made)
+    return Matrix(np.column_stack(places), np.column_stack(entries), names, terms)
 
 
-def _parts(name: str, column: Column, contrast: bool) -> list[tuple[str, Floats]]:
+def _part(name: str, column: Column, contrast: bool) -> tuple[list[str], Ints | int, Floats]:
+    """The names of one variable's columns, which of them each row is in, and its entry there."""
     if not isinstance(column, Labels):
-        return [(name, column)]
-    levels = [(i, level) for i, level in enumerate(column.values) if level is not None]
-    return [(f"{name}[{level}]", 1.0 * (column.codes == i)) for i, level in levels[contrast:]]
+        return [name], 0, column
+    labels = [f"{name}[{level}]" for level in column.values if level is not None][contrast:]
+    place = column.codes.astype(np.int64) - contrast
+    return labels, place, 1.0 * ((place >= 0) & (place < len(labels)))
 
 
-def independent(values: Floats) -> tuple[Floats, Mask]:
-    """An orthonormal basis, built from left to right, and which columns added to it."""
+def independent(values: Floats, sizes: Floats | None = None) -> tuple[Floats, Mask]:
+    """An orthonormal basis, built from left to right, and which columns added to it.
+
+    If something has been taken out of the columns already, `sizes` are their norms before that.
+    """
+    if sizes is None:
+        sizes = np.linalg.norm(values, axis=0)
     basis, added = np.zeros(values.shape), np.zeros(values.shape[1], bool)
     for k, column in enumerate(values.T):
         rest = column - basis @ (basis.T @ column)
         rest -= basis @ (basis.T @ rest)
-        if (size := np.linalg.norm(rest)) > 1e-9 * np.linalg.norm(column):
+        if (size := np.linalg.norm(rest)) > 1e-9 * sizes[k]:
             basis[:, k], added[k] = rest / size, True
     return basis[:, added], added

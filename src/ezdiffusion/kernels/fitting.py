@@ -22,7 +22,7 @@ class Fitted(NamedTuple):
 
     Attributes:
         loglik: Of each unit; NaN if no start was possible.
-        information: The sum of the scores' outer products. Left empty, it is skipped.
+        information: Each group's sum of the scores' outer products. Left empty, it is skipped.
     """
 
     coefficients: Floats

@@ -52,11 +52,18 @@ class Data(NamedTuple):
 
 
 class Design(NamedTuple):
-    """Coefficient `k` adds `matrix[unit, k]` times itself to parameter `owner[k]`."""
+    """A unit's slot `s` stands for a coefficient `k`, which adds `matrix[unit, s]` times itself to
+    the parameter `owner[k]`.
+
+    The first `local` slots stand for coefficients that only the unit's `group` has, and all groups
+    share the rest. Coefficients are ordered by group, with the shared ones last.
+    """
 
     matrix: Floats
     owner: Ints
     fixed: Floats
+    group: Ints = np.zeros(0, np.int64)
+    local: int = 0
 
 
 class Work(NamedTuple):
@@ -83,6 +90,25 @@ def workspace(data: Data, units: int) -> Work:
         np.empty((units, WIDTH)),
         np.empty((units, WIDTH * WIDTH)),
     )
+
+
+@inlined
+def group_count(design: Design) -> int:
+    shared = design.matrix.shape[1] - design.local
+    return (len(design.owner) - shared) // design.local if design.local else 1
+
+
+@inlined
+def _group_of(design: Design, unit: int) -> int:
+    return int(design.group[unit]) if design.local else 0
+
+
+@inlined
+def coefficient(design: Design, group: int, slot: int) -> int:
+    """The coefficient that a group's slot stands for."""
+    if slot < design.local:
+        return group * design.local + slot
+    return int(len(design.owner) - design.matrix.shape[1] + slot)
 
 
 @inlined
@@ -198,8 +224,10 @@ def evaluate(
     units = len(design.matrix)
     for unit in range(units):
         store(work.parameters, unit * WIDTH, load(design.fixed, 0))
-        for k in range(len(x)):
-            work.parameters[unit, design.owner[k]] += design.matrix[unit, k] * x[k]
+        group = _group_of(design, unit)
+        for slot in range(design.matrix.shape[1]):
+            k = coefficient(design, group, slot)
+            work.parameters[unit, design.owner[k]] += design.matrix[unit, slot] * x[k]
         if not set_unit(work, unit):
             return math.inf
         if curved:
@@ -217,21 +245,29 @@ def evaluate(
 
 @lean
 def chain_gradient(design: Design, work: Work, out: Floats) -> None:
-    for k in range(len(out)):
-        out[k] = 0.0
+    """Each group's share of the gradient, as groups by slots."""
+    for slot in range(out.shape[1]):
+        owner = design.owner[coefficient(design, 0, slot)]
+        for group in range(len(out)):
+            out[group, slot] = 0.0
         for unit in range(len(design.matrix)):
-            out[k] -= design.matrix[unit, k] * work.gradient[unit, design.owner[k]]
+            group = _group_of(design, unit)
+            out[group, slot] -= design.matrix[unit, slot] * work.gradient[unit, owner]
 
 
 @lean
 def chain_curvature(design: Design, work: Work, out: Floats) -> None:
-    size = len(out)
-    for k in range(size):
-        for j in range(size):
-            out[k, j] = 0.0
+    """Each group's share of the curvature, as groups by slots by slots."""
+    slots = out.shape[1]
+    for k in range(slots):
+        row = design.owner[coefficient(design, 0, k)] * WIDTH
+        for group in range(len(out)):
+            for j in range(slots):
+                out[group, k, j] = 0.0
         for unit in range(len(design.matrix)):
             weight = design.matrix[unit, k]
             if weight != 0:
-                for j in range(size):
-                    entry = work.curvature[unit, design.owner[k] * WIDTH + design.owner[j]]
-                    out[k, j] += weight * design.matrix[unit, j] * entry
+                group = _group_of(design, unit)
+                for j in range(slots):
+                    entry = work.curvature[unit, row + design.owner[coefficient(design, 0, j)]]
+                    out[group, k, j] += weight * design.matrix[unit, j] * entry

@@ -1,4 +1,8 @@
-"""A bounded quasi-Newton search, seeded with the outer product of the scores."""
+"""A bounded quasi-Newton search, seeded with the outer product of the scores.
+
+The gradient and the curvature are kept as each group's share, and each share learns on its own
+(Griewank and Toint's partitioned update). A step then costs in proportion to the number of groups.
+"""
 
 import math
 from typing import NamedTuple
@@ -6,14 +10,16 @@ from typing import NamedTuple
 import numpy as np
 
 from ezdiffusion.base.arrays import Floats
-from ezdiffusion.kernels.compiling import helper, lean
+from ezdiffusion.kernels.compiling import helper, inlined, lean
 from ezdiffusion.kernels.objective import (
     Data,
     Design,
     Work,
     chain_curvature,
     chain_gradient,
+    coefficient,
     evaluate,
+    group_count,
 )
 
 STALLED_BUT_FINE = 5e-3
@@ -37,44 +43,109 @@ class Block(NamedTuple):
 
 @lean
 def penalised(
-    data: Data, design: Design, block: Block, x: Floats, work: Work, gradient: Floats, curved: bool
+    data: Data, design: Design, block: Block, x: Floats, work: Work, shares: Floats, curved: bool
 ) -> float:
+    """The objective with its penalties. `shares` gets each group's share of the gradient."""
     value = evaluate(data, block.first, block.last, design, x, work, curved)
     if value < math.inf:
-        chain_gradient(design, work, gradient)
+        chain_gradient(design, work, shares)
         for k in range(len(x)):
-            gradient[k] += block.precision[k] * (x[k] - block.centre[k])
             value += block.precision[k] * (x[k] - block.centre[k]) ** 2 / 2
-            if not abs(gradient[k]) < math.inf:
-                return math.inf
+        for group in range(len(shares)):
+            for slot in range(shares.shape[1]):
+                k = coefficient(design, group, slot)
+                pull = block.precision[k] * (x[k] - block.centre[k])
+                shares[group, slot] += pull if slot < design.local else pull / len(shares)
+                if not abs(shares[group, slot]) < math.inf:
+                    return math.inf
     return value
 
 
 @lean
-def _solve(curvature: Floats, gradient: Floats, held: Floats, factor: Floats, step: Floats) -> None:
-    """The Newton step for the coefficients that are not `held`, by Cholesky's method."""
-    size = len(step)
-    for k in range(size):
+def _add_up(design: Design, shares: Floats, gradient: Floats) -> None:
+    for k in range(len(gradient)):
+        gradient[k] = 0.0
+    for group in range(len(shares)):
+        for slot in range(shares.shape[1]):
+            gradient[coefficient(design, group, slot)] += shares[group, slot]
+
+
+@lean
+def _seed(design: Design, block: Block, work: Work, curvature: Floats) -> None:
+    chain_curvature(design, work, curvature)
+    for group in range(len(curvature)):
+        for slot in range(curvature.shape[1]):
+            k = coefficient(design, group, slot)
+            extra = block.precision[k] + 1 / (block.upper[k] - block.lower[k]) ** 2
+            curvature[group, slot, slot] += extra if slot < design.local else extra / len(curvature)
+
+
+@lean
+def _solve(
+    design: Design, curvature: Floats, gradient: Floats, held: Floats, factor: Floats, step: Floats
+) -> None:
+    """The Newton step for the coefficients that are not `held`, by Cholesky's method.
+
+    Each group's local coefficients are eliminated first. The factor of the shared ones, which
+    takes in all groups, is kept with the first.
+    """
+    groups, slots, local = len(curvature), curvature.shape[1], design.local
+    for k in range(slots):
+        for group in range(groups if k < local else 1):
+            row = coefficient(design, group, k)
+            step[row] = 0.0 if held[row] else -gradient[row]
         for j in range(k + 1):
-            entry = 0.0 if held[k] or held[j] else curvature[k, j]
-            for i in range(j):
-                entry -= factor[k, i] * factor[j, i]
-            if j < k:
-                factor[k, j] = entry / factor[j, j]
+            if j < local:
+                for group in range(groups):
+                    row, column = coefficient(design, group, k), coefficient(design, group, j)
+                    given = curvature[group, k, j]
+                    entry = 0.0 if held[row] or held[column] else given
+                    for i in range(j):
+                        entry -= factor[group, k, i] * factor[group, j, i]
+                    _set_factor(factor, group, k, j, entry, given, step, row, column)
             else:
-                factor[k, k] = math.sqrt(max(entry, 1e-10 * curvature[k, k], 1e-12))
-        step[k] = 0.0 if held[k] else -gradient[k]
-        for i in range(k):
-            step[k] -= factor[k, i] * step[i]
-        step[k] /= factor[k, k]
-    for k in range(size - 1, -1, -1):
-        for i in range(k + 1, size):
-            step[k] -= factor[i, k] * step[i]
-        step[k] /= factor[k, k]
+                row, column = coefficient(design, 0, k), coefficient(design, 0, j)
+                given = entry = 0.0
+                for group in range(groups):
+                    given += curvature[group, k, j]
+                    for i in range(local):
+                        entry -= factor[group, k, i] * factor[group, j, i]
+                entry += 0.0 if held[row] or held[column] else given
+                for i in range(local, j):
+                    entry -= factor[0, k, i] * factor[0, j, i]
+                _set_factor(factor, 0, k, j, entry, given, step, row, column)
+    for k in range(slots - 1, -1, -1):
+        for group in range(groups if k < local else 1):
+            row = coefficient(design, group, k)
+            for i in range(k + 1, slots):
+                step[row] -= factor[group, i, k] * step[coefficient(design, group, i)]
+            step[row] /= factor[group, k, k]
+
+
+@inlined
+def _set_factor(
+    factor: Floats,
+    group: int,
+    k: int,
+    j: int,
+    entry: float,
+    given: float,
+    step: Floats,
+    row: int,
+    column: int,
+) -> None:
+    """Finish one entry of the factor, and carry the forward substitution past it."""
+    if j < k:
+        factor[group, k, j] = entry / factor[group, j, j]
+        step[row] -= factor[group, k, j] * step[column]
+    else:
+        factor[group, k, k] = math.sqrt(max(entry, 1e-10 * given, 1e-12))
+        step[row] /= factor[group, k, k]
 
 
 @lean
 def _direction(
+    design: Design,
     block: Block,
     x: Floats,
     gradient: Floats,
@@ -88,7 +159,7 @@ def _direction(
         held[k] = x[k] <= block.lower[k] if gradient[k] > 0 else x[k] >= block.upper[k]
     again = True
     while again:
-        _solve(curvature, gradient, held, factor, step)
+        _solve(design, curvature, gradient, held, factor, step)
         again = False
         for k in range(len(x)):
             if (step[k] < 0 and x[k] <= block.lower[k]) or (step[k] > 0 and x[k] >= block.upper[k]):
@@ -120,11 +191,14 @@ def _learn(curvature: Floats, moved: Floats, change: Floats, pushed: Floats) -> 
 
 
 @lean
-def _distance(curvature: Floats, x: Floats, y: Floats) -> float:
+def _distance(design: Design, curvature: Floats, x: Floats, y: Floats) -> float:
     total = 0.0
-    for k in range(len(x)):
-        for j in range(len(x)):
-            total += (x[k] - y[k]) * curvature[k, j] * (x[j] - y[j])
+    for group in range(len(curvature)):
+        for k in range(curvature.shape[1]):
+            row = coefficient(design, group, k)
+            for j in range(curvature.shape[1]):
+                column = coefficient(design, group, j)
+                total += (x[row] - y[row]) * curvature[group, k, j] * (x[column] - y[column])
     return total
 
 
@@ -145,31 +219,26 @@ def minimise(
     or when it is plainly heading for that rival's optimum, `rival_x`.
     """
     size = len(x)
-    curvature, factor, rows = np.empty((size, size)), np.empty((size, size)), np.empty((6, size))
-    gradient, step, held, trial, trial_gradient, spare = (
-        rows[0],
-        rows[1],
-        rows[2],
-        rows[3],
-        rows[4],
-        rows[5],
-    )
+    groups, slots = group_count(design), design.matrix.shape[1]
+    curvature, factor = np.empty((groups, slots, slots)), np.empty((groups, slots, slots))
+    shares, trial_shares = np.empty((groups, slots)), np.empty((groups, slots))
+    gradient, step, held, trial = np.empty(size), np.empty(size), np.empty(size), np.empty(size)
+    moved, change, spare = np.empty(slots), np.empty(slots), np.empty(slots)
     value, slope, age, stride = math.inf, -math.inf, 0, 5 * LEAST_STRIDE
     for _ in range(60 + 10 * size):
         if age == 0:
-            value = penalised(data, design, block, x, work, gradient, age == 0)
+            value = penalised(data, design, block, x, work, shares, age == 0)
             if value == math.inf:
                 break
-            chain_curvature(design, work, curvature)
-            for k in range(size):
-                curvature[k, k] += block.precision[k] + 1 / (block.upper[k] - block.lower[k]) ** 2
-        slope = _direction(block, x, gradient, curvature, factor, held, step)
+            _seed(design, block, work, curvature)
+        _add_up(design, shares, gradient)
+        slope = _direction(design, block, x, gradient, curvature, factor, held, step)
         if -slope / 2 < (max(enough, HOPELESS * (value - rival)) if age > 3 else enough):
             break
         if (
             age > 2
             and rival < value < rival + 0.2
-            and _distance(curvature, x, rival_x) < NEAR_RIVAL
+            and _distance(design, curvature, x, rival_x) < NEAR_RIVAL
         ):
             return rival + 1e-6, True
         # Stop at the first bound in the way, unless it is so near that sliding along it is better.
@@ -181,7 +250,7 @@ def minimise(
         for _ in range(MOST_HALVINGS):
             for k in range(size):
                 trial[k] = min(max(x[k] + length * step[k], block.lower[k]), block.upper[k])
-            reached = penalised(data, design, block, trial, work, trial_gradient, age < 0)
+            reached = penalised(data, design, block, trial, work, trial_shares, age < 0)
             if reached < value + 1e-4 * length * slope:
                 break
             parabola = -slope * length / (2 * (reached - value - slope * length))
@@ -191,10 +260,15 @@ def minimise(
                 break
             age = 0
             continue
+        for group in range(groups):
+            for slot in range(slots):
+                k = coefficient(design, group, slot)
+                moved[slot] = trial[k] - x[k]
+                change[slot] = trial_shares[group, slot] - shares[group, slot]
+                shares[group, slot] = trial_shares[group, slot]
+            _learn(curvature[group], moved, change, spare)
         for k in range(size):
-            step[k], held[k] = trial[k] - x[k], trial_gradient[k] - gradient[k]
-            x[k], gradient[k] = trial[k], trial_gradient[k]
+            x[k] = trial[k]
         stride = max(LEAST_STRIDE, 2 * length * math.sqrt(-slope))
-        _learn(curvature, step, held, spare)
-        value, age = reached, (age + 1) % (REFRESH_EVERY + 2 * size)
+        value, age = reached, (age + 1) % (REFRESH_EVERY + 2 * slots)
     return value, -slope < 2 * STALLED_BUT_FINE
