@@ -1,6 +1,9 @@
 """Designs, studies and reports."""
 
+from functools import partial
+
 import numpy as np
+import polars as pl
 
 import ezdiffusion as ezd
 from benchmarks.timing import CLASSIC, SPEED_ACC, Row, best, command, within
@@ -28,9 +31,37 @@ def on_real_data(folder):
     yield within("A constrained full fit of its 204 cells", tied, apart, "separate fits", 3)
 
 
+def with_items(rng, items, pool):
+    """Four subjects, who each see `items` of `pool` items 40 times."""
+    item = np.repeat([rng.permutation(pool)[:items] for _ in range(4)], 40)
+    drift = rng.uniform(0.8, 2.2, pool)[item]
+    rt, correct = ezd.Diffusion(drift, 1.2, 0.35, scale=1).simulate(seed=1)
+    subject = np.arange(len(item)) // (40 * items)
+    names = [f"item{x}" for x in item]
+    table = pl.DataFrame({"subject": subject, "item": names, "rt": rt, "correct": correct})
+    return ezd.read(table, by="item")
+
+
+def growth(rng):
+    tied = {"drift": "~ item", "boundary": "~ 1", "nondecision": "~ 1"}
+    jobs = [
+        ("EZ with a drift for each", 1, lambda x: ezd.fit(x, **tied)),
+        ("The same with nothing tied", 1, lambda x: ezd.fit(x, drift="~ item")),
+        ("The same if subjects see different items", 2, lambda x: ezd.fit(x, **tied)),
+        ("The simple model with a drift for each", 1, lambda x: ezd.fit(x, "simple", **tied)),
+        ("The full model with a drift for each", 1, lambda x: ezd.fit(x, "full", **tied)),
+        ("`compare`", 1, lambda x: ezd.compare(ezd.fit(x), within="item")),
+        ("`select`", 1, lambda x: ezd.select(x, within="item", repeats=2)),
+    ]
+    for name, pools, job in jobs:
+        few, many = (best(partial(job, with_items(rng, n, pools * n))) for n in (50, 500))
+        yield within(f"500 items: {name}", many, few, "50 items", 12)
+
+
 def run(rng, folder):
     if CLASSIC.exists():
         yield from on_real_data(folder)
+    yield from growth(rng)
 
     protocol = Protocol(population := ezd.Population.of_2017(), 100, as_papers=True)
     people = population.draw(rng.standard_normal((33 * 60, 8)))  # a task's worth

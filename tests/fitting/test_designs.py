@@ -1,3 +1,5 @@
+import tracemalloc
+
 import numpy as np
 import polars as pl
 import pytest
@@ -5,7 +7,7 @@ from helpers import EXAMPLE, margin, study, two_choice
 from numpy.testing import assert_allclose
 
 import ezdiffusion as ezd
-from ezdiffusion.fitting import ez2
+from ezdiffusion.fitting import designs, ez2
 from ezdiffusion.fitting.formulas import parse_formula
 from ezdiffusion.fitting.summaries import Summaries
 from ezdiffusion.model.parameters import CORE
@@ -115,6 +117,90 @@ def test_a_subject_who_lacks_the_reference_level_gets_no_false_coefficient():
     fit = ezd.fit(ezd.read(data), drift="~ condition", boundary="~ 1")
     assert fit.coefficients.filter(subject="07", parameter="drift")["estimate"].is_null().all()
     assert fit.table["drift"].null_count() == 0
+
+
+def with_items(rng, items, absent=0.0):
+    """Three subjects see each item under two cues. All but the first lack some cells."""
+    cell = np.arange(3 * items * 2)
+    cell = np.repeat(cell[(cell < 2 * items) | (rng.random(len(cell)) >= absent)], 50)
+    item, cue = cell // 2 % items, cell % 2
+    columns = {
+        "subject": cell // (2 * items),
+        "item": [f"i{x}" for x in item],
+        "cue": np.array(["a", "b"])[cue],
+        "load": 1.5 + 2 * cue,
+    }
+    return simulated(columns, 1 + item / items + 0.3 * cue, by=["item", "cue"])
+
+
+@pytest.mark.parametrize("method", ["ez", "simple", "regularized"])
+@pytest.mark.parametrize(
+    "formulas",
+    [
+        {"drift": "~ item"},
+        {"drift": "~ item", "boundary": "~ 1", "nondecision": "~ 1"},
+        {"drift": "~ item + cue", "boundary": "~ cue", "nondecision": "~ 1"},
+        {"drift": "~ cue * item", "boundary": "~ item", "nondecision": "~ cue"},
+        {"drift": "~ item:load", "boundary": "~ 1", "nondecision": "~ 1"},
+    ],
+)
+def test_items_in_groups_give_the_full_matrix_solution(rng, monkeypatch, method, formulas):
+    trials = with_items(rng, 18, absent=0.25)
+    # With contaminants, each cell's fastest trials can wall off optima of their own.
+    grouped = ezd.fit(trials, method, contaminants=0, **formulas)
+    monkeypatch.setattr(designs, "FEW_LEVELS", 1000)
+    full = ezd.fit(trials, method, contaminants=0, **formulas)
+    # A search stops within about 1e-4 of the best log likelihood, which is 0.014 standard errors.
+    tolerance = 1e-8 if method == "ez" else 0.03
+    pairs = [(grouped.coefficients, full.coefficients, "estimate", "se")]
+    pairs += [(grouped.table, full.table, name, f"{name}_se") for name in CORE]
+    for found, expected, value, error in pairs:
+        assert_allclose(
+            found[value] / expected[error], expected[value] / expected[error], 0, tolerance
+        )
+        assert_allclose(found[error], expected[error], tolerance)
+    assert_allclose(grouped.table["aic"].sum(), full.table["aic"].sum(), 0, tolerance)
+
+
+@pytest.mark.parametrize("formula", ["~ item + cue", "~ cue * item", "~ 0 + item + item:load"])
+def test_coefficients_of_items_are_those_of_least_squares(rng, formula):
+    fit = ezd.fit(with_items(rng, 18, absent=0.3), drift=formula, boundary="~ 1")
+    for subject in "012":
+        cells = fit.table.filter(subject=subject)
+        found = fit.coefficients.filter(subject=subject, parameter="drift")
+        design = np.ones((cells.height, found.height))
+        for k, term in enumerate(found["term"]):
+            for part in term.split(":"):
+                name, _, level = part.rstrip("]").partition("[")
+                if name != "Intercept":
+                    column = cells[name] == level if level else cells[name].cast(float)
+                    design[:, k] *= column.to_numpy()
+        inverse = np.linalg.pinv(design)
+        estimable = np.isclose(np.diag(inverse @ design), 1)
+        expected = np.where(estimable, inverse @ cells["drift"].to_numpy(), np.nan)
+        assert_allclose(found["estimate"], expected, atol=1e-10)
+
+
+@pytest.mark.parametrize(
+    "job",
+    [
+        lambda x: ezd.fit(x, drift="~ item"),
+        lambda x: ezd.fit(x, drift="~ item + cue", boundary="~ 1", nondecision="~ 1"),
+        lambda x: ezd.fit(x, "simple", drift="~ item", boundary="~ 1", nondecision="~ 1"),
+        lambda x: ezd.select(x, within="item", candidates=["none", "drift"], repeats=1),
+        lambda x: ezd.compare(ezd.fit(x), within=["item", "cue"]),
+    ],
+)
+def test_memory_grows_no_faster_than_the_items(rng, job):
+    job(with_items(rng, 15))  # the first call also imports and compiles
+    peaks = []
+    for items in (50, 500):
+        trials = with_items(rng, items)
+        tracemalloc.start()
+        job(trials)
+        peaks.append(tracemalloc.get_traced_memory()[1])
+        tracemalloc.stop()
+    assert peaks[1] < 11 * peaks[0]
 
 
 def test_what_cannot_be_identified_is_refused_by_name(cli):

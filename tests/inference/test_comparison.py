@@ -149,3 +149,18 @@ def test_instruction_moves_the_boundary_and_frequency_the_drift():
     )
     largest = dict(table.sort("effect_size").group_by("effect").agg(pl.last("parameter")).rows())
     assert (largest["condition"], largest["frequency"]) == ("boundary", "drift")
+
+
+def test_two_unbalanced_factors_between_subjects_agree_with_regression(rng):
+    a, b = np.arange(50) % 3, np.arange(50) % 7 % 4
+    y = rng.normal(size=50) + a
+    first, second = (np.vstack([np.eye(k), -np.ones(k)])[x] for k, x in ((2, a), (3, b)))
+    terms = {"a": first, "b": second, "a:b": (first[..., None] * second[:, None]).reshape(50, -1)}
+
+    def error(without):
+        design = np.column_stack([np.ones(50), *(x for k, x in terms.items() if k != without)])
+        return np.linalg.lstsq(design, y)[1][0]
+
+    found = {test.effect: test.statistic for test in statistics.anova(y, [], {"a": a, "b": b})}
+    for name, columns in terms.items():
+        assert_allclose(found[name], (error(name) / error(None) - 1) * 38 / columns.shape[1])

@@ -31,7 +31,7 @@ class Basis:
 def for_levels(level: Ints, group: Ints | None) -> Basis:
     """A coefficient for each level. It is local if all its units are in one group."""
     own = np.zeros(len(level), bool)
-    place = np.zeros(0, np.int64)
+    place: Ints = np.zeros(0, np.int64)
     if group is not None:
         some_group = np.zeros(level.max() + 1, np.int64)
         some_group[level] = group

@@ -108,7 +108,9 @@ def tied_cells(sample: Sample, rules: Mapping[str, Rule], usable: Mask) -> Desig
     for block in np.split(units, np.flatnonzero(np.diff(subject)) + 1) if len(units) else []:
         parts: list[Array] = [unit_cell[block] - unit_cell[block[0]]]
         parts += [codes[block] for codes in (group, *levels.values())]
-        parts += [x[block] for matrix in matrices.values() for x in (matrix.columns, matrix.entries)]
+        parts += [
+            x[block] for matrix in matrices.values() for x in (matrix.columns, matrix.entries)
+        ]
         parts += [block] * bool(varying)  # units differ in size, and so do their cells' means
         alike.setdefault(b"".join(part.tobytes() for part in parts), []).append(block)
 
@@ -137,7 +139,9 @@ def tied_cells(sample: Sample, rules: Mapping[str, Rule], usable: Mask) -> Desig
 
 def _grouping_condition(sample: Sample, rules: Mapping[str, Rule]) -> str:
     """Of the conditions in the rules, the one with the most levels within subjects, if it has many."""
-    named = {x for rule in rules.values() for x in (rule if isinstance(rule, list) else rule.columns)}
+    named = {
+        x for rule in rules.values() for x in (rule if isinstance(rule, list) else rule.columns)
+    }
     many = [x for x in sample.conditions if x in named and sample.cells[x].n_unique() > FEW_LEVELS]
     return max(many, key=lambda x: sample.cells.select("subject", x).n_unique(), default="")
 
@@ -173,9 +177,7 @@ def unit_matrix(
     return model_matrix(formula, columns, len(unit_cell))
 
 
-def _basis(
-    name: str, matrix: Matrix, factored: Factored, units: Ints, group: Ints | None
-) -> Basis:
+def _basis(name: str, matrix: Matrix, factored: Factored, units: Ints, group: Ints | None) -> Basis:
     """If a formula leaves each different row free, the rows' own values are the coefficients."""
     rows = np.hstack([matrix.columns[units], matrix.entries[units]])
     distinct, level = np.unique(rows, axis=0, return_inverse=True)

@@ -80,7 +80,7 @@ class Grouping:
             product += np.einsum("ul,bulc->buc", matrix[:, : self.local], local[:, self.group])
         return np.asarray(product)
 
-    def products(self, first: Floats, second: Floats) -> Floats:
+    def products(self, first: Array, second: Array) -> Floats:
         """Within each group, the transpose of `first` times `second`; both are blocks by rows."""
         return np.asarray(self.by_group(first).mT @ self.by_group(second))
 
@@ -88,7 +88,7 @@ class Grouping:
         """Blocks by coefficients by columns, from each group's share of the normal equations."""
         n = self.local
         if not n:
-            return np.linalg.solve(information[:, 0], right[:, 0])
+            return np.asarray(np.linalg.solve(information[:, 0], right[:, 0]), float)
         # Eliminate each group's own coefficients, solve for the shared ones, and substitute back.
         own, cross = self._own(information), information[..., :n, n:]
         reduced = np.linalg.solve(own, cross)
@@ -114,7 +114,11 @@ class Grouping:
     def covariance(self, information: Floats) -> "Covariance":
         """The inverse of the information; NaN where the data cannot tell coefficients apart."""
         n, blocks = self.local, len(information)
-        own, cross, shared = self._own(information), information[..., :n, n:], information[..., n:, n:]
+        own, cross, shared = (
+            self._own(information),
+            information[..., :n, n:],
+            information[..., n:, n:],
+        )
         local = _inverse(own, np.diagonal(own, 0, -2, -1))
         reduced = local @ cross
         inverse = _inverse(
@@ -122,7 +126,10 @@ class Grouping:
         )
         size = inverse.shape[-1]
         follows = np.concatenate(
-            [-reduced.reshape(blocks, self.unused.size, size), np.tile(np.eye(size), (blocks, 1, 1))],
+            [
+                -reduced.reshape(blocks, self.unused.size, size),
+                np.tile(np.eye(size), (blocks, 1, 1)),
+            ],
             axis=1,
         )
         return Covariance(self, local, follows @ inverse, follows)
@@ -150,7 +157,11 @@ class Covariance:
         local = self.local + (self.local * own[..., None, :]) @ self.local
         weighted_left = self.left * weights[..., None]
         weighted_right = self.right * weights[..., None]
-        left = self.left + self.local_times(weighted_left) + self.left @ (self.right.mT @ weighted_left)
+        left = (
+            self.left
+            + self.local_times(weighted_left)
+            + self.left @ (self.right.mT @ weighted_left)
+        )
         if not self.grouping.local:
             return Covariance(self.grouping, local, left, self.right)
         left = np.concatenate([left, self.left], axis=-1)

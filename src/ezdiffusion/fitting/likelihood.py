@@ -123,7 +123,9 @@ class Batch:
         x, lower, upper = self.found.coefficients, self.limits[:, 0], self.limits[:, 1]
         owner = self.pattern.owner  # the share of contaminants has a flag of its own
         pressed = ((x >= upper) & (owner < 7)) | ((x <= lower) & (owner < 4))
-        return rows.grouping.times(np.abs(rows.matrix), 1.0 * pressed[..., None])[..., 0] > 0
+        return (
+            rows.grouping.times(np.abs(rows.matrix), pressed[..., None].astype(float))[..., 0] > 0
+        )
 
 
 def _search(
@@ -162,7 +164,11 @@ def _search(
         )
         batches.append(Batch(pattern, limits, found))
         kernel_design = objective.Design(
-            np.ascontiguousarray(pattern.matrix), pattern.owner, constants, grouping.group, grouping.local
+            np.ascontiguousarray(pattern.matrix),
+            pattern.owner,
+            constants,
+            grouping.group,
+            grouping.local,
         )
         cost = (unit_sizes.sum() / blocks + 300 * units) / (30 if simple else 1)
         agreeing = len(table) if simple else 2 if penalties else 3

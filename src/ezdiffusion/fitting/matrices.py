@@ -97,7 +97,7 @@ def _part(name: str, column: Column, contrast: bool) -> tuple[list[str], Ints | 
         return [name], 0, column
     labels = [f"{name}[{level}]" for level in column.values if level is not None][contrast:]
     place = column.codes.astype(np.int64) - contrast
-    return labels, place, 1.0 * ((place >= 0) & (place < len(labels)))
+    return labels, place, ((place >= 0) & (place < len(labels))).astype(float)
 
 
 def independent(values: Floats, sizes: Floats | None = None) -> tuple[Floats, Mask]:

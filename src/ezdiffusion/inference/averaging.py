@@ -54,13 +54,14 @@ class Averaging:
     def of(cls, sample: Sample, within: list[str], usable: Mask, group: Ints) -> "Averaging":
         """`group` numbers each cell's group of subjects, among those that are compared."""
         mean = sample.group_cells(["subject", *within])
-        conditions = _averaged_conditions(sample, within, mean)
-        level = sample.group_cells(conditions)
+        conditions, level = _averaged_levels(sample, within, mean)
         level_set = _sets(mean, level)
         gaps = _levels_in(mean, level, usable) < _levels_in(level_set, level, usable)
-        in_all_groups = _shared_levels(level_set, group, level, usable)
-        subject = sample.group_cells(["subject"])
-        used = _shared_levels(_combined(level_set, subject), mean, level, in_all_groups)
+        in_all_groups = used = usable
+        if gaps.any():
+            in_all_groups = _shared_levels(level_set, group, level, usable)
+            subject = sample.group_cells(["subject"])
+            used = _shared_levels(_combined(level_set, subject), mean, level, in_all_groups)
         unmatched = usable & ~in_all_groups
         return cls(sample, conditions, mean, level, level_set, usable, used, gaps, unmatched)
 
@@ -83,8 +84,8 @@ class Averaging:
         # Each level weighs as much as it does in a whole mean, however many means lack it.
         weights = 1 / _levels_in(self.level, self.mean, self.usable)[self.usable]
         level_set = self.level_set[self.usable]
-        averages = np.bincount(level_set, weights * effects)[level_set]
-        averages /= np.bincount(level_set, weights)[level_set]
+        totals = np.bincount(level_set, weights * effects)[level_set]
+        averages = totals / np.bincount(level_set, weights)[level_set]
         found = np.zeros(len(values))
         found[self.usable] = effects - averages
         return found
@@ -109,27 +110,31 @@ class Averaging:
             found.append(f"{self.name(subjects)} They stay in, and their means allow for it.")
         if self.unmatched.any():
             levels = self.sample.cells.filter(self.unmatched).select(self.conditions)
-            names = [" ".join(row) for row in levels.unique(maintain_order=True).rows()]
+            names = [" and ".join(row) for row in levels.unique(maintain_order=True).rows()]
             found.append(
-                f"A group has no estimates for {listing(self.conditions)} = {listing(names)}, "
-                "so the groups are compared without those cells."
+                f"A group lacks these cells of {' and '.join(self.conditions)}, so the groups are "
+                f"compared without them: {listing(names)}."
             )
         return found
 
 
-def _averaged_conditions(sample: Sample, within: list[str], mean: Ints) -> list[str]:
-    """The conditions that vary within a mean, except for items that hardly any subjects share."""
-    means = mean.max() + 1
-    levels = {name: sample.group_cells([name]) for name in sample.conditions if name not in within}
+def _averaged_levels(sample: Sample, within: list[str], mean: Ints) -> tuple[list[str], Ints]:
+    """The conditions that vary within a mean, and each cell's level of them.
+
+    Items that hardly any subjects share are taken as interchangeable, and do not count.
+    """
+    codes = {name: sample.group_cells([name]) for name in sample.conditions if name not in within}
     everywhere = np.ones(len(sample), bool)
-    found: list[str] = []
-    for name in sorted(levels, key=lambda name: levels[name].max()):
-        if _levels_in(mean, levels[name], everywhere).max() == 1:
-            continue
-        entered = _levels_in(sample.group_cells([*found, name]), mean, everywhere)
-        if np.median(entered) >= min(FEW_MEANS, means / 4):
-            found.append(name)
-    return found
+    conditions: list[str] = []
+    level: Ints = np.zeros(len(sample), np.int64)
+    for name in sorted(codes, key=lambda name: codes[name].max()):
+        varies = _levels_in(mean, codes[name], everywhere).max() > 1
+        finer = _combined(level, codes[name])
+        entered = np.median(_levels_in(finer, mean, everywhere))
+        if varies and entered >= min(FEW_MEANS, (mean.max() + 1) / 4):
+            conditions.append(name)
+            level = finer
+    return conditions, level
 
 
 def _sets(mean: Ints, level: Ints) -> Ints:

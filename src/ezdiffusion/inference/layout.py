@@ -7,7 +7,7 @@ from itertools import product
 import numpy as np
 import polars as pl
 
-from ezdiffusion.base.arrays import Floats, Ints, Mask
+from ezdiffusion.base.arrays import Array, Floats, Ints, Mask
 from ezdiffusion.base.errors import InputError, listing
 from ezdiffusion.data.codes import missing_codes
 from ezdiffusion.data.sample import beside
@@ -74,7 +74,7 @@ class Layout:
         """One row for each combination of the factors."""
         levels = self.levels()
         cells = pl.DataFrame(list(product(*levels.values())), list(levels), orient="row")
-        columns = {}
+        columns: dict[str, Array] = {}
         for name, values in self.values.items():
             means, sizes = self._cell_means(values)
             columns["n_subjects"] = np.repeat(sizes, values[0].size)

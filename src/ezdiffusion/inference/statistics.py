@@ -164,7 +164,8 @@ def _explained(means: Floats, sizes: Ints, axes: list[int]) -> float:
         shape = [sizes.shape[axis] for axis in axes]
         simpler = [
             reduce(
-                np.kron, [np.ones((k, 1)) if i == without else np.eye(k) for i, k in enumerate(shape)]
+                np.kron,
+                [np.ones((k, 1)) if i == without else np.eye(k) for i, k in enumerate(shape)],
             )
             for without in range(len(axes))
         ]

@@ -224,7 +224,8 @@ def minimise(
     shares, trial_shares = np.empty((groups, slots)), np.empty((groups, slots))
     gradient, step, held, trial = np.empty(size), np.empty(size), np.empty(size), np.empty(size)
     moved, change, spare = np.empty(slots), np.empty(slots), np.empty(slots)
-    value, slope, age, stride = math.inf, -math.inf, 0, 5 * LEAST_STRIDE
+    least_stride = LEAST_STRIDE * math.sqrt(groups)  # each group may move that far
+    value, slope, age, stride = math.inf, -math.inf, 0, 5 * least_stride
     for _ in range(60 + 10 * size):
         if age == 0:
             value = penalised(data, design, block, x, work, shares, age == 0)
@@ -269,6 +270,6 @@ def minimise(
             _learn(curvature[group], moved, change, spare)
         for k in range(size):
             x[k] = trial[k]
-        stride = max(LEAST_STRIDE, 2 * length * math.sqrt(-slope))
+        stride = max(least_stride, 2 * length * math.sqrt(-slope))
         value, age = reached, (age + 1) % (REFRESH_EVERY + 2 * slots)
     return value, -slope < 2 * STALLED_BUT_FINE
