@@ -24,6 +24,7 @@ from ezdiffusion.kernels.objective import (
 
 STALLED_BUT_FINE = 5e-3
 REFRESH_EVERY = 25  # steps, after which the curvature is seeded anew
+REFRESH_GROUPS_EVERY = 6  # what each of many small shares learns soon goes stale
 NEAR_RIVAL = 0.2  # in squared standard errors
 LEAST_STRIDE = 0.6  # in standard errors; a step may be twice as long as the last
 MOST_HALVINGS = 12
@@ -224,8 +225,8 @@ def minimise(
     shares, trial_shares = np.empty((groups, slots)), np.empty((groups, slots))
     gradient, step, held, trial = np.empty(size), np.empty(size), np.empty(size), np.empty(size)
     moved, change, spare = np.empty(slots), np.empty(slots), np.empty(slots)
-    least_stride = LEAST_STRIDE * math.sqrt(groups)  # each group may move that far
-    value, slope, age, stride = math.inf, -math.inf, 0, 5 * least_stride
+    refresh = REFRESH_EVERY + 2 * size if groups == 1 else REFRESH_GROUPS_EVERY
+    value, slope, age, stride = math.inf, -math.inf, 0, 5 * LEAST_STRIDE
     for _ in range(60 + 10 * size):
         if age == 0:
             value = penalised(data, design, block, x, work, shares, age == 0)
@@ -270,6 +271,6 @@ def minimise(
             _learn(curvature[group], moved, change, spare)
         for k in range(size):
             x[k] = trial[k]
-        stride = max(least_stride, 2 * length * math.sqrt(-slope))
-        value, age = reached, (age + 1) % (REFRESH_EVERY + 2 * slots)
+        stride = max(LEAST_STRIDE, 2 * length * math.sqrt(-slope))
+        value, age = reached, (age + 1) % refresh
     return value, -slope < 2 * STALLED_BUT_FINE
