@@ -164,3 +164,8 @@ def test_two_unbalanced_factors_between_subjects_agree_with_regression(rng):
     found = {test.effect: test.statistic for test in statistics.anova(y, [], {"a": a, "b": b})}
     for name, columns in terms.items():
         assert_allclose(found[name], (error(name) / error(None) - 1) * 38 / columns.shape[1])
+
+
+def test_a_covariate_may_be_a_renamed_expression():
+    plain, renamed = (ezd.compare(FIT, covariate=x).table for x in ("age", "age / 10 AS decades"))
+    assert_allclose(renamed["p"], plain["p"])

@@ -124,3 +124,9 @@ def test_each_command_draws_its_figure(cli, tmp_path, line, words):
 def test_other_formats(cli, tmp_path, kind, start):
     cli(f"fit --plot a.{kind}", EXAMPLE)
     assert (tmp_path / f"a.{kind}").read_bytes().startswith(start)
+
+
+def test_levels_may_hold_a_dash(cli):
+    data = pl.read_csv(EXAMPLE / "*.csv").with_columns(condition="Cue - " + pl.col("condition"))
+    data.write_csv("a.csv")
+    assert "lower for condition “Cue - hard” than “Cue - easy”" in cli("report a.csv").err

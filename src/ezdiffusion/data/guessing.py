@@ -7,6 +7,7 @@ import numpy as np
 
 from ezdiffusion.base.arrays import Ints, Mask
 from ezdiffusion.base.errors import InputError, listing
+from ezdiffusion.base.shell import as_options
 from ezdiffusion.data import filters
 from ezdiffusion.data.cells import split_name
 from ezdiffusion.data.files import expressions
@@ -101,7 +102,8 @@ def guess_reading(sources: Sources, given: Recipe) -> Guess:
         )
     candidates = _candidates(probe, recipe, timed)
     if candidates and not recipe.by:
-        notes.append(f"All conditions are pooled. To split them, add --by: {listing(candidates)}.")
+        choices = listing(as_options(by=name) for name in candidates)
+        notes.append(f"All conditions are pooled. To split them, add any of: {choices}.")
     traits = [x for x in matching(TRAITS, probe.columns) if fold(x) not in map(fold, subject)]
     outcomes = _taken(replace(recipe, by=None))
     groupings = [x for x in software.without_decoys(probe.columns) if fold(x) not in outcomes]

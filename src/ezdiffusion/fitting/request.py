@@ -9,8 +9,11 @@ import polars as pl
 
 from ezdiffusion.base.arrays import Floats
 from ezdiffusion.base.errors import InputError, listing
+from ezdiffusion.base.shell import as_options
+from ezdiffusion.data.cells import split_name
 from ezdiffusion.data.codes import missing_codes
 from ezdiffusion.data.sample import Sample
+from ezdiffusion.data.sql import quote
 from ezdiffusion.data.trials import Trials
 from ezdiffusion.data.values import NUMBER, Labels, column_name, fold
 from ezdiffusion.fitting.formulas import Formula
@@ -27,7 +30,7 @@ def with_conditions(trials: Trials, names: Iterable[str]) -> tuple[Trials, list[
     known = {fold(name): name for name in trials.sample.conditions}
     if new := list({fold(name): name for name in names if fold(name) not in known}.values()):
         trials = trials.extended(conditions=new)
-    return trials, [known.setdefault(fold(name), name) for name in names]
+    return trials, [known.setdefault(fold(name), split_name(name)[1]) for name in names]
 
 
 def prepare(trials: Trials, spec: Spec, by_trial: bool | None = None) -> tuple[Trials, Spec]:
@@ -75,9 +78,10 @@ def _refuse_missing_codes(sample: Sample, name: str) -> None:
     if isinstance(values, Labels):
         return
     if codes := [f"{code:g}" for code in missing_codes(values)]:
+        without = as_options(where=f"{quote(name)} NOT IN ({', '.join(codes)})")
         raise InputError(
             f"{name} = {listing(codes)} lies far from the rest, and looks like a code for a missing "
-            f'value. Leave those rows out: --where "{name} NOT IN ({", ".join(codes)})". If it is '
+            f"value. Leave those rows out: {without}. If it is "
             f"real, change the unit: write `{name} / 1000`, with the backticks, in the formula."
         )
 
@@ -95,7 +99,7 @@ def _is_measure(trials: Trials, column: str, by_trial: bool) -> bool:
     if not by_trial and combinations > len(values) / 5:
         raise InputError(
             f"{column} varies from trial to trial, but this method works on summaries of cells. "
-            f'Use an exact likelihood, or bin it: --by "ROUND({column}) AS binned".'
+            f"Use an exact likelihood, or bin it: {as_options(by=f'ROUND({quote(column)}) AS binned')}."
         )
     return by_trial
 

@@ -9,6 +9,8 @@ import polars as pl
 from ezdiffusion.base import views
 from ezdiffusion.base.errors import InputError, count, listing
 from ezdiffusion.base.result import Result
+from ezdiffusion.base.shell import as_options
+from ezdiffusion.data.sql import quote
 from ezdiffusion.data.values import Labels
 from ezdiffusion.fitting import flags
 from ezdiffusion.inference import factors, statistics
@@ -41,6 +43,11 @@ class Comparison(Result):
     def means(self) -> pl.DataFrame:
         """The means that were tested, for each combination of the factors."""
         return self._layout.means()
+
+    @property
+    def levels(self) -> dict[str, list[str]]:
+        """Each factor's levels. A contrast is the second minus the first."""
+        return self._layout.levels()
 
     def brief(self) -> pl.DataFrame:
         shown = [
@@ -139,7 +146,7 @@ def _code_warning(name: str, codes: list[float]) -> str:
     return (
         f"{name} = {listing(f'{code:g}' for code in codes)} lies far from the rest, and was taken "
         "as a code for a missing value. If it is real, change the unit, which leaves a correlation "
-        f'as it is: --covariate "{name} / 1000".'
+        f"as it is: {as_options(covariate=f'{quote(name)} / 1000')}."
     )
 
 
@@ -150,7 +157,7 @@ def _far_values(layout: Layout) -> Iterator[str]:
             yield (
                 f"{name} = {far[0]:g} lies far from the rest, and can decide a correlation by "
                 "itself. If it stands for a missing value, leave those subjects out: "
-                f'--where "{name} <> {far[0]:.15g}".'
+                f"{as_options(where=f'{quote(name)} <> {far[0]:.15g}')}."
             )
 
 

@@ -7,6 +7,7 @@ import polars as pl
 
 from ezdiffusion.base.arrays import Floats
 from ezdiffusion.base.errors import InputError, listing
+from ezdiffusion.base.shell import as_options
 from ezdiffusion.data.sample import Sample
 from ezdiffusion.data.trials import Trials
 from ezdiffusion.data.values import column_name, fold
@@ -34,9 +35,9 @@ def resolve(
     for name in inner:
         if name not in cells.columns[1:]:
             with_conditions(trials, [name])  # it says so if there is no such column
-            raise InputError(f'The trials were not split by {name}. Read them with by="{name}".')
+            raise InputError(f"The trials were not split by {name}. Read them with by={name!r}.")
         if not varies_within(cells, name):
-            raise InputError(f"Each subject has just one {name}. Use --between {name}.")
+            raise InputError(f"Each subject has just one {name}. Use {as_options(between=name)}.")
     if inner or outer:
         return inner, outer
     varied = [name for name in known.values() if cells[name].n_unique() > 1]
@@ -55,7 +56,7 @@ def subject_values(trials: Trials, name: str) -> dict[str, str]:
     ):
         raise InputError(
             f"Subject {listing(several)} has more than one {name}. If it is a condition, use "
-            f"--within {name}; if ids repeat across groups, add --subject {name}."
+            f"{as_options(within=name)}; if ids repeat across groups, add {as_options(subject=name)}."
         )
     return dict(pairs.iter_rows())
 

@@ -211,6 +211,6 @@ def _covariate(name: str, trait: Labels) -> Floats:
     found = trait.counts()
     if len(found) < 2 or not all(map(NUMBER.fullmatch, found)):
         raise InputError(
-            f"--covariate {name} must be a number that varies. For groups, use --between."
+            f"The covariate {name} must be a number that varies. For groups, use --between."
         )
     return trait.convert(lambda text: float(text.replace(",", ".")), np.nan)

@@ -48,7 +48,7 @@ def _closed_form(y: Floats, orders: int) -> Floats:
 def _psi(y: Floats, orders: int) -> Floats:
     values = np.empty((orders, *y.shape))
     small, large = y < SERIES_BELOW, y > LIMIT_ABOVE
-    values[:, small] = _series(orders) @ np.vander(y[small], SERIES_TERMS, increasing=True).T
+    values[:, small] = np.polynomial.polynomial.polyval(y[small], _series(orders).T)
     values[:, ~(small | large)] = _closed_form(y[~(small | large)], orders)
     far = y[large]
     first, second = far**-0.5, 1 / far

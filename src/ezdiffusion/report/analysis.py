@@ -95,7 +95,7 @@ def analyse(
     if fit.estimates.coefficients is not None:
         tables["coefficients"] = fit.coefficients
     if tests:
-        tables |= {"tests": tests.table, "left_out": tests.left_out}
+        tables |= {"tests": tests.table, "tested_means": tests.means, "left_out": tests.left_out}
         if second := tested(other)[0]:
             tables["confirmation"] = _confirmation(tests, second, other.method)
     given = {

@@ -62,7 +62,8 @@ def findings(analysis: Analysis) -> Iterator[str]:
         return
     rows = analysis.tables["tests"].filter(~pl.col("parameter").is_in(OBSERVED))
     for (effect,), tests in rows.group_by("effect", maintain_order=True):
-        yield from map(_finding, tests.filter(pl.col("p_adjusted") < ALPHA).iter_rows(named=True))
+        for row in tests.filter(pl.col("p_adjusted") < ALPHA).iter_rows(named=True):
+            yield _finding(row, analysis.tests.levels)
         if names := [name_of(x) for x in tests.filter(pl.col("p_adjusted") >= ALPHA)["parameter"]]:
             yield f"There is no clear effect of {_effect(effect)} on {_series(names, 'or')}."
 
@@ -75,7 +76,7 @@ def _effect(effect: str) -> str:
     return effect.replace(":", " × ")
 
 
-def _finding(row: dict[str, Any]) -> str:
+def _finding(row: dict[str, Any], levels: dict[str, list[str]]) -> str:
     name = f"{name_of(row['parameter']).capitalize()} ({MEANINGS[row['parameter']]})"
     df = ", ".join(show(row[x]) for x in ("df", "df_error") if row[x] is not None)
     evidence = (
@@ -90,7 +91,8 @@ def _finding(row: dict[str, Any]) -> str:
             f"{row['effect'].split(':')[0]}: {evidence}."
         )
     if row["difference"] is not None:
-        sides = f"for {row['effect']} “{row['contrast'].replace(' - ', '” than “', 1)}”"
+        first, second = levels[row["effect"]]
+        sides = f"for {row['effect']} “{second}” than “{first}”"
         return (
             f"{name} is {'higher' if row['difference'] > 0 else 'lower'} {sides}, by "
             f"{show(abs(row['difference']))}: {evidence}."
@@ -125,8 +127,10 @@ def threats(analysis: Analysis) -> Iterator[str]:
     for flag, n, meaning in tables["flags"].rows():
         yield f"Flagged “{flag}” in {n} of {cells} cells{': ' * bool(meaning)}{meaning}."
     if analysis.tests:
-        if len(names := tables["left_out"]["subject"]):
+        if names := tables["left_out"]["subject"].to_list():
             yield f"Some subjects are not in the tests, such as {listing(names[:5])}."
+        if names := analysis.tests.incomplete:
+            yield f"Some subjects lack a cell that is averaged over, such as {listing(names[:5])}."
         rows = tables["tests"].filter(~pl.col("parameter").is_in(OBSERVED), pl.col("p") < ALPHA)
         fragile = rows.filter(pl.col("p_unflagged").fill_null(1) >= ALPHA)
         if effects := [
