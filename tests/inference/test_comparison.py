@@ -107,7 +107,9 @@ def test_mistaken_designs(cli, options, words):
 
 @pytest.mark.parametrize("method", ["ez", "simple"])
 def test_select_finds_what_the_example_was_made_with(method):
-    result = ezd.select(ezd.read(EXAMPLE), method, within="condition", between="group", repeats=4)
+    # The data have no lapses, and EZ's evidence on non-decision time turns on their slowest trial.
+    trials = ezd.read(EXAMPLE, screen=False)
+    result = ezd.select(trials, method, within="condition", between="group", repeats=4)
     assert result.best == {"condition": "drift", "group": "boundary+nondecision"}
     assert result.table.filter(factor="condition").height == 8 * 25
 
