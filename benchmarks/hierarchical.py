@@ -5,9 +5,9 @@ from importlib.util import find_spec
 
 import ezdiffusion as ezd
 from benchmarks.timing import CLASSIC, Row, best, within
-from ezdiffusion.bayes.fit import hierarchy_for
-from ezdiffusion.bayes.posterior import Posterior
-from ezdiffusion.fitting.options import ParameterOptions
+from ezdiffusion.estimation.bayes.fit import hierarchy_for
+from ezdiffusion.estimation.bayes.posterior import Posterior
+from ezdiffusion.estimation.options import ParameterOptions
 
 
 def rate(work):

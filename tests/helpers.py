@@ -8,7 +8,7 @@ import pytest
 from scipy import stats
 
 from ezdiffusion.data.sample import Sample
-from ezdiffusion.kernels.simulation import simulate
+from ezdiffusion.engine.wiener.simulation import simulate
 
 ROOT = Path(__file__).parent.parent
 REFERENCE = ROOT / "tests" / "reference"

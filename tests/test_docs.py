@@ -7,7 +7,7 @@ import shutil
 import pytest
 from helpers import ROOT
 
-from ezdiffusion.data.recipe import load_recipe
+from ezdiffusion.reading.recipe import load_recipe
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 BLOCK = re.compile(r"^```(sh|python|toml)\n(.*?)^```", re.MULTILINE | re.DOTALL)

@@ -12,8 +12,8 @@ import polars as pl
 from scipy import stats
 
 import ezdiffusion as ezd
-from ezdiffusion.bayes import posterior
-from ezdiffusion.model.parameters import CORE
+from ezdiffusion.estimation.bayes import posterior
+from ezdiffusion.models.parameters import CORE
 from validation.common import table
 
 STUDIES, SUBJECTS = 200, 10

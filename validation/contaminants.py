@@ -5,9 +5,9 @@ from itertools import product
 import numpy as np
 
 import ezdiffusion as ezd
-from ezdiffusion.fitting import full
-from ezdiffusion.fitting.interface import Spec
-from ezdiffusion.model.parameters import CORE
+from ezdiffusion.estimation.interface import Spec
+from ezdiffusion.estimation.likelihood import full
+from ezdiffusion.models.parameters import CORE
 from validation.common import CLASSIC, participants, table
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 import ezdiffusion as ezd
-from ezdiffusion.model.parameters import CORE
+from ezdiffusion.models.parameters import CORE
 from validation.common import CLASSIC, table
 
 MEANS, SDS, EFFECTS = np.array([[1.8, 1.2, 0.35], [0.3, 0.15, 0.04], [0.7, 0.3, 0.05]])

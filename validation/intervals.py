@@ -3,7 +3,7 @@
 from itertools import product
 
 import ezdiffusion as ezd
-from ezdiffusion.model.parameters import PARAMETERS
+from ezdiffusion.models.parameters import PARAMETERS
 from validation.common import table
 
 SIMPLE = ezd.Population(scale=0.1, drift=0.15, boundary=0.12, nondecision=0.3)

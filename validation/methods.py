@@ -3,7 +3,7 @@
 import polars as pl
 
 import ezdiffusion as ezd
-from ezdiffusion.model.parameters import CORE
+from ezdiffusion.models.parameters import CORE
 from validation.common import table
 
 PAPER = ezd.Population.of_2017()

@@ -4,8 +4,8 @@ from unittest.mock import patch
 
 import numpy as np
 
-from ezdiffusion.fitting import full, likelihood
-from ezdiffusion.fitting.interface import Spec
+from ezdiffusion.estimation.interface import Spec
+from ezdiffusion.estimation.likelihood import full
 from validation.common import participants, table
 
 STARTS = 40
@@ -20,7 +20,7 @@ def run():
         sample = participants(trials, count, trials)[1]
         found = best = full.estimate(sample, spec).statistics["loglik"]
         for start in starts:  # each by itself, so that no search is cut short for another's sake
-            with patch.object(likelihood, "FULL_STARTS", start[None]):
+            with patch("ezdiffusion.estimation.likelihood.fitting.FULL_STARTS", start[None]):
                 best = np.fmax(best, full.estimate(sample, spec).statistics["loglik"])
         misses += list(best - found)
         rows.append(

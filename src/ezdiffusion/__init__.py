@@ -11,26 +11,26 @@ __version__ = "0.1.0"
 # Each name is imported on first use, so that plain EZ never waits for numba or matplotlib.
 _HOMES = {
     "DataWarning": "base.errors",
-    "Diffusion": "model.diffusion",
+    "Diffusion": "models.ddm",
     "InputError": "base.errors",
-    "Recipe": "data.recipe",
-    "check": "inference.checks",
-    "compare": "inference.comparison",
-    "reliability": "inference.reliability",
-    "select": "inference.selection",
+    "Recipe": "reading.recipe",
+    "check": "estimation.ez.checks",
+    "compare": "analysis.comparison",
+    "reliability": "analysis.reliability",
+    "select": "analysis.selection",
     "Population": "studies.populations",
     "power": "studies.power",
     "recover": "studies.recovery",
     "replicate_power": "studies.papers",
     "replicate_recovery": "studies.papers",
     "simulate": "studies.experiments",
-    "fit_bayes": "bayes.fit",
+    "fit_bayes": "estimation.bayes.fit",
     "write_report": "report.page",
-    "ez": "fitting.calculator",
-    "ez_forward": "fitting.calculator",
-    "ez_table": "fitting.calculator",
-    "fit": "inference.fit",
-    "read": "data.reading",
+    "ez": "estimation.ez.calculator",
+    "ez_forward": "estimation.ez.calculator",
+    "ez_table": "estimation.ez.calculator",
+    "fit": "estimation.fit",
+    "read": "reading.read",
 }
 __all__ = sorted(_HOMES)
 # Every other function first checks that polars can run. `read` does so itself, so that its
@@ -38,20 +38,20 @@ __all__ = sorted(_HOMES)
 _UNGUARDED = ("read", "ez_forward", "simulate")
 
 if TYPE_CHECKING:
+    from ezdiffusion.analysis.comparison import compare as compare
+    from ezdiffusion.analysis.reliability import reliability as reliability
+    from ezdiffusion.analysis.selection import select as select
     from ezdiffusion.base.errors import DataWarning as DataWarning
     from ezdiffusion.base.errors import InputError as InputError
-    from ezdiffusion.bayes.fit import fit_bayes as fit_bayes
-    from ezdiffusion.data.reading import read as read
-    from ezdiffusion.data.recipe import Recipe as Recipe
-    from ezdiffusion.fitting.calculator import ez as ez
-    from ezdiffusion.fitting.calculator import ez_forward as ez_forward
-    from ezdiffusion.fitting.calculator import ez_table as ez_table
-    from ezdiffusion.inference.checks import check as check
-    from ezdiffusion.inference.comparison import compare as compare
-    from ezdiffusion.inference.fit import fit as fit
-    from ezdiffusion.inference.reliability import reliability as reliability
-    from ezdiffusion.inference.selection import select as select
-    from ezdiffusion.model.diffusion import Diffusion as Diffusion
+    from ezdiffusion.estimation.bayes.fit import fit_bayes as fit_bayes
+    from ezdiffusion.estimation.ez.calculator import ez as ez
+    from ezdiffusion.estimation.ez.calculator import ez_forward as ez_forward
+    from ezdiffusion.estimation.ez.calculator import ez_table as ez_table
+    from ezdiffusion.estimation.ez.checks import check as check
+    from ezdiffusion.estimation.fit import fit as fit
+    from ezdiffusion.models.ddm import Diffusion as Diffusion
+    from ezdiffusion.reading.read import read as read
+    from ezdiffusion.reading.recipe import Recipe as Recipe
     from ezdiffusion.report.page import write_report as write_report
     from ezdiffusion.studies.experiments import simulate as simulate
     from ezdiffusion.studies.papers import replicate_power as replicate_power

@@ -10,11 +10,11 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 import ezdiffusion as ezd
-from ezdiffusion.bayes import sampler
-from ezdiffusion.bayes.evidence import bayes_factors
-from ezdiffusion.bayes.fit import hierarchy_for
-from ezdiffusion.bayes.posterior import Posterior
-from ezdiffusion.fitting.options import ParameterOptions
+from ezdiffusion.estimation.bayes import sampler
+from ezdiffusion.estimation.bayes.evidence import bayes_factors
+from ezdiffusion.estimation.bayes.fit import hierarchy_for
+from ezdiffusion.estimation.bayes.posterior import Posterior
+from ezdiffusion.estimation.options import ParameterOptions
 
 TRIALS = ezd.read(EXAMPLE, by=["group", "condition"])
 PEOPLE = ezd.Population(scale=1, drift=(1.8, 0.4), boundary=(1.2, 0.15), nondecision=(0.35, 0.04))

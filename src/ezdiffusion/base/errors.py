@@ -1,55 +1,113 @@
-"""A user's mistake, and the wording that goes with one."""
+"""A user's mistake, and the checks that find the common ones."""
 
 import difflib
 import math
 import numbers
 from collections.abc import Collection, Iterable
+from typing import Any
+
+from ezdiffusion.base.messages import Message, Option
 
 
 class InputError(ValueError):
-    """Something the user can put right. The message gives the cause and the remedy."""
+    """Something the user can put right. The message gives the cause and the remedy.
+
+    Args:
+        code: A `Message`, or the code of one to make from the other arguments.
+        template: That message's wording.
+        **values: That message's values.
+
+    Attributes:
+        message: The `Message`, with its code, its option and its choices.
+
+    Examples:
+        >>> try:
+        ...     ezd.read("examples/study", rt_unit="min")
+        ... except ezd.InputError as error:
+        ...     print(error.message.option, error.message.choices)
+        rt_unit ['s', 'ms']
+    """
+
+    def __init__(self, code: str, template: str = "", /, **values: Any) -> None:
+        if isinstance(code, Message):
+            self.message = code
+        elif template:
+            self.message = Message(code, template, **values)
+        else:
+            self.message = Message("unspecified", "{text}", text=code)
+        super().__init__(self.message)
+
+    def __str__(self) -> str:
+        return self.message.for_python()
 
 
 class DataWarning(UserWarning):
-    """Something in the data that may make the results wrong."""
+    """Something in the data that may make the results wrong.
+
+    `read` issues one for each of its result's `warnings`.
+
+    Examples:
+        >>> import warnings
+        >>> warnings.simplefilter("ignore", ezd.DataWarning)
+    """
 
 
-def listing(items: Iterable[object], most: int = 6) -> str:
-    """'a, b, c and 4 more'."""
-    words = [str(item) for item in items]
-    more = f" and {len(words) - most:,} more" if len(words) > most else ""
-    return ", ".join(words[:most]) + more
-
-
-def count(number: int, noun: str) -> str:
-    """'1 trial', '2 trials'."""
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
-def nearest(word: str, choices: Iterable[str]) -> str:
+def nearest(word: str, choices: Iterable[str]) -> Message:
     """A 'Did you mean' sentence if a choice is close, then the choices."""
     spelling = {choice.casefold(): choice for choice in choices}
-    close = difflib.get_close_matches(word.casefold(), spelling, n=1)
-    hint = f"Did you mean '{spelling[close[0]]}'? " if close else ""
-    return f"{hint}Choose from: {listing(spelling.values(), 25) or '(none)'}."
+    names = list(spelling.values()) or ["(none)"]
+    if close := difflib.get_close_matches(word.casefold(), spelling, n=1):
+        return Message(
+            "nearest_choice",
+            "Did you mean '{nearest}'? Choose from: {choices:25}.",
+            nearest=spelling[close[0]],
+            choices=names,
+        )
+    return Message("choices", "Choose from: {choices:25}.", choices=names)
 
 
-def require_choice(option: str, value: object, choices: Collection[str]) -> None:
-    if value not in choices:
-        raise InputError(f"{option} cannot be '{value}'. {nearest(str(value), choices)}")
+def require_choice(what: Option | str, value: object, choices: Collection[str]) -> None:
+    if value not in list(choices):
+        raise InputError(
+            "not_a_choice",
+            "{what} cannot be '{value}'. {hint}",
+            what=what,
+            value=str(value),
+            hint=nearest(str(value), choices),
+            choices=list(choices),
+        )
 
 
-def require_positive(option: str, value: object) -> None:
+def require_positive(what: Option | str, value: object) -> None:
     if not (isinstance(value, numbers.Real) and 0 < float(value) < math.inf):
-        raise InputError(f"{option} must be a number above 0, not {value!r}.")
+        raise InputError(
+            "not_positive",
+            "{what} must be a number above 0, not {value!r}.",
+            what=what,
+            value=value,
+        )
 
 
-def require_whole(option: str, value: object, least: int, most: float = math.inf) -> None:
-    if not (isinstance(value, numbers.Integral) and least <= int(value) <= most):
-        span = f"from {least:,} to {int(most):,}" if most < math.inf else f"of at least {least:,}"
-        raise InputError(f"{option} must be a whole number {span}, not {value}.")
+def require_whole(what: Option | str, value: object, least: int, most: float = math.inf) -> None:
+    if isinstance(value, numbers.Integral) and least <= int(value) <= most:
+        return
+    values = {"what": what, "value": value, "least": least, "most": most}
+    if most < math.inf:
+        raise InputError(
+            "not_whole",
+            "{what} must be a whole number from {least:,} to {most:,}, not {value}.",
+            **values,
+        )
+    raise InputError(
+        "not_whole", "{what} must be a whole number of at least {least:,}, not {value}.", **values
+    )
 
 
-def require_fraction(option: str, value: object) -> None:
+def require_fraction(what: Option | str, value: object) -> None:
     if not (isinstance(value, numbers.Real) and 0 < float(value) < 1):
-        raise InputError(f"{option} must lie between 0 and 1, not {value}.")
+        raise InputError(
+            "not_a_fraction",
+            "{what} must lie between 0 and 1, not {value}.",
+            what=what,
+            value=value,
+        )

@@ -13,9 +13,10 @@ from pathlib import Path
 
 import polars as pl
 
-from ezdiffusion.base.errors import InputError, listing
+from ezdiffusion.base.errors import InputError
 from ezdiffusion.base.failures import cannot_write
 from ezdiffusion.base.forks import require_working_polars
+from ezdiffusion.base.messages import listing
 from ezdiffusion.base.spreadsheets import protected
 
 FIGURES = (".png", ".svg", ".pdf")

@@ -10,6 +10,7 @@ from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from typing import TypeVar
 
 from ezdiffusion.base.errors import require_whole
+from ezdiffusion.base.messages import Option
 
 Task = TypeVar("Task")
 Outcome = TypeVar("Outcome")
@@ -24,7 +25,7 @@ def spread(
 ) -> Iterator[Outcome]:
     """`map` on `jobs` threads (default: all cores). Keep tasks short: Ctrl-C acts between them."""
     if jobs is not None:
-        require_whole("--jobs", jobs, 1, 4096)
+        require_whole(Option("jobs"), jobs, 1, 4096)
     if jobs == 1 or len(tasks) < 3:
         outcomes: Iterable[Outcome] = map(work, tasks)
     else:

@@ -8,6 +8,7 @@ import polars as pl
 
 from ezdiffusion.base import views
 from ezdiffusion.base.forks import require_working_polars
+from ezdiffusion.base.messages import Message
 from ezdiffusion.base.output import write_table
 
 _UNGUARDED = ("messages", "save", "to_pandas")  # these need no polars, or check it themselves
@@ -54,7 +55,8 @@ class Result:
 
     def messages(self) -> list[str]:
         """Notes, then warnings, as they are printed."""
-        return [*self.notes, *(f"Warning: {warning}" for warning in self.warnings)]
+        warnings = [Message("warning", "Warning: {warning}", warning=x) for x in self.warnings]
+        return [*self.notes, *warnings]
 
     def __repr__(self) -> str:
         return "\n".join([views.text(self.brief(), most=40), *self.messages()])

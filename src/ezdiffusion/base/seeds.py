@@ -3,13 +3,14 @@
 import numpy as np
 
 from ezdiffusion.base.errors import require_whole
+from ezdiffusion.base.messages import Option
 
 DEFAULT_SEED = 1  # so that an analysis run twice prints the same numbers
 
 
 def generator(seed: int, *place: int) -> np.random.Generator:
     """The stream for one `place` in a job, such as replicate 7: that child of the seed."""
-    require_whole("--seed", seed, 0)
+    require_whole(Option("seed"), seed, 0)
     return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=place))
 
 

@@ -47,7 +47,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
             app(arguments, exit_on_error=False, print_error=False)
         return 0
     except InputError as error:
-        return _stop(2, f"Error: {error}")
+        return _stop(2, f"Error: {error.message.for_command_line()}")
     except CycloptsError as error:
         error.verbose = False
         return _stop(2, f"Error: {error} See --help.")

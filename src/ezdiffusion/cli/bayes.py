@@ -47,7 +47,9 @@ def command(
         chains: The number of chains.
         save_draws: Also write the draws to this .nc file, for ArviZ.
     """
-    from ezdiffusion.bayes.fit import fit_bayes  # here, so that --help works without the extra
+    from ezdiffusion.estimation.bayes.fit import (
+        fit_bayes,  # here, so that --help works without the extra
+    )
 
     output.check(files)
     if save_draws:

@@ -3,8 +3,8 @@ from typing import Literal
 from ezdiffusion.base.errors import InputError
 from ezdiffusion.base.shell import option_name
 from ezdiffusion.cli.options import OUTPUT, Output
-from ezdiffusion.fitting.calculator import ez, ez_table
-from ezdiffusion.model.parameters import PAPER_SCALE
+from ezdiffusion.estimation.ez.calculator import ez, ez_table
+from ezdiffusion.models.parameters import PAPER_SCALE
 
 
 def command(

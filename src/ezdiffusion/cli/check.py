@@ -1,5 +1,5 @@
 from ezdiffusion.cli.options import PLOTTED, READING, Files, Plotted, Reading
-from ezdiffusion.inference.checks import check
+from ezdiffusion.estimation.ez.checks import check
 
 
 def command(

@@ -1,3 +1,4 @@
+from ezdiffusion.analysis.comparison import compare
 from ezdiffusion.cli.options import (
     COMPUTING,
     MODEL,
@@ -13,8 +14,7 @@ from ezdiffusion.cli.options import (
     Within,
     say,
 )
-from ezdiffusion.inference.comparison import compare
-from ezdiffusion.inference.fit import fit_with
+from ezdiffusion.estimation.fit import fit_with
 
 
 def command(

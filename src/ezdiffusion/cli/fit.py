@@ -12,7 +12,7 @@ from ezdiffusion.cli.options import (
     Reading,
     say,
 )
-from ezdiffusion.inference.fit import fit_with
+from ezdiffusion.estimation.fit import fit_with
 
 Figure = Literal[
     "estimates", "distributions", "quantile-probability", "speed-accuracy", "agreement"

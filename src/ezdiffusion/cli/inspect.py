@@ -1,6 +1,6 @@
 from dataclasses import replace
 
-from ezdiffusion.base.errors import count, listing
+from ezdiffusion.base.messages import count, listing
 from ezdiffusion.base.output import WRITERS, write_file
 from ezdiffusion.cli.options import OUTPUT, READING, Files, Output, Reading, say
 

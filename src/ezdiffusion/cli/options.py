@@ -11,15 +11,16 @@ from cyclopts import Parameter
 
 from ezdiffusion.base import streams, views
 from ezdiffusion.base.errors import InputError
+from ezdiffusion.base.messages import for_command_line
 from ezdiffusion.base.output import FIGURES, WRITERS, as_csv, check_target, write_table
 from ezdiffusion.base.result import Result
 from ezdiffusion.base.seeds import DEFAULT_SEED
-from ezdiffusion.data.reading import read_sources
-from ezdiffusion.data.recipe import Recipe, load_recipe
-from ezdiffusion.data.sources import find_sources
 from ezdiffusion.data.trials import Trials
-from ezdiffusion.fitting.options import ModelOptions, ParameterOptions
-from ezdiffusion.fitting.request import with_conditions
+from ezdiffusion.estimation.options import ModelOptions, ParameterOptions
+from ezdiffusion.reading.columns import with_conditions
+from ezdiffusion.reading.read import read_sources
+from ezdiffusion.reading.recipe import Recipe, load_recipe
+from ezdiffusion.reading.sources import find_sources
 
 Files = Annotated[list[str], Parameter(help="Data files, folders or patterns such as data/*.csv.")]
 Within = Annotated[
@@ -44,7 +45,7 @@ def numbers(option: str, text: str) -> list[float]:
 
 
 def say(lines: Iterable[str]) -> None:
-    for line in lines:
+    for line in for_command_line(lines):
         streams.print_message(line)
 
 

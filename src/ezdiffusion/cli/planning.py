@@ -8,10 +8,12 @@ from typing import Annotated, Any, Literal
 
 from cyclopts import Parameter
 
-from ezdiffusion.base.errors import InputError, listing
+from ezdiffusion.base.errors import InputError
+from ezdiffusion.base.messages import listing
 from ezdiffusion.base.shell import option_name
 from ezdiffusion.cli.options import Output, Reading, numbers, say
-from ezdiffusion.model.parameters import CORE, PAPER_SCALE, PARAMETERS, SCALED, require_scale
+from ezdiffusion.models.parameters import CORE, PAPER_SCALE, PARAMETERS, SCALED, require_scale
+from ezdiffusion.reading.columns import with_plain_conditions
 from ezdiffusion.studies.populations import Population
 from ezdiffusion.studies.running import Runner
 
@@ -86,7 +88,7 @@ class People:
         if self.pilot and self.population:
             raise InputError("Give --pilot or --population, not both.")
         if self.pilot:
-            trials = reading.load(self.pilot).with_plain_conditions()
+            trials = with_plain_conditions(reading.load(self.pilot))
             say(trials.messages())
             if conditions := trials.sample.conditions:
                 say([f"The pilot's spread is taken within each {listing(conditions)}."])

@@ -1,5 +1,6 @@
 from typing import Annotated
 
+from ezdiffusion.base.messages import Option
 from ezdiffusion.cli.options import PLOTTED, READING, Plotted, Reading
 from ezdiffusion.cli.planning import (
     PEOPLE,
@@ -11,7 +12,7 @@ from ezdiffusion.cli.planning import (
     grid_option,
     methods,
 )
-from ezdiffusion.model.parameters import SCALED, require_scale
+from ezdiffusion.models.parameters import SCALED, require_scale
 from ezdiffusion.studies.power import power
 
 
@@ -55,7 +56,7 @@ def command(
     """
     output.check(people.pilot)
     if effect and effect_on.replace("-", "_") in SCALED:
-        require_scale("--effect", people.scale)
+        require_scale(Option("effect"), people.scale)
     population = people.build(reading, running.seed)
     design = (
         grid("effect_size", effect_size, float)

@@ -1,5 +1,6 @@
 from dataclasses import asdict
 
+from ezdiffusion.analysis.reliability import reliability
 from ezdiffusion.cli.options import (
     COMPUTING,
     MODEL,
@@ -11,7 +12,6 @@ from ezdiffusion.cli.options import (
     Output,
     Reading,
 )
-from ezdiffusion.inference.reliability import reliability
 
 
 def command(

@@ -2,6 +2,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+from ezdiffusion.analysis.factors import as_list
 from ezdiffusion.base.errors import require_choice
 from ezdiffusion.cli.options import (
     COMPUTING,
@@ -17,9 +18,8 @@ from ezdiffusion.cli.options import (
     Within,
     say,
 )
-from ezdiffusion.data.recipe import load_report_options
-from ezdiffusion.inference.factors import as_list
-from ezdiffusion.model.parameters import PARAMETERS
+from ezdiffusion.models.parameters import PARAMETERS
+from ezdiffusion.reading.recipe import load_report_options
 from ezdiffusion.report import sentences
 from ezdiffusion.report.page import write_report
 

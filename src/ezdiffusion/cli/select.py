@@ -1,5 +1,6 @@
 from dataclasses import asdict
 
+from ezdiffusion.analysis.selection import select
 from ezdiffusion.cli.options import (
     COMPUTING,
     MODEL,
@@ -13,7 +14,6 @@ from ezdiffusion.cli.options import (
     Reading,
     Within,
 )
-from ezdiffusion.inference.selection import select
 
 
 def command(

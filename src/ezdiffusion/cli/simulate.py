@@ -1,7 +1,7 @@
 from ezdiffusion.base.seeds import DEFAULT_SEED
 from ezdiffusion.cli.options import PLOTTED, READING, Plotted, Reading
 from ezdiffusion.cli.planning import PEOPLE, People
-from ezdiffusion.model.diffusion import Diffusion
+from ezdiffusion.models.ddm import Diffusion
 from ezdiffusion.studies.experiments import simulate
 
 

@@ -1,1 +1,1 @@
-"""From files and frames to screened trials, with every row accounted for."""
+"""Trials in memory, their subjects, and their screening."""

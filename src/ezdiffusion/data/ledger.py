@@ -7,9 +7,9 @@ import numpy as np
 import polars as pl
 
 from ezdiffusion.base.arrays import Array, Ints, Mask
-from ezdiffusion.data.rows import Part, locate
 from ezdiffusion.data.sample import beside
 from ezdiffusion.data.values import tally
+from ezdiffusion.reading.rows import Part, locate
 
 
 class Reason(IntEnum):

@@ -162,6 +162,11 @@ def sort_by_cell(cell: Ints, cells: int) -> tuple[Ints, Ints]:
     return np.argsort(cell, kind="stable"), np.append(0, np.cumsum(tally(cell, cells + 1)[:-1]))
 
 
+def varies_within(cells: pl.DataFrame, condition: str) -> bool:
+    """Whether any subject has more than one level of a condition."""
+    return cells.select("subject", condition).n_unique() > cells["subject"].n_unique()
+
+
 def beside(cells: pl.DataFrame, columns: Mapping[str, Any]) -> pl.DataFrame:
     """A result's columns next to the labels of its cells. NaN becomes an empty value."""
     if clash := [name for name in columns if name in cells.columns]:

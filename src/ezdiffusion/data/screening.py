@@ -7,8 +7,8 @@ import polars as pl
 
 from ezdiffusion.base.arrays import Array, Floats
 from ezdiffusion.data.ledger import Reason
-from ezdiffusion.data.recipe import Recipe
 from ezdiffusion.data.sample import Sample
+from ezdiffusion.reading.recipe import Recipe
 
 FASTEST_RT = 0.1
 FENCE_TRIALS = 8  # with fewer, the quartiles are too loose to judge a trial by

@@ -10,12 +10,10 @@ import polars as pl
 from ezdiffusion.base.arrays import Ints
 from ezdiffusion.base.errors import InputError
 from ezdiffusion.base.result import Result
-from ezdiffusion.data.guessing import READ_WITH
 from ezdiffusion.data.ledger import Ledger, Reason
-from ezdiffusion.data.recipe import Recipe
 from ezdiffusion.data.sample import Sample, beside
-from ezdiffusion.data.software import PLAINLY_CONDITIONS
-from ezdiffusion.data.values import fold
+from ezdiffusion.reading.guessing.guess import READ_WITH
+from ezdiffusion.reading.recipe import Recipe
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
@@ -70,13 +68,6 @@ class Trials(Result):
             raise InputError("The files have changed since they were read. Read them again.")
         guessed = tuple(note for note in self.notes if READ_WITH in note)
         return replace(again, notes=guessed + again.notes)
-
-    def with_plain_conditions(self) -> "Trials":
-        """If not split at all: split by the columns named like conditions, or by the only one."""
-        names = [x for x in self.candidates if x != self.recipe.stimulus]
-        named = [x for x in names if PLAINLY_CONDITIONS.fullmatch(fold(x))]
-        chosen = named if 0 < len(named) <= 2 else names if len(names) == 1 else []
-        return self.extended(chosen) if chosen and not self.sample.conditions else self
 
 
 def require_trials(trials: object) -> None:

@@ -6,14 +6,14 @@ import numpy as np
 import polars as pl
 from matplotlib.figure import Figure
 
+from ezdiffusion.analysis.selection import Selection
 from ezdiffusion.base.forks import require_working_polars
-from ezdiffusion.inference.checks import BIAS, SKEW, SPEED, Checks
-from ezdiffusion.inference.selection import Selection
+from ezdiffusion.estimation.ez.checks import BIAS, SKEW, SPEED, Checks
 from ezdiffusion.plots import style
 from ezdiffusion.plots.style import BLUE, GREY, INK, RED
 
 if TYPE_CHECKING:
-    from ezdiffusion.bayes.result import BayesFit
+    from ezdiffusion.estimation.bayes.result import BayesFit
 
 EFFECTS = {
     SKEW: "skew of correct RTs",

@@ -4,8 +4,8 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from ezdiffusion.base.errors import require_choice
-from ezdiffusion.fitting.prediction import histograms, predicted_cdf
-from ezdiffusion.inference.fit import Fit, require_fit
+from ezdiffusion.estimation.fit import Fit, require_fit
+from ezdiffusion.estimation.prediction import histograms, predicted_cdf
 from ezdiffusion.plots import style
 from ezdiffusion.plots.style import BLUE, INK, RED
 

@@ -8,11 +8,11 @@ from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 from scipy.special import stdtrit
 
+from ezdiffusion.analysis.factors import comparable
 from ezdiffusion.base.arrays import Array
 from ezdiffusion.base.errors import InputError
-from ezdiffusion.inference.factors import comparable
-from ezdiffusion.inference.fit import Fit, require_fit
-from ezdiffusion.model.parameters import CORE, PARAMETERS, unit
+from ezdiffusion.estimation.fit import Fit, require_fit
+from ezdiffusion.models.parameters import CORE, PARAMETERS, unit
 from ezdiffusion.plots import style
 from ezdiffusion.plots.style import BLUE, GREY, INK
 

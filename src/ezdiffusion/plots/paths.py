@@ -5,8 +5,8 @@ from matplotlib.figure import Figure
 
 from ezdiffusion.base.errors import InputError
 from ezdiffusion.base.seeds import DEFAULT_SEED, generator
-from ezdiffusion.model.diffusion import Diffusion
-from ezdiffusion.model.parameters import PARAMETERS
+from ezdiffusion.models.ddm import Diffusion
+from ezdiffusion.models.parameters import PARAMETERS
 from ezdiffusion.plots import style
 from ezdiffusion.plots.style import BLUE, GREY, INK, RED
 

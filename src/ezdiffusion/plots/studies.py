@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from ezdiffusion.base.forks import require_working_polars
-from ezdiffusion.model.parameters import CORE
+from ezdiffusion.models.parameters import CORE
 from ezdiffusion.plots import style
 from ezdiffusion.plots.style import GREY, INK
 from ezdiffusion.studies.power import Power

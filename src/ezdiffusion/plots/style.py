@@ -17,7 +17,7 @@ from ezdiffusion.base.forks import require_working_polars
 from ezdiffusion.base.output import FIGURES, check_target, write_file
 from ezdiffusion.base.views import show
 from ezdiffusion.data.sample import Sample
-from ezdiffusion.model.parameters import SCALED
+from ezdiffusion.models.parameters import SCALED
 
 BLUE, RED, GREY, INK = "#0072B2", "#D55E00", "#999999", "#222222"
 COLOURS = (BLUE, RED, "#009E73", "#CC79A7", "#E69F00", "#56B4E9", INK)

@@ -9,17 +9,17 @@ import numpy as np
 import polars as pl
 
 from ezdiffusion import __version__
+from ezdiffusion.analysis.comparison import ALPHA, Comparison, compare
+from ezdiffusion.analysis.factors import Names, as_list, comparable, resolve
 from ezdiffusion.base.errors import InputError
 from ezdiffusion.data import screening
 from ezdiffusion.data.trials import Trials
-from ezdiffusion.fitting import flags
-from ezdiffusion.fitting.options import ModelOptions
-from ezdiffusion.fitting.request import with_conditions
-from ezdiffusion.inference.checks import ADVICE, Checks, check
-from ezdiffusion.inference.comparison import ALPHA, Comparison, compare
-from ezdiffusion.inference.factors import Names, as_list, comparable, resolve
-from ezdiffusion.inference.fit import Fit, fit_with
-from ezdiffusion.model.parameters import CORE, PARAMETERS, unit
+from ezdiffusion.estimation import flags
+from ezdiffusion.estimation.ez.checks import ADVICE, Checks, check
+from ezdiffusion.estimation.fit import Fit, fit_with
+from ezdiffusion.estimation.options import ModelOptions
+from ezdiffusion.models.parameters import CORE, PARAMETERS, unit
+from ezdiffusion.reading.columns import with_conditions, with_plain_conditions
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,7 @@ def analyse(
 ) -> Analysis:
     trials = with_conditions(trials, as_list(within))[0]
     if not model.spec().tied:
-        trials = trials.with_plain_conditions()
+        trials = with_plain_conditions(trials)
     named = bool(within or between or covariate)
     inner, outer = resolve(trials, trials.sample.cells, None, None)
     within, between = as_list(within) or inner, as_list(between) or outer

@@ -11,15 +11,15 @@ import polars as pl
 from matplotlib.figure import Figure
 
 from ezdiffusion import plots
+from ezdiffusion.analysis.factors import Names
 from ezdiffusion.base import views
 from ezdiffusion.base.output import as_csv, check_target, write_file
 from ezdiffusion.base.seeds import DEFAULT_SEED
 from ezdiffusion.base.shell import split_settings
 from ezdiffusion.data.trials import Trials, require_trials
-from ezdiffusion.fitting.options import ModelOptions
-from ezdiffusion.fitting.prediction import histograms
-from ezdiffusion.inference.factors import Names
-from ezdiffusion.inference.fit import Fit
+from ezdiffusion.estimation.fit import Fit
+from ezdiffusion.estimation.options import ModelOptions
+from ezdiffusion.estimation.prediction import histograms
 from ezdiffusion.plots.style import as_image
 from ezdiffusion.report import sentences
 from ezdiffusion.report.analysis import Analysis, analyse

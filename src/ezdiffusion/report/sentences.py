@@ -5,11 +5,11 @@ from typing import Any
 
 import polars as pl
 
-from ezdiffusion.base.errors import listing
+from ezdiffusion.analysis.comparison import ALPHA
+from ezdiffusion.analysis.layout import OBSERVED
+from ezdiffusion.base.messages import listing
 from ezdiffusion.base.views import show
-from ezdiffusion.inference.checks import SPEED
-from ezdiffusion.inference.comparison import ALPHA
-from ezdiffusion.inference.layout import OBSERVED
+from ezdiffusion.estimation.ez.checks import SPEED
 from ezdiffusion.plots.style import name_of
 from ezdiffusion.report.analysis import Analysis
 

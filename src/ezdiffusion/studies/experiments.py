@@ -8,17 +8,18 @@ import polars as pl
 
 from ezdiffusion.base.arrays import Floats
 from ezdiffusion.base.errors import InputError, require_choice, require_whole
+from ezdiffusion.base.messages import Option
 from ezdiffusion.base.result import Result
 from ezdiffusion.base.seeds import fresh_seed, generator
 from ezdiffusion.data import screening
-from ezdiffusion.data.recipe import Recipe
 from ezdiffusion.data.sample import Sample
-from ezdiffusion.fitting.formulas import Rule
-from ezdiffusion.fitting.interface import Estimates, Spec
-from ezdiffusion.fitting.methods import METHODS, estimate
-from ezdiffusion.fitting.request import sample_for
-from ezdiffusion.model.diffusion import fill
-from ezdiffusion.model.parameters import PARAMETERS
+from ezdiffusion.design.formulas import Rule
+from ezdiffusion.estimation.interface import Estimates, Spec
+from ezdiffusion.estimation.methods import METHODS, estimate
+from ezdiffusion.estimation.preparation import sample_for
+from ezdiffusion.models.ddm import fill
+from ezdiffusion.models.parameters import PARAMETERS
+from ezdiffusion.reading.recipe import Recipe
 from ezdiffusion.studies.populations import Population
 
 LIKELIHOODS = ("simple", "full", "regularized")
@@ -48,8 +49,10 @@ class Protocol:
     as_papers: bool = False
 
     def __post_init__(self) -> None:
-        require_whole("--levels", self.levels, 1, 50)
-        require_whole("--trials", self.trials, self.levels * (1 + self.two_stimuli), MOST_TRIALS)
+        require_whole(Option("levels"), self.levels, 1, 50)
+        require_whole(
+            Option("trials"), self.trials, self.levels * (1 + self.two_stimuli), MOST_TRIALS
+        )
 
     def run(self, rng: np.random.Generator, participants: Floats) -> Sample:
         """Simulate the participants, whose parameters are the rows."""
@@ -105,7 +108,7 @@ class Protocol:
 def checked_methods(methods: str | Sequence[str]) -> tuple[str, ...]:
     names = tuple(dict.fromkeys([methods] if isinstance(methods, str) else methods))
     for name in names or [""]:
-        require_choice("--method", name, VARIANTS)
+        require_choice(Option("method"), name, VARIANTS)
     return names
 
 
@@ -120,7 +123,7 @@ def simulate(
     population: Population, *, trials: int = 100, participants: int = 1, seed: int | None = None
 ) -> Result:
     """Simulated trials as a table that `read` takes. The upper response counts as correct."""
-    require_whole("--participants", participants, 1)
+    require_whole(Option("participants"), participants, 1)
     protocol = Protocol(population, trials)
     if trials * participants > MOST_TRIALS:
         raise InputError(f"That is over {MOST_TRIALS:,} trials. Simulate them in parts.")

@@ -6,7 +6,7 @@ from typing import Any
 
 import polars as pl
 
-from ezdiffusion.model.parameters import CORE, PAPER_SCALE
+from ezdiffusion.models.parameters import CORE, PAPER_SCALE
 from ezdiffusion.studies.populations import Population
 from ezdiffusion.studies.power import Power, failures, power
 from ezdiffusion.studies.recovery import Recovery, recover

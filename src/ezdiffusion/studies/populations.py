@@ -8,16 +8,18 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import ndtr, ndtri
 
+from ezdiffusion.analysis.factors import comparable
+from ezdiffusion.analysis.reliability import agreement, split_halves
 from ezdiffusion.base.arrays import Floats
-from ezdiffusion.base.errors import InputError, listing, require_choice, require_positive
+from ezdiffusion.base.errors import InputError, require_choice, require_positive
 from ezdiffusion.base.forks import require_working_polars
+from ezdiffusion.base.messages import Option, listing
 from ezdiffusion.base.seeds import DEFAULT_SEED
 from ezdiffusion.base.shell import option_name
 from ezdiffusion.data.trials import Trials, require_trials
-from ezdiffusion.inference.factors import comparable
-from ezdiffusion.inference.fit import fit
-from ezdiffusion.inference.reliability import agreement, split_halves
-from ezdiffusion.model.parameters import CORE, PAPER_SCALE, PARAMETERS, require_possible, unit
+from ezdiffusion.estimation.fit import fit
+from ezdiffusion.models.parameters import CORE, PAPER_SCALE, PARAMETERS, require_possible, unit
+from ezdiffusion.reading.columns import with_plain_conditions
 
 Given = float | Sequence[float]
 
@@ -56,7 +58,7 @@ class Population:
     scale: float
 
     def __init__(self, *, scale: float, **parameters: Given) -> None:
-        require_positive("--scale", scale)
+        require_positive(Option("scale"), scale)
         for name in parameters:
             require_choice("A parameter", name, PARAMETERS)
         if lacking := [option_name(name) for name in CORE if name not in parameters]:
@@ -90,7 +92,7 @@ class Population:
         noise is independent and so drops out.
         """
         require_trials(trials)
-        trials = trials.with_plain_conditions()
+        trials = with_plain_conditions(trials)
         require_working_polars()
         whole = fit(trials, method)
         values = whole.estimates.values | comparable(whole.sample, whole.estimates)
@@ -107,7 +109,7 @@ class Population:
 
     def changed(self, *, scale: float, **parameters: Given) -> "Population":
         """With some parameters replaced; `scale` is theirs, and that of results."""
-        require_positive("--scale", scale)
+        require_positive(Option("scale"), scale)
         kept = {
             name: [x * unit(name, scale) for x in spread] for name, spread in self.spreads.items()
         }

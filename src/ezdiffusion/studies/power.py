@@ -10,8 +10,9 @@ import polars as pl
 
 from ezdiffusion.base import views
 from ezdiffusion.base.errors import InputError, require_choice, require_fraction, require_whole
+from ezdiffusion.base.messages import Option
 from ezdiffusion.base.result import Result
-from ezdiffusion.model.parameters import PARAMETERS, require_possible, unit
+from ezdiffusion.models.parameters import PARAMETERS, require_possible, unit
 from ezdiffusion.studies.experiments import Protocol, as_grid, checked_methods
 from ezdiffusion.studies.populations import Population
 from ezdiffusion.studies.rejections import Experiment, Study
@@ -77,8 +78,8 @@ def power(
         running: `seed`, `jobs`, `scheduler` and `checkpoint`, as in `Runner`.
     """
     population, methods = population or Population.of_2017(), checked_methods(method)
-    require_choice("--effect-on", effect_on, PARAMETERS)
-    require_whole("--replications", replications, 1, 10_000_000)
+    require_choice(Option("effect_on"), effect_on, PARAMETERS)
+    require_whole(Option("replications"), replications, 1, 10_000_000)
     for option, value in (("--alpha", alpha), ("--target", target), ("--correlation", correlation)):
         if value is not None and not (option == "--correlation" and value in (0, 1)):
             require_fraction(option, value)

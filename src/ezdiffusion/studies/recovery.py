@@ -9,10 +9,11 @@ import polars as pl
 
 from ezdiffusion.base.arrays import Floats
 from ezdiffusion.base.errors import require_whole
+from ezdiffusion.base.messages import Option
 from ezdiffusion.base.result import Result
 from ezdiffusion.data.screening import Fence
-from ezdiffusion.fitting import flags
-from ezdiffusion.model.parameters import PARAMETERS, unit
+from ezdiffusion.estimation import flags
+from ezdiffusion.models.parameters import PARAMETERS, unit
 from ezdiffusion.studies.experiments import Protocol, as_grid, checked_methods
 from ezdiffusion.studies.populations import Population
 from ezdiffusion.studies.running import Runner, Task, batches
@@ -90,7 +91,7 @@ def recover(
         checked_methods(method),
         Runner(**running),
     )
-    require_whole("--replications", replications, 2, 1_000_000)
+    require_whole(Option("replications"), replications, 2, 1_000_000)
     protocols = [
         Protocol(population, n, 1, "ez2" in methods, as_papers)
         for n in as_grid("--trials", trials, 2)

@@ -8,14 +8,14 @@ import numpy as np
 import polars as pl
 from scipy.special import ndtri
 
+from ezdiffusion.analysis.factors import comparable
+from ezdiffusion.analysis.statistics import t_statistic, two_sided
 from ezdiffusion.base.arrays import Z95, Floats
 from ezdiffusion.base.errors import InputError
 from ezdiffusion.data.screening import Fence
-from ezdiffusion.fitting import flags
-from ezdiffusion.fitting.summaries import summarise
-from ezdiffusion.inference.factors import comparable
-from ezdiffusion.inference.statistics import t_statistic, two_sided
-from ezdiffusion.model.parameters import CORE, PARAMETERS, unit
+from ezdiffusion.estimation import flags
+from ezdiffusion.estimation.ez.summaries import summarise
+from ezdiffusion.models.parameters import CORE, PARAMETERS, unit
 from ezdiffusion.studies.experiments import MOST_TRIALS, Protocol
 from ezdiffusion.studies.running import Runner, Task, batches
 

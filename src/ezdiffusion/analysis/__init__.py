@@ -1,0 +1,1 @@
+"""From estimates to findings: group tests, model selection and reliability."""

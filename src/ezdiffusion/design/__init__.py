@@ -1,0 +1,1 @@
+"""Formulas, their matrices, and which cells are fitted together."""

@@ -1,0 +1,1 @@
+"""The Wiener process with constant drift between two fixed boundaries."""

@@ -1,0 +1,47 @@
+"""The EZ equations (Wagenmakers, van der Maas & Grasman, 2007), at s = 1.
+
+With L = logit(accuracy) = drift × boundary, the n-th cumulant of decision time is
+boundary²ⁿ × c_n(L). Written so, Equations 5, 7 and 9 need no special case at accuracy .5.
+"""
+
+import numpy as np
+
+from ezdiffusion.base.arrays import Floats
+from ezdiffusion.engine.wiener.moments import cumulants, expit, logit, summary_covariance
+
+
+def forward(drift: Floats, boundary: Floats, nondecision: Floats) -> tuple[Floats, Floats, Floats]:
+    """Accuracy, RT mean and RT variance."""
+    mean, variance = cumulants(drift, boundary, orders=2)
+    return expit(drift * boundary), nondecision + mean, variance
+
+
+def inverse(accuracy: Floats, mean: Floats, variance: Floats) -> tuple[Floats, Floats, Floats]:
+    """Drift, boundary and non-decision time."""
+    odds = logit(accuracy)
+    c1, c2 = cumulants(odds, 1, orders=2)
+    boundary = (variance / c2) ** 0.25
+    return odds / boundary, boundary, mean - boundary**2 * c1
+
+
+def standard_errors(drift: Floats, boundary: Floats, trials: Floats, timed: Floats) -> Floats:
+    """Delta-method errors of drift, boundary and non-decision time (first axis)."""
+    kappa = cumulants(drift, boundary)
+    zero, one = np.zeros_like(drift), np.ones_like(drift)
+    # Each row is a derivative by logit accuracy, RT mean and log RT variance.
+    log_boundary = np.array([drift * kappa[2] / (4 * boundary * kappa[1]), zero, one / 4])
+    jacobian = np.array(
+        [
+            [1 / boundary, zero, zero] - drift * log_boundary,
+            boundary * log_boundary,
+            [drift * kappa[1] / boundary, one, zero] - 2 * kappa[0] * log_boundary,
+        ]
+    )
+    covariance = summary_covariance(expit(drift * boundary), kappa, trials, timed)
+    return np.asarray(np.sqrt(np.einsum("pi...,...ij,pj...->p...", jacobian, covariance, jacobian)))
+
+
+def off_the_edge(accuracy: Floats, trials: Floats) -> Floats:
+    """Count no errors, or nothing but errors, as half a trial short of that."""
+    half = 0.5 / trials
+    return np.where(accuracy == 1, 1 - half, np.where(accuracy == 0, half, accuracy))

@@ -1,0 +1,1 @@
+"""Estimators, and `fit`, which runs one."""

@@ -1,0 +1,1 @@
+"""The EZ methods, which work from summaries, and their checks."""

@@ -1,1 +1,0 @@
-"""Estimators: each turns a `Sample` and a `Spec` into `Estimates`."""

@@ -1,1 +1,0 @@
-"""From estimates to findings: checks, group tests and model selection."""

@@ -1,1 +1,0 @@
-"""The diffusion model: its moments, the EZ equations and its distributions."""

@@ -1,0 +1,1 @@
+"""Other tools' conventions for the diffusion model."""

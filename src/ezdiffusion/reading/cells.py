@@ -1,0 +1,133 @@
+"""The subject and the conditions of each row."""
+
+import re
+from itertools import pairwise
+
+import numpy as np
+import polars as pl
+
+from ezdiffusion.base.arrays import Ints, Mask
+from ezdiffusion.base.errors import InputError
+from ezdiffusion.base.messages import listing
+from ezdiffusion.base.shell import as_options
+from ezdiffusion.data.values import BOOLEANS, NUMBER, Labels, combine, fold
+from ezdiffusion.reading.expressions.evaluation import Expression
+from ezdiffusion.reading.expressions.sql import quote
+from ezdiffusion.reading.recipe import Recipe
+from ezdiffusion.reading.rows import Rows
+
+# On a good share of the trials, these are conditions, as in "no cue", and no empty cells.
+MAYBE_LEVELS = ("none", "-")
+LEAST_SHARE_OF_LEVEL = 0.1
+_NUMBERING = re.compile(r"[1-9]\d*[.,][1-9]\d*0")  # 1.10 may follow 1.9
+_RENAMED = re.compile(r"(.+)\s+AS\s+(\w+)", re.IGNORECASE | re.DOTALL)
+
+
+def split_name(condition: str) -> tuple[str, str]:
+    """The source and the name of a `--by` option, which may end in `AS name`."""
+    renamed = _RENAMED.fullmatch(condition)
+    return (renamed[1], renamed[2]) if renamed else (condition, condition)
+
+
+def label_rows(
+    rows: Rows, recipe: Recipe, timed: Mask, warnings: list[str]
+) -> tuple[Ints, pl.DataFrame]:
+    """Each row's combination of labels, and a table of the combinations."""
+    columns = {"subject": _subjects(rows, recipe, warnings)}
+    for source, name in map(split_name, recipe.by or ()):
+        if name in columns:
+            renamed = as_options(by=f"{source} AS other")
+            raise InputError(f"The condition {name} is already a column. Rename it: {renamed}.")
+        labels = Labels.of(Expression(source, "--by", timed, warnings).evaluate(rows))
+        columns[name] = _levels(labels, name, rows, timed, warnings)
+    group, parts = combine(list(columns.values()))
+    return group, pl.DataFrame(
+        [part.series(name) for name, part in zip(columns, parts, strict=True)]
+    )
+
+
+def _subjects(rows: Rows, recipe: Recipe, warnings: list[str]) -> Labels:
+    pieces = []
+    for source in recipe.subject or ():
+        labels = Labels.of(Expression(source, "--subject", None, warnings).evaluate(rows))
+        labels = labels.without_missing()
+        pieces.append(_fill_in(labels, rows) if source in rows.frame.columns else labels)
+    if len(pieces) > 1:
+        codes, parts = combine(pieces)
+        ids = pl.select(pl.concat_str([part.series() for part in parts], separator="/"))
+        pieces = [Labels(codes, ids.to_series().to_list()).rename(str)]
+    spellings: dict[str, list[str]] = {}
+    for name in filter(None, pieces[0].values):
+        spellings.setdefault(fold(name), []).append(name)
+    if alike := [" and ".join(names) for names in spellings.values() if len(names) > 1]:
+        lowered = [
+            f"LOWER({quote(x) if x in rows.frame.columns else x})" for x in recipe.subject or ()
+        ]
+        warnings.append(
+            f"These ids differ only in case or spacing, and are kept apart: {listing(alike)}. "
+            f"To join them, use {as_options(subject=lowered)}."
+        )
+    return pieces[0]
+
+
+def _fill_in(subjects: Labels, rows: Rows) -> Labels:
+    """Where a file names just one subject, as some do on one row only, all its rows are theirs."""
+    empty = len(subjects.values) - 1
+    if subjects.codes.max() == empty:
+        for start, stop in pairwise(rows.offsets()):
+            codes = subjects.codes[start:stop]
+            named = codes[codes != empty]
+            if len(named) and named.min() == named.max():
+                codes[:] = named[0]
+    return subjects
+
+
+def _levels(labels: Labels, name: str, rows: Rows, timed: Mask, warnings: list[str]) -> Labels:
+    """Join the spellings of one level: `Easy` and `easy`; `2` and `2.0`; `0,5` and `0.5`."""
+    labels = labels.rename(str)
+    present = [value for value in labels.values if value is not None]
+    keys = {value: _level_key(value) for value in present}
+    if numbered := _numbered_levels(labels, keys, rows):
+        pairs = listing(f"{value} and {keys[value]}" for value in numbered)
+        joined = as_options(by=f"{quote(name)} + 0 AS level")
+        warnings.append(f"In {name}, {pairs} are kept apart. If they are one level, use {joined}.")
+        keys |= {value: value for value in numbered}
+    doubtful = len(set(keys.values())) < len(keys) or set(keys.values()) & set(MAYBE_LEVELS)
+    counts = labels.counts(timed) if doubtful else {}
+    chosen: dict[str, str] = {}
+    for value in [*counts, *present]:
+        chosen.setdefault(keys[value], keys[value] if NUMBER.fullmatch(value) else value)
+    if respelled := [x for x in counts if chosen[keys[x]] != x and not NUMBER.fullmatch(x)]:
+        pairs = listing(f"'{x}' as '{chosen[keys[x]]}'" for x in respelled)
+        warnings.append(f"In {name}, spellings were joined: {pairs}.")
+    enough = LEAST_SHARE_OF_LEVEL * np.count_nonzero(timed)
+    common = [
+        word
+        for word in MAYBE_LEVELS
+        if sum(n for value, n in counts.items() if keys[value] == word) >= enough
+    ]
+    return labels.rename(lambda value: chosen[keys[value]]).without_missing(keep=common)
+
+
+def _numbered_levels(labels: Labels, keys: dict[str, str], rows: Rows) -> list[str]:
+    """Labels such as 1.10 that stand in one file with 1.1. No program writes a number both ways."""
+    numbered = []
+    for value, key in keys.items():
+        if _NUMBERING.fullmatch(value) and key in keys:
+            files = [
+                np.searchsorted(rows.offsets(), np.flatnonzero(labels.among({x})), "right")
+                for x in (value, key)
+            ]
+            if np.isin(files[0], files[1]).any():
+                numbered.append(value)
+    return numbered
+
+
+def _level_key(value: str) -> str:
+    if NUMBER.fullmatch(value):
+        return re.sub(r"(\.\d*[1-9])0+$|\.0*$", r"\1", value.replace(",", "."))
+    if fold(value) in BOOLEANS:
+        return f"boolean {BOOLEANS[fold(value)]}"
+    return (
+        fold(value).rstrip(".") if len(value) > 2 else value
+    )  # `Aa` and `AA` may well be two conditions

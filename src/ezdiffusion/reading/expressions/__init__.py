@@ -1,0 +1,1 @@
+"""Column options: a column's name, or an SQL expression over columns."""

@@ -1,0 +1,248 @@
+"""Column options: a column's name, or an SQL expression over columns.
+
+Files are read as text, so that `007` stays `007`. Each column in an expression is given the
+type that its neighbours call for: `id = 7` compares numbers, and `id = '007'` compares text.
+"""
+
+import re
+from dataclasses import dataclass, field
+from functools import cache
+
+import numpy as np
+import polars as pl
+
+from ezdiffusion.base.arrays import Array, Floats, Mask
+from ezdiffusion.base.errors import InputError
+from ezdiffusion.base.messages import listing
+from ezdiffusion.base.shell import as_options
+from ezdiffusion.data.values import (
+    BOOLEANS,
+    MISSING,
+    NUMBER,
+    TRUTHS,
+    Labels,
+    fold,
+    meaning,
+    numbers,
+)
+from ezdiffusion.reading.expressions import chains, sql
+from ezdiffusion.reading.expressions.sql import (
+    ARITHMETIC,
+    EQUALITY,
+    ORDER,
+    PATTERNS,
+    Token,
+    literal,
+    quote,
+)
+from ezdiffusion.reading.rows import Rows
+
+EDGE = Token("mark", "")  # stands before and after an expression, so each token has neighbours
+LOGIC = sql.LOGIC | {EDGE.value}
+
+
+@dataclass
+class Expression:
+    """The value of one option, ready to be evaluated on rows.
+
+    Attributes:
+        needed: The rows on which a value of the wrong kind is an error; None for all.
+        warnings: Where to add its own.
+    """
+
+    source: str
+    option: str
+    needed: Mask | None = None
+    warnings: list[str] = field(default_factory=list)
+
+    def columns(self, rows: Rows) -> list[str]:
+        return [self.source] if self.source in rows.frame.columns else sql.names_in(self.source)
+
+    def evaluate(self, rows: Rows) -> pl.Series:
+        tokens = sql.tokenize(self.source)
+        if self.source in rows.frame.columns:
+            return rows.frame[self.source]
+        if all(token.kind == "column" for token in tokens):
+            return rows.column(tokens[0].value if len(tokens) == 1 else self.source, self.option)
+        if reason := sql.refusal(tokens):
+            raise self._invalid(reason)
+        if any({x.value, y.value} <= ORDER for x, y in zip(tokens, tokens[2:], strict=False)):
+            raise InputError(f"{self.option} cannot chain comparisons. Write: x BETWEEN 1 AND 2.")
+        words, columns = self._with_typed_columns(rows, [EDGE] * 3 + tokens + [EDGE] * 4)
+        query = chains.shallow(words)
+        if query.depth > chains.MOST_DEPTH:
+            raise self._invalid(f"it has over {chains.MOST_DEPTH} operations within each other")
+        try:
+            frame = pl.DataFrame(columns or [pl.Series(np.zeros(len(rows), bool))])
+            return frame.with_columns(value=pl.sql_expr(f"({query.sql})"))["value"]
+        except pl.exceptions.PolarsError as error:
+            cause = re.sub(r"\bc\d+\b", "a column", str(error).splitlines()[0])
+            raise self._invalid(cause) from error
+
+    def numbers(self, rows: Rows) -> Floats:
+        return self._numbers(rows, self.evaluate(rows), self.source)
+
+    def truths(self, rows: Rows) -> Array:
+        """1 for true, 0 for false and −1 for missing."""
+        return self._truths(rows, self.evaluate(rows), self.source)
+
+    def _invalid(self, cause: str) -> InputError:
+        return InputError(
+            f"The value of {self.option} is not a column or a valid expression ({cause}): "
+            f"{self.source[:200]}. Write SQL, such as: block > 1 AND phase = 'test'."
+        )
+
+    def _among_needed(self, rows: Mask) -> Mask:
+        return rows if self.needed is None else rows & self.needed
+
+    def _numbers(self, rows: Rows, column: pl.Series, name: str) -> Floats:
+        values, text = numbers(column)
+        if (text := self._among_needed(text)).any():
+            first = int(text.argmax())
+            word = str(column[first]).strip()[:60]
+            others = f" ({int(text.sum()):,} rows hold text)" if text.sum() > 1 else ""
+            raise InputError(
+                f"{rows.place(first)}: '{word}' in {name} is not a number{others}. Correct it, "
+                f"check {self.option}, or add {as_options(missing=word)} if it marks an empty cell."
+            )
+        return values
+
+    def _truths(self, rows: Rows, column: pl.Series, name: str) -> Array:
+        if column.dtype == pl.Boolean:
+            return column.cast(pl.Int8).fill_null(-1).to_numpy()
+        labels = Labels.of(column).rename(meaning)
+        truths = labels.convert(lambda word: TRUTHS.get(word, 2), -1, np.int8)
+        odd = self._among_needed(truths == 2)
+        if odd.any():
+            first, found = int(odd.argmax()), labels.counts(self.needed)
+            usual = f"{quote(name)} = {literal(next(iter(found)))}"
+            unusual = f"{quote(name)} = {literal(str(labels.values[labels.codes[first]]))}"
+            keyword = self.option.removeprefix("--")
+            raise InputError(
+                f"{rows.place(first)}: '{column[first]}' in {name} is neither true nor false. Its "
+                f"values are {listing(found)}. Say which value is true, as in "
+                f"{as_options(**{keyword: usual})}. If a value marks trials with no response, "
+                f"add {as_options(timeout=unusual)}."
+            )
+        return np.where(truths == 2, np.int8(-1), truths)
+
+    def _with_typed_columns(
+        self, rows: Rows, tokens: list[Token]
+    ) -> tuple[list[str], list[pl.Series]]:
+        """The SQL's words, in which c0, c1 and so on stand for columns; and those columns.
+
+        A column is converted once for each type, however many terms name it.
+        """
+
+        @cache
+        def words_in(name: str) -> dict[str, int]:
+            return Labels.of(rows.frame[name]).rename(_word).counts()
+
+        words = [token.value for token in tokens]
+        columns: dict[tuple[str, str, frozenset[str]], pl.Series] = {}
+        for i, token in enumerate(tokens):
+            if token.kind != "column":
+                continue
+            self._require_column(rows, token.value, may_be_value=tokens[i - 1].value in EQUALITY)
+            need, literals = _need(tokens, i)
+            asked = set()
+            for at in literals:
+                asked.add(word := _word(tokens[at].value[1:-1].replace("''", "'")))
+                words[at] = "'" + word.replace("'", "''") + "'"
+            if absent := [x for x in asked if x and x not in words_in(token.value)]:
+                self.warnings.append(
+                    f"{self.option} looks for '{min(absent)}' in {token.value}, which never holds "
+                    f"it. Its values are {listing(words_in(token.value))}."
+                )
+            # A word such as NA means an empty cell, unless the expression asks for it.
+            use = token.value, need, frozenset(asked & MISSING)
+            if use not in columns:
+                columns[use] = self._typed(rows, *use).alias(f"c{len(columns)}")
+            words[i] = columns[use].name
+        return words, list(columns.values())
+
+    def _require_column(self, rows: Rows, name: str, may_be_value: bool) -> None:
+        try:
+            rows.column(name, self.option)
+        except InputError as error:
+            if may_be_value:
+                raise InputError(f"{error} If it is a value, write it as '{name}'.") from None
+            raise
+
+    def _typed(self, rows: Rows, name: str, need: str, asked: frozenset[str]) -> pl.Series:
+        column = rows.frame[name]
+        if need == "truth":
+            return pl.Series(self._truths(rows, column, name)).replace(-1, None) == 1
+        if need == "number" and self.option == "--rt":
+            return pl.Series(self._numbers(rows, column, name), nan_to_null=True)
+        if need in ("number", "any"):
+            values, text = numbers(column)
+            if need == "number" and text.any() and np.isnan(values).all():
+                self._numbers(rows, column, name)
+            spelled = need == "any" and self.option in ("--subject", "--by")
+            if need == "number" or not (self._among_needed(text).any() or spelled):
+                return pl.Series(values, nan_to_null=True)
+        return _typed_labels(Labels.of(column), need, asked)
+
+
+def _typed_labels(labels: Labels, need: str, asked: frozenset[str]) -> pl.Series:
+    if need == "same":
+        return labels.meanings().series()
+    if need == "code":  # text equals no number, but is not missing
+        values = labels.meanings().convert(
+            lambda x: float(x) if NUMBER.fullmatch(x) else np.inf, np.nan
+        )
+        return pl.Series(values, nan_to_null=True)
+    labels = labels.without_missing(keep=asked)
+    if need == "word":
+        return labels.rename(_word).series()
+    if need == "any" and all(fold(x) in BOOLEANS for x in labels.values if x):
+        return labels.rename(meaning).series() == "1"
+    return labels.series()
+
+
+def _word(text: str) -> str:
+    """Text for comparing with text: in any letter case, but `007` is not `7`."""
+    return fold(text) if NUMBER.fullmatch(text) else meaning(text) or fold(text)
+
+
+def _need(tokens: list[Token], i: int) -> tuple[str, list[int]]:
+    """The type that the column at `i` needs, and the positions of any text that it is held against.
+
+    The types are "number", "text", "truth" and "any". In a test of equality they are "word"
+    against text, "code" against a number, and "same" against another column.
+    """
+    before = tokens[i - 1].value
+    j = i + 2 if tokens[i + 1].value == "NOT" else i + 1
+    after = tokens[j].value
+    if {before, after} & PATTERNS:
+        return "text", []
+    if {before, after} & ARITHMETIC:
+        return ("text" if tokens[j + 1].kind == "text" else "number"), []
+    if after == "IS":
+        asks_truth = {"TRUE", "FALSE"} & {x.value for x in tokens[j + 1 : j + 3]}
+        return ("truth" if asks_truth else "text"), []
+    others: list[int] = []
+    if after == "IN":
+        end = next((k for k in range(j, len(tokens)) if tokens[k].value == ")"), j)
+        others = [k for k in range(j + 2, end) if tokens[k].value not in (",", "-")]
+    elif after in EQUALITY or before in EQUALITY:
+        step = 1 if after in EQUALITY else -1
+        k = i + 2 * step + (tokens[i + 2 * step].value == "-")
+        if tokens[k + step].value in ARITHMETIC:
+            return "code", []
+        others = [] if tokens[k + step].value in PATTERNS else [k]
+    other = tokens[others[0]] if others else EDGE
+    if other.kind == "text":
+        return "word", [k for k in others if tokens[k].kind == "text"]
+    if other.kind != "mark":
+        return ("code" if other.kind == "number" else "same"), []
+    if other.value in ("TRUE", "FALSE"):
+        return "truth", []
+    call = tokens[i].within
+    if call in sql.TEXT_FUNCTIONS or tokens[i + 2].value in sql.TEXT_TYPES:
+        return "text", []
+    opens = before in LOGIC or (before == "(" and call in LOGIC | {"(", "IF"})
+    between = before == "AND" and tokens[i - 3].value == "BETWEEN"
+    closes = after in LOGIC | {"THEN", ")"} or (after, call) == (",", "IF")
+    return ("truth" if opens and closes and not between else "any"), []

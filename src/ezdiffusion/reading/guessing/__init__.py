@@ -1,0 +1,1 @@
+"""Completing a recipe from the files."""

@@ -1,0 +1,132 @@
+"""Which responses were correct, and which of the two responses each trial called for."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ezdiffusion.base.arrays import Array, Mask
+from ezdiffusion.base.errors import InputError, nearest
+from ezdiffusion.base.messages import listing
+from ezdiffusion.base.shell import as_options
+from ezdiffusion.data.values import Labels, meaning, natural
+from ezdiffusion.reading.expressions.evaluation import Expression
+from ezdiffusion.reading.recipe import Recipe
+from ezdiffusion.reading.rows import Rows
+
+MOST_STRAY_RESPONSES = 0.2  # beyond this share they are no slips, but a mismatch of names
+
+
+@dataclass(frozen=True)
+class Scores:
+    """Per row. `correct` and `stimulus` are 1 or 0, or −1 where unknown; see `Sample`.
+
+    Attributes:
+        unanswered: Rows whose response is empty although their RT may not be.
+        stray: Rows whose response is neither of the two.
+    """
+
+    correct: Array
+    stimulus: Array | None
+    responses: tuple[str, str]
+    response_coded: bool
+    response: Labels | None
+    unanswered: Mask
+    stray: Mask
+
+
+def score(rows: Rows, recipe: Recipe, timed: Mask, warnings: list[str]) -> Scores:
+    """Score the rows. Only the `timed` ones must make sense."""
+    keys = {_key(key): stimulus for key, stimulus in recipe.keys().items()}
+    response = _choices(rows, recipe.response, "--response", keys)
+    stimulus = _choices(rows, recipe.stimulus, "--stimulus", keys)
+    coded = bool(recipe.upper or not recipe.correct)
+    pair = _pair(response, stimulus, recipe, timed)
+    if coded and pair is None:
+        raise InputError(
+            "--upper needs to know which of two responses was given. Add --response, or a "
+            "--stimulus with two values."
+        )
+    nothing = np.zeros(len(rows), bool)
+    given, called = (_side(labels, pair) for labels in (response, stimulus))
+    if recipe.correct:
+        correct = Expression(recipe.correct, "--correct", timed, warnings).truths(rows)
+        if given is not None and (called is None or (called[timed] < 0).any()):
+            called = np.where((given < 0) | (correct < 0), -1, given == correct).astype(np.int8)
+        if called is not None and not coded and _gives_away(called[timed], correct[timed]):
+            called = None
+        stray = called < 0 if coded and called is not None else nothing
+    else:
+        assert given is not None and response is not None and pair is not None
+        stray = (given < 0) & ~response.missing()
+        if stray[timed].sum() > MOST_STRAY_RESPONSES * timed.sum():
+            raise _mismatch(response, pair, timed)
+        called = np.ones_like(given) if called is None else called
+        correct = np.where((given < 0) | (called < 0), -1, given == called).astype(np.int8)
+    unanswered = nothing if response is None else response.missing() & (correct != 1)
+    for part, start in zip(rows.parts, rows.offsets(), strict=False):
+        if recipe.response in rows.frame.columns and recipe.response not in part.found:
+            unanswered[start : start + part.height] = False
+    return Scores(correct, called, pair or ("lower", "upper"), coded, response, unanswered, stray)
+
+
+def _gives_away(stimulus: Array, correct: Array) -> bool:
+    """Whether a supposed stimulus is only the accuracy again.
+
+    Resampling within such stimuli would hold the number of errors fixed.
+    """
+    known = (stimulus >= 0) & (correct >= 0)
+    agree = stimulus[known] == correct[known]
+    has_errors = not correct[known].all()
+    return bool(has_errors and (agree.all() or not agree.any()))
+
+
+def _choices(rows: Rows, source: str | None, option: str, keys: dict[str, str]) -> Labels | None:
+    if not source:
+        return None
+    labels = Labels.of(Expression(source, option).evaluate(rows))
+    return labels.rename(lambda text: keys.get(_key(text), text)).meanings()
+
+
+def _key(text: str) -> str:
+    return meaning(text) or text.strip()
+
+
+def _pair(
+    response: Labels | None, stimulus: Labels | None, recipe: Recipe, timed: Mask
+) -> tuple[str, str] | None:
+    """The lower and the upper response."""
+    stimuli = list(stimulus.counts(timed)) if stimulus else []
+    responses = list(response.counts(timed)) if response else []
+    upper = _key(recipe.upper or "")
+    if not recipe.correct and len(stimuli) > 2:
+        raise InputError(
+            f"The stimulus {recipe.stimulus} has {len(stimuli)} values ({listing(stimuli)}), but the "
+            "model is for two choices. Keep two with --where, or name the two with --key-map."
+        )
+    if len(stimuli) == 2 and not (recipe.correct and upper and upper not in stimuli):
+        names = stimuli
+    else:
+        names = list(dict.fromkeys(responses if recipe.correct else stimuli + responses))[:2]
+    if not names:
+        return None
+    if len(names) == 1:
+        names.append(upper if upper and upper not in names else "other")
+    if upper and upper not in names:
+        raise InputError(f"'{recipe.upper}' in --upper is not a response. {nearest(upper, names)}")
+    lower, higher = sorted(names, key=lambda name: (name == upper, natural(name)))
+    return lower, higher
+
+
+def _side(labels: Labels | None, pair: tuple[str, str] | None) -> Array | None:
+    if labels is None or pair is None:
+        return None
+    return labels.convert(lambda name: pair.index(name) if name in pair else -1, -1, np.int8)
+
+
+def _mismatch(response: Labels, pair: tuple[str, str], timed: Mask) -> InputError:
+    keys = list(response.counts(timed))
+    return InputError(
+        f"The responses ({listing(keys)}) are not the two stimuli ({listing(pair)}). Say which key "
+        f"stands for which, as in {as_options(key_map=f'KEY={pair[0]},KEY={pair[1]}')}. If there "
+        "are more than two choices, the model does not apply."
+    )
