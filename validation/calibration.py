@@ -13,7 +13,7 @@ from scipy import stats
 
 import ezdiffusion as ezd
 from ezdiffusion.estimation.bayes import posterior
-from ezdiffusion.models.parameters import CORE
+from ezdiffusion.estimation.ez.summaries import EZ_PARAMETERS
 from validation.common import table
 
 STUDIES, SUBJECTS = 200, 10
@@ -42,7 +42,7 @@ def study(seed, n):
             )
         ]
     )
-    sds = np.abs(rng.normal(0, [PRIORS[f"{x}_subjects"] for x in ("drift", *CORE)]))
+    sds = np.abs(rng.normal(0, [PRIORS[f"{x}_subjects"] for x in ("drift", *EZ_PARAMETERS)]))
     v, effect, a, t = np.repeat(rng.normal(means, sds, (SUBJECTS, 4)), 2, axis=0).T
     level = np.arange(2 * SUBJECTS) % 2
     cells = np.array([v + effect * (level - 0.5), a, t])
@@ -62,7 +62,8 @@ def calibrate(n, **options):
         )  # fmt: skip
         ranks.append((fit.effects < truth).mean(axis=(0, 1)))
         lower, upper = (
-            fit.subjects[[x + end for x in CORE]].to_numpy().T for end in ("_lower", "_upper")
+            fit.subjects[[x + end for x in EZ_PARAMETERS]].to_numpy().T
+            for end in ("_lower", "_upper")
         )
         covered.append(((lower < cells) & (cells < upper)).mean(axis=1))
         diverged += fit.divergences > 0

@@ -5,9 +5,9 @@ from itertools import product
 import numpy as np
 
 import ezdiffusion as ezd
-from ezdiffusion.estimation.interface import Spec
-from ezdiffusion.estimation.likelihood import full
-from ezdiffusion.models.parameters import CORE
+from ezdiffusion.estimation.estimator import Spec
+from ezdiffusion.estimation.ez.summaries import EZ_PARAMETERS
+from ezdiffusion.estimation.methods import METHODS
 from validation.common import CLASSIC, participants, table
 
 
@@ -18,16 +18,19 @@ def run():
         truth, sample = participants(trials, 600, trials, population)
         rows.append({"Trials": trials, "True share": share})
         for name, setting in {"None": 0.0, "Fixed at 0.02": 0.02, "Estimated": []}.items():
-            found = full.estimate(
-                sample, Spec("full", {"contaminants": setting}, intervals=False)
-            ).values
-            errors = [np.nanmedian(np.abs(found[x] / truth[:, i] - 1)) for i, x in enumerate(CORE)]
+            spec = Spec(METHODS["full"], {"contaminants": setting}, intervals=False)
+            found = spec.estimate(sample).values
+            errors = [
+                np.nanmedian(np.abs(found[x] / truth[:, i] - 1))
+                for i, x in enumerate(EZ_PARAMETERS)
+            ]
             rows[-1][name] = " / ".join(f"{100 * x:.0f}" for x in errors)
     table(rows)
     if CLASSIC.exists():
         trials = ezd.read(CLASSIC / "speed_acc.csv", by="condition")
         ez, fitted = (ezd.fit(trials, x).table.partition_by("condition") for x in ("ez", "full"))
         table(
-            {"Instruction": a["condition"][0]} | {x: np.corrcoef(a[x], b[x])[0, 1] for x in CORE}
+            {"Instruction": a["condition"][0]}
+            | {x: np.corrcoef(a[x], b[x])[0, 1] for x in EZ_PARAMETERS}
             for a, b in zip(ez, fitted, strict=True)
         )

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 import ezdiffusion as ezd
-from ezdiffusion.models.parameters import CORE
+from ezdiffusion.estimation.ez.summaries import EZ_PARAMETERS
 from validation.common import CLASSIC, table
 
 MEANS, SDS, EFFECTS = np.array([[1.8, 1.2, 0.35], [0.3, 0.15, 0.04], [0.7, 0.3, 0.05]])
@@ -13,7 +13,7 @@ MEANS, SDS, EFFECTS = np.array([[1.8, 1.2, 0.35], [0.3, 0.15, 0.04], [0.7, 0.3, 
 def study(rng, subjects, effect_on, between=False):
     people = np.repeat(rng.normal(MEANS, SDS, (subjects * (1 + between), 3)), 2 - between, axis=0)
     level = np.arange(len(people)) % 2
-    people += level[:, None] * EFFECTS * (1 + between / 2) * (np.array(CORE) == effect_on)
+    people += level[:, None] * EFFECTS * (1 + between / 2) * (np.array(EZ_PARAMETERS) == effect_on)
     rt, correct = ezd.Diffusion(*people.T[..., None], scale=1).simulate(
         200, seed=int(rng.integers(2**31))
     )
@@ -26,8 +26,8 @@ def study(rng, subjects, effect_on, between=False):
 
 def run():
     rng, rows = np.random.default_rng(1), []
-    for name in CORE:
-        fit = ezd.fit(study(rng, 4000, name), **{x: "~ 1" for x in CORE if x != name})
+    for name in EZ_PARAMETERS:
+        fit = ezd.fit(study(rng, 4000, name), **{x: "~ 1" for x in EZ_PARAMETERS if x != name})
         picked = [
             np.mean(
                 [

@@ -3,7 +3,7 @@
 import numpy as np
 
 import ezdiffusion as ezd
-from ezdiffusion.models.parameters import CLOSEST_START, STRONGEST_DRIFT
+from ezdiffusion.engine.wiener.limits import CLOSEST_START, STRONGEST_DRIFT
 from validation.common import table
 from validation.quadrature import Response
 

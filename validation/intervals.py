@@ -3,7 +3,6 @@
 from itertools import product
 
 import ezdiffusion as ezd
-from ezdiffusion.models.parameters import PARAMETERS
 from validation.common import table
 
 SIMPLE = ezd.Population(scale=0.1, drift=0.15, boundary=0.12, nondecision=0.3)
@@ -31,6 +30,6 @@ def run():
             coverage = dict(part["estimated", "coverage"].rows())
             rows.append(
                 {"Method": method, "Data": name, "Trials": n}
-                | {x: coverage.get(x, "") for x in PARAMETERS[:-1]}
+                | {x: coverage.get(x, "") for x in ezd.Diffusion.table.names[:-1]}
             )
     table(rows)

@@ -3,7 +3,7 @@
 import polars as pl
 
 import ezdiffusion as ezd
-from ezdiffusion.models.parameters import CORE
+from ezdiffusion.estimation.ez.summaries import EZ_PARAMETERS
 from validation.common import table
 
 PAPER = ezd.Population.of_2017()
@@ -30,7 +30,7 @@ def run():
             "replications": 1000,
             "method": ["ez", "regularized"],
         }
-        rates = pl.concat(ezd.power(population, effect_on=x, **design).table for x in CORE)
+        rates = pl.concat(ezd.power(population, effect_on=x, **design).table for x in EZ_PARAMETERS)
         for method in design["method"]:
             own, focal = rates.filter(method=method), pl.col("tested") == pl.col("effect_on")
             power = dict(own.filter(focal)["tested", "rejection_rate"].rows())

@@ -4,24 +4,27 @@ from unittest.mock import patch
 
 import numpy as np
 
-from ezdiffusion.estimation.interface import Spec
-from ezdiffusion.estimation.likelihood import full
+from ezdiffusion.estimation.estimator import Spec
+from ezdiffusion.estimation.methods import METHODS
 from validation.common import participants, table
 
 STARTS = 40
 
 
 def run():
-    rng, spec = np.random.default_rng(1), Spec("full", {"contaminants": 0.0}, intervals=False)
+    rng, spec = (
+        np.random.default_rng(1),
+        Spec(METHODS["full"], {"contaminants": 0.0}, intervals=False),
+    )
     ranges = [(1, 4), (0.8, 1.5), (0, 6), (0, 0.95), (-0.2, 0.85), (0, 1)]
     starts = np.column_stack([rng.uniform(*x, STARTS) for x in ranges])
     rows, misses = [], []
     for trials, count in ((100, 334), (200, 333), (1000, 333)):
         sample = participants(trials, count, trials)[1]
-        found = best = full.estimate(sample, spec).statistics["loglik"]
+        found = best = spec.estimate(sample).statistics["loglik"]
         for start in starts:  # each by itself, so that no search is cut short for another's sake
-            with patch("ezdiffusion.estimation.likelihood.fitting.FULL_STARTS", start[None]):
-                best = np.fmax(best, full.estimate(sample, spec).statistics["loglik"])
+            with patch("ezdiffusion.models.ddm.FULL_STARTS", start[None]):
+                best = np.fmax(best, spec.estimate(sample).statistics["loglik"])
         misses += list(best - found)
         rows.append(
             {

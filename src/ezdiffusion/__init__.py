@@ -10,6 +10,25 @@ __version__ = "0.1.0"
 
 # Each name is imported on first use, so that plain EZ never waits for numba or matplotlib.
 _HOMES = {
+    "Model": "models.model",
+    "Parameter": "models.parameters",
+    "Prior": "models.parameters",
+    "GroupPrior": "models.parameters",
+    "InitialEstimates": "models.initial",
+    "Message": "base.messages",
+    "Flag": "estimation.flags",
+    "Result": "base.result",
+    "Trials": "data.trials",
+    "Fit": "estimation.fit",
+    "EZ": "estimation.ez.calculator",
+    "Checks": "estimation.ez.checks",
+    "BayesFit": "estimation.bayes.result",
+    "Comparison": "analysis.comparison",
+    "Selection": "analysis.selection",
+    "Reliability": "analysis.reliability",
+    "Recovery": "studies.recovery",
+    "Power": "studies.power",
+    "Analysis": "report.analysis",
     "DataWarning": "base.errors",
     "Diffusion": "models.ddm",
     "InputError": "base.errors",
@@ -38,26 +57,45 @@ __all__ = sorted(_HOMES)
 _UNGUARDED = ("read", "ez_forward", "simulate")
 
 if TYPE_CHECKING:
+    from ezdiffusion.analysis.comparison import Comparison as Comparison
     from ezdiffusion.analysis.comparison import compare as compare
+    from ezdiffusion.analysis.reliability import Reliability as Reliability
     from ezdiffusion.analysis.reliability import reliability as reliability
+    from ezdiffusion.analysis.selection import Selection as Selection
     from ezdiffusion.analysis.selection import select as select
     from ezdiffusion.base.errors import DataWarning as DataWarning
     from ezdiffusion.base.errors import InputError as InputError
+    from ezdiffusion.base.messages import Message as Message
+    from ezdiffusion.base.result import Result as Result
+    from ezdiffusion.data.trials import Trials as Trials
     from ezdiffusion.estimation.bayes.fit import fit_bayes as fit_bayes
+    from ezdiffusion.estimation.bayes.result import BayesFit as BayesFit
+    from ezdiffusion.estimation.ez.calculator import EZ as EZ
     from ezdiffusion.estimation.ez.calculator import ez as ez
     from ezdiffusion.estimation.ez.calculator import ez_forward as ez_forward
     from ezdiffusion.estimation.ez.calculator import ez_table as ez_table
+    from ezdiffusion.estimation.ez.checks import Checks as Checks
     from ezdiffusion.estimation.ez.checks import check as check
+    from ezdiffusion.estimation.fit import Fit as Fit
     from ezdiffusion.estimation.fit import fit as fit
+    from ezdiffusion.estimation.flags import Flag as Flag
     from ezdiffusion.models.ddm import Diffusion as Diffusion
+    from ezdiffusion.models.initial import InitialEstimates as InitialEstimates
+    from ezdiffusion.models.model import Model as Model
+    from ezdiffusion.models.parameters import GroupPrior as GroupPrior
+    from ezdiffusion.models.parameters import Parameter as Parameter
+    from ezdiffusion.models.parameters import Prior as Prior
     from ezdiffusion.reading.read import read as read
     from ezdiffusion.reading.recipe import Recipe as Recipe
+    from ezdiffusion.report.analysis import Analysis as Analysis
     from ezdiffusion.report.page import write_report as write_report
     from ezdiffusion.studies.experiments import simulate as simulate
     from ezdiffusion.studies.papers import replicate_power as replicate_power
     from ezdiffusion.studies.papers import replicate_recovery as replicate_recovery
     from ezdiffusion.studies.populations import Population as Population
+    from ezdiffusion.studies.power import Power as Power
     from ezdiffusion.studies.power import power as power
+    from ezdiffusion.studies.recovery import Recovery as Recovery
     from ezdiffusion.studies.recovery import recover as recover
 
 

@@ -84,7 +84,8 @@ def test_gaps_raise_no_false_alarms_and_hide_no_effect(rng, kind):
 
     def significant(true_effect):
         drift = true_effect - 3 * hard + rng.normal(size=20)[subject] + rng.normal(size=len(hard))
-        estimates = replace(fit.estimates, values={"drift": drift}, intervals={})
+        intervals = {"drift": fit.estimates.intervals["drift"]}
+        estimates = replace(fit.estimates, values={"drift": drift}, intervals=intervals)
         table = ezd.compare(replace(fit, estimates=estimates), **design).table
         return table.filter(parameter="drift", effect=name)["p"][0] < 0.05
 

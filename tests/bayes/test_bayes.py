@@ -62,7 +62,7 @@ def test_the_sampler_contract_on_a_known_density():
 def test_the_gradient_matches_differences(rng, likelihood, freed):
     trials = ezd.read(EXAMPLE, by="condition", where="age < 24")
     posterior = Posterior.of(
-        hierarchy_for(trials, ParameterOptions(**freed), likelihood, {})[0], likelihood
+        hierarchy_for(trials, ParameterOptions.of(freed), likelihood, {})[0], likelihood
     )
     density, x = posterior.density(), posterior.start + rng.normal(0, 0.1, len(posterior.start))
     differences = [(density(x + h)[0] - density(x - h)[0]) / 2e-5 for h in 1e-5 * np.eye(len(x))]
@@ -90,7 +90,7 @@ def test_true_effects_are_found_and_null_ones_are_not(fit):
 
 
 def test_a_covariate_does_not_become_a_factor_of_the_other_parameters():
-    options = ParameterOptions(drift="~ age")
+    options = ParameterOptions.of({"drift": "~ age"})
     model = hierarchy_for(ezd.read(EXAMPLE), options, "summary", {})[0]
     assert [x.term for x in model.effects] == ["Intercept", "age", "Intercept", "Intercept"]
 
@@ -98,9 +98,7 @@ def test_a_covariate_does_not_become_a_factor_of_the_other_parameters():
 def test_subjects_predictions_and_draws(fit, tmp_path):
     assert np.corrcoef(fit.subjects["boundary"], ezd.fit(TRIALS).table["boundary"])[0, 1] > 0.9
     prior, posterior = (
-        fit.predictive(x, studies=50).with_columns(
-            width=pl.col("predicted_upper") - pl.col("predicted_lower")
-        )
+        fit.predictive(x).with_columns(width=pl.col("predicted_upper") - pl.col("predicted_lower"))
         for x in ("prior", "posterior")
     )
     assert (prior["width"] > 3 * posterior["width"]).all()

@@ -9,8 +9,7 @@ from numpy.testing import assert_allclose
 import ezdiffusion as ezd
 from ezdiffusion.design.formulas import parse_formula
 from ezdiffusion.estimation.ez import ez2
-from ezdiffusion.estimation.ez.summaries import Summaries
-from ezdiffusion.models.parameters import CORE
+from ezdiffusion.estimation.ez.summaries import EZ_PARAMETERS, Summaries
 
 
 def simulated(columns, drift, boundary=1.2, **options):
@@ -54,7 +53,7 @@ def test_tying_nothing_is_plain_ez():
         study().with_columns(correct=pl.when(subject="07").then(1).otherwise("correct")),
         by="condition",
     )
-    columns = [name + end for name in CORE for end in ("", "_se")]
+    columns = [name + end for name in EZ_PARAMETERS for end in ("", "_se")]
     assert_allclose(
         ezd.fit(trials, drift="~ condition").table[columns],
         ezd.fit(trials).table[columns],
@@ -66,7 +65,8 @@ def test_the_test_of_fit_rejects_only_false_models():
     index = np.arange(3000 * 400)
     trials = simulated({"subject": index // 400, "load": index % 2}, 1.3 + index % 2, by="load")
     true, false = (
-        ezd.fit(trials, **dict.fromkeys(names, "~ 1")).table for names in (CORE[1:], CORE[::2])
+        ezd.fit(trials, **dict.fromkeys(names, "~ 1")).table
+        for names in (EZ_PARAMETERS[1:], EZ_PARAMETERS[::2])
     )
     assert 0.03 < (true["fit_p"] < 0.05).mean() < 0.08
     assert (false["fit_p"] < 0.05).mean() > 0.5 and set(true["fit_df"]) == {2}
@@ -153,7 +153,7 @@ def test_items_in_groups_give_the_full_matrix_solution(rng, monkeypatch, method,
     # A search stops within about 1e-4 of the best log likelihood, which is 0.014 standard errors.
     tolerance = 1e-8 if method == "ez" else 0.03
     pairs = [(grouped.coefficients, full.coefficients, "estimate", "se")]
-    pairs += [(grouped.table, full.table, name, f"{name}_se") for name in CORE]
+    pairs += [(grouped.table, full.table, name, f"{name}_se") for name in EZ_PARAMETERS]
     for found, expected, value, error in pairs:
         assert_allclose(
             found[value] / expected[error], expected[value] / expected[error], 0, tolerance

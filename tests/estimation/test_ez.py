@@ -7,8 +7,8 @@ from helpers import REAL, REFERENCE, as_sample, draw, margin, needs_real_data, s
 from numpy.testing import assert_allclose
 
 import ezdiffusion as ezd
-from ezdiffusion.estimation.ez import closed_form
-from ezdiffusion.estimation.interface import Spec
+from ezdiffusion.estimation.estimator import Spec
+from ezdiffusion.estimation.methods import METHODS
 
 
 @needs_real_data
@@ -28,8 +28,8 @@ def test_speed_acc_matches_the_reference(cli):
 )
 def test_intervals_cover_in_the_papers_cells(rng, drift, boundary, n):
     runs = 4000
-    found = closed_form.estimate(
-        as_sample(*draw(rng, runs * n, drift, boundary, 0.3), runs), Spec()
+    found = Spec(METHODS["ez"]).estimate(
+        as_sample(*draw(rng, runs * n, drift, boundary, 0.3), runs)
     )
     for truth, (_, lower, upper) in zip(
         (drift, boundary, 0.3), found.intervals.values(), strict=True

@@ -12,9 +12,12 @@ from numpy.testing import assert_allclose
 
 import ezdiffusion as ezd
 from ezdiffusion.design.blocks import separate_cells
-from ezdiffusion.engine.objective import Design, evaluate, workspace
+from ezdiffusion.engine.likelihood import workspace
+from ezdiffusion.engine.objective import Design, evaluate
+from ezdiffusion.estimation.ez.summaries import EZ_PARAMETERS
 from ezdiffusion.estimation.likelihood.packing import pack
-from ezdiffusion.models.parameters import CORE, PARAMETERS
+from ezdiffusion.estimation.likelihood.searching import bound_model
+from ezdiffusion.models.ddm import Diffusion
 
 TRUTH = {
     "drift": 2.0,
@@ -38,7 +41,7 @@ def assert_near(row, truth):
 
 @numba.njit
 def objective(data, design, x):
-    work = workspace(data, 1)
+    work = workspace(data, 1, len(design.fixed))
     return evaluate(data, 0, len(data.runs) - 1, design, x, work, False), -work.gradient[0]
 
 
@@ -47,18 +50,24 @@ def objective(data, design, x):
 def test_gradients_match_differences(seed, binned):
     rng = np.random.default_rng(seed)
     given = oracle.wide_parameters(rng)
-    given |= {name: max(0.9 * given[name], 0.03) for name in PARAMETERS[4:7]} | {
+    given |= {name: max(0.9 * given[name], 0.03) for name in ezd.Diffusion.table.names[4:7]} | {
         "contaminants": 0.03
     }
     sample = as_sample(
         *ezd.Diffusion(**given, scale=1).simulate(int(rng.choice([3, 60])), seed=seed), 1
     )
-    design = separate_cells(sample, list(PARAMETERS), np.ones(1, bool))
+    design = separate_cells(
+        sample, Diffusion.table, list(ezd.Diffusion.table.names), np.ones(1, bool)
+    )
     data = pack(
         sample, design, rng.random(len(sample.rt)) < 0.2, sample.rt.max(keepdims=True), binned
     )[0]
+    data = data._replace(model=bound_model(Diffusion, ()))
     x = np.array(
-        [given[name] ** (2 if name in ("drift_sd", "start_range") else 1) for name in PARAMETERS]
+        [
+            given[name] ** (2 if name in ("drift_sd", "start_range") else 1)
+            for name in ezd.Diffusion.table.names
+        ]
     )
     every = Design(np.ones((1, 8)), np.arange(8), np.zeros(8))
     differences = [
@@ -82,7 +91,9 @@ def test_the_reported_likelihood_is_that_of_the_reported_parameters():
     data = frame(300)
     row = ezd.fit(ezd.read(data), "full").table.row(0, named=True)
     model = ezd.Diffusion(
-        **{x: row[x] for x in PARAMETERS}, scale=0.1, contaminant_rts=(0, data["rt"].max())
+        **{x: row[x] for x in ezd.Diffusion.table.names},
+        scale=0.1,
+        contaminant_rts=(0, data["rt"].max()),
     )
     assert_allclose(row["loglik"], model.loglik(data["rt"], data["correct"]), atol=1e-5)
     assert_allclose([row["aic"], row["bic"]], np.array([14, 7 * np.log(300)]) - 2 * row["loglik"])
@@ -108,7 +119,7 @@ def test_fast_guesses_do_not_ruin_the_default(rng):
     safe, bare = (
         ezd.fit(trials, "full", scale=1, contaminants=x).table.row(0, named=True) for x in (None, 0)
     )
-    assert_near(safe, {x: TRUTH[x] for x in CORE})
+    assert_near(safe, {x: TRUTH[x] for x in EZ_PARAMETERS})
     assert bare["nondecision_range"] > 2 * safe["nondecision_range"]
 
 
@@ -127,7 +138,9 @@ def test_regularized_fits_rescale_with_time():
         ezd.fit(ezd.read(frame(80).with_columns(pl.col("rt") * k)), "regularized").table
         for k in (1, 9)
     )
-    assert_allclose(slow[list(CORE)], fast[list(CORE)].to_numpy() * [1 / 3, 3, 9], rtol=2e-3)
+    assert_allclose(
+        slow[list(EZ_PARAMETERS)], fast[list(EZ_PARAMETERS)].to_numpy() * [1 / 3, 3, 9], rtol=2e-3
+    )
 
 
 @pytest.mark.parametrize(("by", "drifts"), [(None, [1.5]), ("stimulus", [1.5, -1.5])])
@@ -150,7 +163,7 @@ def test_fixing_and_freeing():
     fit = ezd.fit(trials, "full", drift_sd=0, start="~ 1", boundary=0.13, scale=0.1)
     assert fit.table["drift_sd", "boundary_se"].row(0) == (0, None) and fit.table["start_se"][0] > 0
     assert "Fixed: boundary = 0.13, drift_sd = 0." in fit.notes
-    with pytest.raises(ezd.InputError, match="--scale"):
+    with pytest.raises(ezd.InputError, match="scale=1"):
         ezd.fit(trials, "full", boundary=1.3)
 
 
@@ -204,7 +217,7 @@ def test_options_that_a_method_cannot_honour_are_refused():
         ("ez", {"objective": "quantile"}),
         ("full", {"pool_errors": True}),
     ]:
-        with pytest.raises(ezd.InputError, match=next(iter(options)).replace("_", "-")):
+        with pytest.raises(ezd.InputError, match=next(iter(options)) + "="):
             ezd.fit(ezd.read(study()), method, **options)
 
 

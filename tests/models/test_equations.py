@@ -83,7 +83,7 @@ def test_one_bad_entry_does_not_stop_the_rest():
         ((0.8, 112_000, 723), "milliseconds"),
         ((0.8, 112_000, 0.723), "milliseconds"),
         ((80, 0.1, 0.7), "percentage"),
-        ((1, 0.1, 0.7), "--trials"),
+        ((1, 0.1, 0.7), "trials="),
         ((0.8, 0, 0.7), "variance"),
         (([0.8, 0.9], [0.1] * 3, 0.7), "same length"),
     ],

@@ -111,8 +111,11 @@ def compare(
     table = _table(tested, student)
     names = pl.Series(subjects.values[:-1]).filter(included).to_list()
 
-    text = fit.table["flags"].str.replace(flags.MISFIT, "", literal=True)
-    flagged = included & (np.bincount(subjects.codes, text.to_numpy() != "") > 0)
+    is_flagged = np.zeros(len(fit.sample), bool)
+    for flag, cells_with_it in fit.flags.items():
+        if flag != flags.MISFIT:  # a true model also earns it, in one subject of 20
+            is_flagged |= cells_with_it
+    flagged = included & (np.bincount(subjects.codes, is_flagged) > 0)
     table, caution = _without_flagged(
         table, everyone.of(included & ~flagged), int(flagged.sum()), student
     )

@@ -11,7 +11,8 @@ from ezdiffusion.base.shell import as_options
 from ezdiffusion.data.sample import Sample, varies_within
 from ezdiffusion.data.trials import Trials
 from ezdiffusion.data.values import column_name, fold
-from ezdiffusion.estimation.interface import Estimates
+from ezdiffusion.estimation.estimates import Estimates
+from ezdiffusion.estimation.fit import Fit
 from ezdiffusion.reading.columns import with_conditions
 
 Names = str | Sequence[str] | None
@@ -43,13 +44,16 @@ def resolve(
 
 def comparable(sample: Sample, estimates: Estimates) -> dict[str, Floats]:
     """The main estimates, with drift toward the correct response so that stimuli can be averaged."""
-    names = [
-        x
-        for x in ("drift", "boundary", "nondecision", "start")
-        if x in (estimates.intervals or estimates.values)
-    ]
-    values: dict[str, Floats] = {name: estimates.values[name] for name in names}
-    if "drift" in values and estimates.toward_upper and sample.stimulus is not None:
+    values = {name: estimates.values[name] for name in estimates.tested}
+    if estimates.toward_upper and sample.stimulus is not None:
         lower, upper = sample.stimulus_counts.T
-        values["drift"] = values["drift"] * np.where(lower > upper, -1, 1)
+        for name in values:
+            if estimates.table[name].signed:
+                values[name] = values[name] * np.where(lower > upper, -1, 1)
     return values
+
+
+def comparable_at_scale(fit: Fit) -> dict[str, Floats]:
+    """As `comparable`, at the scale of the fit's table."""
+    values = comparable(fit.sample, fit.estimates)
+    return {name: fit.spec.table[name].to_scale(x, fit.scale) for name, x in values.items()}

@@ -17,7 +17,6 @@ from ezdiffusion.data.codes import missing_codes
 from ezdiffusion.data.sample import beside
 from ezdiffusion.data.values import NUMBER, Labels, combine
 from ezdiffusion.estimation.fit import Fit
-from ezdiffusion.models.parameters import unit
 from ezdiffusion.reading.columns import subject_values
 
 OBSERVED = ("rt_mean", "accuracy")
@@ -160,9 +159,7 @@ def lay_out(
         raise InputError(
             f"{listing(within)} are not crossed: some combinations never occur. Test one at a time."
         )
-    columns = {
-        k: x * unit(k, fit.scale) for k, x in factors.comparable(fit.sample, fit.estimates).items()
-    }
+    columns = factors.comparable_at_scale(fit)
     columns |= {name: fit.table[name].to_numpy() for name in OBSERVED}
     usable = ~np.isnan(list(columns.values())).any(axis=0)
 

@@ -16,7 +16,6 @@ from ezdiffusion.base.seeds import DEFAULT_SEED
 from ezdiffusion.data.sample import Sample, beside
 from ezdiffusion.data.trials import Trials, require_trials
 from ezdiffusion.estimation import preparation
-from ezdiffusion.estimation.methods import estimate
 from ezdiffusion.estimation.options import ModelOptions
 
 LEAST_SUBJECTS = 4
@@ -76,14 +75,14 @@ def split_halves(
     """Each free parameter's estimates at s = 1, by repeat, half and cell of the sample."""
     require_trials(trials)
     trials, spec = preparation.prepare(trials, ModelOptions.of(options).spec(jobs))
-    sample, spec = preparation.sample_for(trials.sample, spec), replace(spec, intervals=False)
+    sample, spec = spec.estimator.in_own_cells(trials.sample), replace(spec, intervals=False)
     if sample.cells["subject"].n_unique() < LEAST_SUBJECTS:
         raise InputError(
             f"Differences between subjects take at least {LEAST_SUBJECTS} of them to measure. "
             "Check --subject; for a smaller pilot, give the parameters by hand."
         )
-    fits = [estimate(x, spec) for x in halves.split(sample, repeats, seed)]
-    names = fits[0].intervals or fits[0].values
+    fits = [spec.estimate(x) for x in halves.split(sample, repeats, seed)]
+    names = fits[0].estimated
     return (
         trials,
         sample,

@@ -22,11 +22,8 @@ from ezdiffusion.data.sample import Sample
 from ezdiffusion.data.trials import Trials, require_trials
 from ezdiffusion.data.values import Labels
 from ezdiffusion.estimation import preparation
-from ezdiffusion.estimation.interface import Spec
-from ezdiffusion.estimation.methods import estimate
+from ezdiffusion.estimation.estimator import Spec
 from ezdiffusion.estimation.options import ModelOptions
-from ezdiffusion.estimation.prediction import prediction_error
-from ezdiffusion.models.parameters import CORE, PARAMETERS
 from ezdiffusion.reading.columns import subject_values, with_conditions
 
 CRITERIA = ("cv_error", "aic", "bic")
@@ -80,12 +77,15 @@ def select(
         repeats: The number of random splits.
     """
     require_trials(trials)
-    if method == "ez2":
-        raise InputError("ez2 cannot tie parameters. Use --method ez, or simple with --upper.")
+    spec = ModelOptions.of({"method": method, **model}).spec(jobs)
+    if not spec.estimator.can_tie:
+        raise InputError(
+            "cannot_tie",
+            "{method} cannot tie parameters. Use {--method ez}, or {--method simple} with {--upper}.",
+            method=method,
+        )
     trials = with_conditions(trials, factors.as_list(within))[0]
-    trials, spec = preparation.prepare(
-        trials, ModelOptions.of({"method": method, **model}).spec(jobs), False
-    )
+    trials, spec = preparation.prepare(trials, spec, False)
     inner, outer = factors.resolve(trials, trials.sample.cells, within, between)
     if not (inner or outer):
         raise InputError("Name the factor, with --within or --between.")
@@ -127,16 +127,20 @@ def select(
 
 
 def _candidates(given: Sequence[str] | None, spec: Spec) -> list[Candidate]:
-    open_ = [name for name in PARAMETERS[:4] if name not in spec.parameters]
+    open_ = [
+        name
+        for name in spec.estimator.parameters(spec.table)
+        if spec.table[name].is_tested and name not in spec.parameters
+    ]
     if not given:
-        core = [name for name in CORE if name in open_]
+        core = [name for name in spec.table.with_role("main") if name in open_]
         return [x for size in range(len(core) + 1) for x in combinations(core, size)]
     models = [re.findall(r"\w+", text) for text in factors.as_list(given)]
     for name in (name for names in models for name in names):
         require_choice(
             Option("candidates"),
             name,
-            ["none", *(x for x in open_ if x in CORE or spec.method != "ez")],
+            ["none", *open_],
         )
     return list(dict.fromkeys(tuple(x for x in open_ if x in names) for names in models))
 
@@ -151,7 +155,9 @@ def _within(
     """
     others = [name for name in sample.conditions if name != factor]
     others = [x for x in others if not _determines(sample, x, factor)]
-    tied = {*CORE, *(name for model in models for name in model)} - {*spec.parameters}
+    tied = {*spec.table.with_role("main"), *(name for model in models for name in model)} - {
+        *spec.parameters
+    }
     specs = [
         replace(
             spec,
@@ -162,11 +168,13 @@ def _within(
         )
         for model in models
     ]
-    fits = [estimate(sample, x).statistics for x in progress(specs, len(specs), "Fitting")]
+    fits = [x.estimate(sample).statistics for x in progress(specs, len(specs), "Fitting")]
     errors = []
     for batch in halves.split(sample, repeats, seed):
         other_half = np.arange(len(batch)).reshape(-1, 2, len(sample))[:, ::-1].ravel()
-        each = [prediction_error(batch, estimate(batch, x), other_half, x) for x in specs]
+        each = [
+            x.estimator.prediction_error(batch, x.estimate(batch), other_half, x) for x in specs
+        ]
         errors.append(np.reshape(each, (len(models), -1, len(sample))))
     # A cell counts where every model could be fitted to it, so that all face the same data.
     by_half = np.concatenate(errors, axis=1)
@@ -200,7 +208,7 @@ def _between(
         sample.cells["subject"].unique(maintain_order=True),
         sample.group_cells(["subject"]),
     )
-    values = factors.comparable(sample, estimate(sample, replace(spec, intervals=True)))
+    values = factors.comparable(sample, spec.estimate(sample))
     labels = Labels.of(pl.Series([known.get(x) for x in names], dtype=pl.String))
     usable = np.isfinite(list(values.values())).all(axis=0) & ~labels.missing()[subject]
     averaging = Averaging.of(sample, [], usable, labels.codes.astype(np.int64)[subject])

@@ -1,14 +1,14 @@
 from ezdiffusion.analysis.comparison import compare
 from ezdiffusion.cli.options import (
     COMPUTING,
-    MODEL,
+    FITTING,
     PLOTTED,
     READING,
     Between,
     Computing,
     Covariate,
     Files,
-    Model,
+    Fitting,
     Plotted,
     Reading,
     Within,
@@ -26,7 +26,7 @@ def command(
     covariate: Covariate = None,
     student: bool = False,
     reading: Reading = READING,
-    model: Model = MODEL,
+    fitting: Fitting = FITTING,
     computing: Computing = COMPUTING,
     output: Plotted = PLOTTED,
 ) -> None:
@@ -35,7 +35,7 @@ def command(
         student: Assume equal variances in two groups, in place of Welch's test.
     """
     output.check(files)
-    fit = fit_with(reading.read(files, within), model, jobs=computing.jobs)
+    fit = fit_with(reading.read(files, within), fitting.options(), jobs=computing.jobs)
     say(fit.messages())
     output.deliver(
         compare(fit, within=within, between=between, covariate=covariate, student=student)

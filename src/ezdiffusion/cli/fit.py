@@ -2,17 +2,18 @@ from typing import Literal
 
 from ezdiffusion.cli.options import (
     COMPUTING,
-    MODEL,
+    FITTING,
     PLOTTED,
     READING,
     Computing,
     Files,
-    Model,
+    Fitting,
     Plotted,
     Reading,
     say,
 )
 from ezdiffusion.estimation.fit import fit_with
+from ezdiffusion.estimation.options import ModelOptions
 
 Figure = Literal[
     "estimates", "distributions", "quantile-probability", "speed-accuracy", "agreement"
@@ -27,7 +28,7 @@ def command(
     coefficients: bool = False,
     figure: Figure = "estimates",
     reading: Reading = READING,
-    model: Model = MODEL,
+    fitting: Fitting = FITTING,
     computing: Computing = COMPUTING,
     output: Plotted = PLOTTED,
 ) -> None:
@@ -38,19 +39,19 @@ def command(
         figure: What --plot draws. agreement sets EZ against this method, or else the full model.
     """
     output.check(files)
-    fit = fit_with(reading.read(files), model, bootstrap, computing.seed, computing.jobs)
+    fit = fit_with(
+        reading.read(files), fitting.options(), bootstrap, computing.seed, computing.jobs
+    )
     if coefficients:
         output.write(fit.coefficients)
         say(fit.messages())
     else:
         output.deliver(fit)
     if figure == "agreement" and output.plot:
-        ez, full = (
-            fit
-            if closed == (model.method == "ez")
-            else fit_with(fit.trials, Model(method=name, scale=model.scale))
-            for name, closed in (("ez", True), ("full", False))
-        )
+        is_by_likelihood = fit.spec.estimator.uses_each_trial
+        method = "ez" if is_by_likelihood else "full"
+        other = fit_with(fit.trials, ModelOptions(method=method, scale=fit.scale))
+        ez, full = (other, fit) if is_by_likelihood else (fit, other)
         output.draw(lambda plots: plots.agreement(ez, full))
     else:
         output.draw(lambda plots: getattr(plots, figure.replace("-", "_"))(fit))

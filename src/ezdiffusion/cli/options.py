@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -15,8 +15,11 @@ from ezdiffusion.base.messages import for_command_line
 from ezdiffusion.base.output import FIGURES, WRITERS, as_csv, check_target, write_table
 from ezdiffusion.base.result import Result
 from ezdiffusion.base.seeds import DEFAULT_SEED
+from ezdiffusion.cli.parameters import options_for_parameters
 from ezdiffusion.data.trials import Trials
-from ezdiffusion.estimation.options import ModelOptions, ParameterOptions
+from ezdiffusion.estimation.methods import DEFAULT_METHOD
+from ezdiffusion.estimation.options import ModelOptions, Objective
+from ezdiffusion.models.catalogue import DEFAULT_MODEL
 from ezdiffusion.reading.columns import with_conditions
 from ezdiffusion.reading.read import read_sources
 from ezdiffusion.reading.recipe import Recipe, load_recipe
@@ -71,16 +74,40 @@ class Reading(Recipe):
         return trials
 
 
-@Parameter(name="*", group="The model")
-@dataclass(frozen=True, kw_only=True)
-class Parameters(ParameterOptions):
-    pass
+_NumbersOrFormulas: Any = options_for_parameters(
+    float | str, 'A number fixes it; a formula such as "~ load" says what it varies with.'
+)
 
 
 @Parameter(name="*", group="The model")
 @dataclass(frozen=True, kw_only=True)
-class Model(ModelOptions):
-    pass
+class Parameters(_NumbersOrFormulas):  # type: ignore[misc]
+    """
+    Attributes:
+        model: The model: ddm is the diffusion model.
+        scale: The within-trial noise s (default 0.1). Required if you give a drift or a boundary.
+    """
+
+    model: str = DEFAULT_MODEL
+    scale: float | None = None
+
+
+@Parameter(name="*", group="The model")
+@dataclass(frozen=True, kw_only=True)
+class Fitting(Parameters):
+    """
+    Attributes:
+        method: ez; ez2 for a biased start; or by likelihood: simple, full or regularized.
+        objective: Exact likelihood, or quantile maximum proportions.
+        pool_errors: Take EZ's RT mean and variance from errors too.
+    """
+
+    method: str = DEFAULT_METHOD
+    objective: Objective = "likelihood"
+    pool_errors: bool = False
+
+    def options(self) -> ModelOptions:
+        return ModelOptions.of(asdict(self))
 
 
 @Parameter(name="*", group="Computing")
@@ -151,4 +178,10 @@ class Plotted(Output):
             say([f"Wrote {self.plot}."])
 
 
-READING, MODEL, COMPUTING, OUTPUT, PLOTTED = Reading(), Model(), Computing(), Output(), Plotted()
+READING, FITTING, COMPUTING, OUTPUT, PLOTTED = (
+    Reading(),
+    Fitting(),
+    Computing(),
+    Output(),
+    Plotted(),
+)

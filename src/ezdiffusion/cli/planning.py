@@ -9,10 +9,12 @@ from typing import Annotated, Any, Literal
 from cyclopts import Parameter
 
 from ezdiffusion.base.errors import InputError
-from ezdiffusion.base.messages import listing
+from ezdiffusion.base.messages import Option, listing
 from ezdiffusion.base.shell import option_name
 from ezdiffusion.cli.options import Output, Reading, numbers, say
-from ezdiffusion.models.parameters import CORE, PAPER_SCALE, PARAMETERS, SCALED, require_scale
+from ezdiffusion.cli.parameters import options_for_parameters
+from ezdiffusion.models.catalogue import ALL_PARAMETERS, DEFAULT_MODEL, find_model
+from ezdiffusion.models.parameters import PAPER_SCALE, require_scale
 from ezdiffusion.reading.columns import with_plain_conditions
 from ezdiffusion.studies.populations import Population
 from ezdiffusion.studies.running import Runner
@@ -44,46 +46,38 @@ def grid_option(words: str) -> Parameter:
     return Parameter(help=words, consume_multiple=True)
 
 
+_Spreads: Any = options_for_parameters(
+    str, "A value for everyone, or MEAN,SD, or MEAN,SD,LOW,HIGH."
+)
+
+
 @Parameter(name="*", group="Who is simulated")
 @dataclass(frozen=True, kw_only=True)
-class People:
+class People(_Spreads):  # type: ignore[misc]
     """
     Attributes:
         population: The population to start from. It is the 2017 paper's, unless you give a pilot,
             or all of drift, boundary and non-decision time.
         pilot: Trial data to estimate the population from, read as by `fit`.
         scale: The within-trial noise s (default 0.1). Required if you give a drift or a boundary.
-        drift: A value for everyone, or MEAN,SD, or MEAN,SD,LOW,HIGH.
-        boundary: Likewise.
-        nondecision: Likewise, in seconds.
-        start: Likewise; 0.5 is unbiased.
-        drift_sd: Likewise: the SD of drift across trials.
-        start_range: Likewise, as a share of the boundary.
-        nondecision_range: Likewise, in seconds.
-        contaminants: Likewise: the share of trials that are guesses.
+        model: The model: ddm is the diffusion model.
     """
 
     population: Literal["2017", "2017-biased"] | None = None
     pilot: Annotated[list[str] | None, Parameter(consume_multiple=True)] = None
     scale: float | None = None
-    drift: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None
-    boundary: str | None = None
-    nondecision: str | None = None
-    start: str | None = None
-    drift_sd: str | None = None
-    start_range: str | None = None
-    nondecision_range: str | None = None
-    contaminants: str | None = None
+    model: str = DEFAULT_MODEL
 
     def build(self, reading: Reading, seed: int) -> Population:
         given = {
             name: numbers(option_name(name), text)
-            for name in PARAMETERS
+            for name in ALL_PARAMETERS.names
             if (text := getattr(self, name))
         }
-        for name in SCALED:
-            if any(given.get(name, ())):
-                require_scale(option_name(name), self.scale)
+        for name, values in given.items():
+            if any(values):
+                require_scale(ALL_PARAMETERS[name], Option(name), self.scale)
+        model = find_model(self.model)
         scale = PAPER_SCALE if self.scale is None else self.scale
         if self.pilot and self.population:
             raise InputError("Give --pilot or --population, not both.")
@@ -92,12 +86,14 @@ class People:
             say(trials.messages())
             if conditions := trials.sample.conditions:
                 say([f"The pilot's spread is taken within each {listing(conditions)}."])
-            return Population.from_pilot(trials, seed=seed).changed(scale=scale, **given)
-        if self.population or not given.keys() >= {*CORE}:
+            return Population.from_pilot(trials, seed=seed, model=model).changed(
+                scale=scale, **given
+            )
+        if self.population or not given.keys() >= {*model.table.with_role("main")}:
             return Population.of_2017(bias=self.population == "2017-biased").changed(
                 scale=scale, **given
             )
-        return Population(scale=scale, **given)
+        return Population(scale=scale, model=model, **given)
 
 
 @Parameter(name="*", group="Computing")

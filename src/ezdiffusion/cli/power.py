@@ -12,7 +12,8 @@ from ezdiffusion.cli.planning import (
     grid_option,
     methods,
 )
-from ezdiffusion.models.parameters import SCALED, require_scale
+from ezdiffusion.models.catalogue import ALL_PARAMETERS
+from ezdiffusion.models.parameters import require_scale
 from ezdiffusion.studies.power import power
 
 
@@ -55,8 +56,9 @@ def command(
         as_papers: Analyse with no screening and no contaminants.
     """
     output.check(people.pilot)
-    if effect and effect_on.replace("-", "_") in SCALED:
-        require_scale(Option("effect"), people.scale)
+    effect_on = effect_on.replace("-", "_")
+    if effect and effect_on in ALL_PARAMETERS:
+        require_scale(ALL_PARAMETERS[effect_on], Option("effect"), people.scale)
     population = people.build(reading, running.seed)
     design = (
         grid("effect_size", effect_size, float)
@@ -64,7 +66,7 @@ def command(
         | grid("trials", trials)
     )
     design |= {
-        "effect_on": effect_on.replace("-", "_"),
+        "effect_on": effect_on,
         "effect": effect,
         "within": within,
         "correlation": correlation,

@@ -3,12 +3,12 @@ from dataclasses import asdict
 from ezdiffusion.analysis.reliability import reliability
 from ezdiffusion.cli.options import (
     COMPUTING,
-    MODEL,
+    FITTING,
     OUTPUT,
     READING,
     Computing,
     Files,
-    Model,
+    Fitting,
     Output,
     Reading,
 )
@@ -20,7 +20,7 @@ def command(
     *,
     repeats: int = 20,
     reading: Reading = READING,
-    model: Model = MODEL,
+    fitting: Fitting = FITTING,
     computing: Computing = COMPUTING,
     output: Output = OUTPUT,
 ) -> None:
@@ -30,5 +30,5 @@ def command(
     """
     output.check(files)
     output.deliver(
-        reliability(reading.read(files), repeats=repeats, **asdict(model), **asdict(computing))
+        reliability(reading.read(files), repeats=repeats, **asdict(fitting), **asdict(computing))
     )

@@ -6,24 +6,24 @@ from ezdiffusion.analysis.factors import as_list
 from ezdiffusion.base.errors import require_choice
 from ezdiffusion.cli.options import (
     COMPUTING,
-    MODEL,
+    FITTING,
     READING,
     Between,
     Computing,
     Covariate,
     Files,
-    Model,
+    Fitting,
     Output,
     Reading,
     Within,
     say,
 )
-from ezdiffusion.models.parameters import PARAMETERS
+from ezdiffusion.models.catalogue import ALL_PARAMETERS
 from ezdiffusion.reading.recipe import load_report_options
 from ezdiffusion.report import sentences
 from ezdiffusion.report.page import write_report
 
-TEXT_OPTIONS = ("within", "between", "covariate", *PARAMETERS)
+TEXT_OPTIONS = ("within", "between", "covariate", *ALL_PARAMETERS.names)
 
 
 def command(
@@ -37,7 +37,7 @@ def command(
     covariate: Covariate = None,
     bootstrap: int | None = None,
     reading: Reading = READING,
-    model: Model = MODEL,
+    fitting: Fitting = FITTING,
     computing: Computing = COMPUTING,
 ) -> None:
     """
@@ -48,7 +48,7 @@ def command(
     """
     Output(out=out, force=force).check(files, [".html", ".htm"])
     options: dict[str, Any] = {"within": within, "between": between, "covariate": covariate}
-    options |= asdict(model)
+    options |= asdict(fitting)
     if reading.recipe:
         for name, value in load_report_options(reading.recipe).items():
             require_choice(f"In the recipe {reading.recipe}, a key of [report]", name, TEXT_OPTIONS)

@@ -3,13 +3,13 @@ from dataclasses import asdict
 from ezdiffusion.analysis.selection import select
 from ezdiffusion.cli.options import (
     COMPUTING,
-    MODEL,
+    FITTING,
     PLOTTED,
     READING,
     Between,
     Computing,
     Files,
-    Model,
+    Fitting,
     Plotted,
     Reading,
     Within,
@@ -25,7 +25,7 @@ def command(
     candidates: list[str] | None = None,
     repeats: int = 10,
     reading: Reading = READING,
-    model: Model = MODEL,
+    fitting: Fitting = FITTING,
     computing: Computing = COMPUTING,
     output: Plotted = PLOTTED,
 ) -> None:
@@ -35,7 +35,7 @@ def command(
         repeats: The number of random splits.
     """
     output.check(files)
-    trials, options = reading.read(files, within), asdict(model) | asdict(computing)
+    trials, options = reading.read(files, within), asdict(fitting) | asdict(computing)
     output.deliver(
         result := select(
             trials,

@@ -1,8 +1,9 @@
+from dataclasses import astuple
+
 from ezdiffusion.base.seeds import DEFAULT_SEED
 from ezdiffusion.cli.options import PLOTTED, READING, Plotted, Reading
 from ezdiffusion.cli.planning import PEOPLE, People
-from ezdiffusion.models.ddm import Diffusion
-from ezdiffusion.studies.experiments import simulate
+from ezdiffusion.studies.experiments import Protocol, simulate
 
 
 def command(
@@ -23,9 +24,6 @@ def command(
     output.check(people.pilot)
     population = people.build(reading, DEFAULT_SEED if seed is None else seed)
     output.deliver(simulate(population, trials=trials, participants=participants, seed=seed))
-    means = {name: spread.mean for name, spread in population.spreads.items()}
-    output.draw(
-        lambda plots: plots.process(
-            Diffusion(**means, scale=1.0, contaminant_rts=(0.1, 3.0)).rescaled(population.scale)
-        )
-    )
+    window = astuple(Protocol(population, trials).observation)
+    typical = population.model(**population.means, scale=1.0, contaminant_rts=window)
+    output.draw(lambda plots: plots.process(typical.rescaled(population.scale)))

@@ -20,9 +20,8 @@ from ezdiffusion.design.bases import Basis, Factored, for_levels, require_few
 from ezdiffusion.design.formulas import Formula, Rule
 from ezdiffusion.design.grouping import Covariance, Grouping, Rows
 from ezdiffusion.design.matrices import Matrix, as_column, model_matrix
-from ezdiffusion.models.parameters import PARAMETERS
+from ezdiffusion.models.parameters import Parameter, Table
 
-VARIABILITIES = PARAMETERS[4:]
 FEW_LEVELS = 12  # up to here a full matrix is as fast as groups
 
 
@@ -33,7 +32,7 @@ class Pattern:
     Attributes:
         units: Blocks by units.
         matrix: Units by slots. It spans what the formulas span, in a basis fit for searching.
-        owner: Each coefficient's parameter, as an index into `PARAMETERS`.
+        parameter_index: Each coefficient's parameter, as an index into the model's table.
         direct: Whether a coefficient is itself its parameter's value in some units.
         terms: The formulas' own coefficients, as parameter and name.
         to_terms: Takes our coefficients to those; NaN where this design cannot tell.
@@ -42,7 +41,7 @@ class Pattern:
 
     units: Ints
     matrix: Floats
-    owner: Ints
+    parameter_index: Ints
     direct: Mask
     terms: list[tuple[str, str]]
     to_terms: Floats | Rows
@@ -51,19 +50,22 @@ class Pattern:
     @property
     def size(self) -> int:
         """The number of coefficients that are in use."""
-        return len(self.owner) - int(self.grouping.unused.sum())
+        return len(self.parameter_index) - int(self.grouping.unused.sum())
 
     @cached_property
-    def slot_owner(self) -> Ints:
-        return np.asarray(self.grouping.in_slots(self.owner[None])[0, 0])
+    def slot_parameter(self) -> Ints:
+        return np.asarray(self.grouping.in_slots(self.parameter_index[None])[0, 0])
 
     def project(self, values: Floats, weights: Array) -> Floats:
         """The coefficients nearest to `values`, of blocks by starts by units by parameters."""
         if self.matrix.shape[0] == 1:
-            return np.asarray(values[:, :, 0, self.owner] / self.matrix[0])
-        owner, weighted = self.slot_owner, self.matrix * weights[:, :, None]
-        gram = self.grouping.products(weighted, self.matrix[None]) * (owner == owner[:, None])
-        shares = weighted[..., None] * np.moveaxis(values[..., owner], 1, -1)
+            return np.asarray(values[:, :, 0, self.parameter_index] / self.matrix[0])
+        parameter = self.slot_parameter
+        weighted = self.matrix * weights[:, :, None]
+        gram = self.grouping.products(weighted, self.matrix[None]) * (
+            parameter == parameter[:, None]
+        )
+        shares = weighted[..., None] * np.moveaxis(values[..., parameter], 1, -1)
         return self.grouping.solve(gram, self.grouping.by_group(shares).sum(axis=2)).mT
 
 
@@ -75,25 +77,29 @@ class Design:
     trial_unit: Ints
     unit_cell: Ints
 
-    def cell_rows(self, pattern: Pattern, sizes: Ints) -> tuple[Ints, Ints, Rows]:
+    @cached_property
+    def unit_sizes(self) -> Ints:
+        return np.bincount(self.trial_unit, minlength=len(self.unit_cell))
+
+    def cell_rows(self, pattern: Pattern) -> tuple[Ints, Ints, Rows]:
         """A pattern's cells, each one's first unit, and the mean of its units' rows in the matrix."""
         cells = self.unit_cell[pattern.units]
         first = np.unique(cells[0], return_index=True)[1]
-        weights = sizes[pattern.units[0], None]
+        weights = self.unit_sizes[pattern.units[0], None]
         means = np.add.reduceat(weights * pattern.matrix, first) / np.add.reduceat(weights, first)
         return cells[:, first], first, Rows(pattern.grouping.of_rows(first), means)
 
 
-def separate_cells(sample: Sample, free: list[str], usable: Mask) -> Design:
-    owner = np.array([PARAMETERS.index(name) for name in free], np.int64)
+def separate_cells(sample: Sample, table: Table, free: list[str], usable: Mask) -> Design:
+    parameter_index = np.array([table.index(name) for name in free], np.int64)
     cells, size = np.flatnonzero(usable)[:, None], len(free)
     pattern = Pattern(
-        cells, np.ones((1, size)), owner, np.ones(size, bool), [], np.zeros((0, size))
+        cells, np.ones((1, size)), parameter_index, np.ones(size, bool), [], np.zeros((0, size))
     )
     return Design([pattern] * bool(len(cells)), sample.cell, np.arange(len(sample)))
 
 
-def tied_cells(sample: Sample, rules: Mapping[str, Rule], usable: Mask) -> Design:
+def tied_cells(sample: Sample, table: Table, rules: Mapping[str, Rule], usable: Mask) -> Design:
     formulas = {name: rule for name, rule in rules.items() if isinstance(rule, Formula)}
     varying = {x for rule in formulas.values() for x in rule.columns if x in sample.predictors}
     trial_unit, unit_cell, predictors = units_of(sample, sorted(varying))
@@ -125,10 +131,10 @@ def tied_cells(sample: Sample, rules: Mapping[str, Rule], usable: Mask) -> Desig
         for name in rules:
             if name in factored:
                 told[name] |= factored[name].added
-                bases[name] = _basis(name, matrices[name], factored[name], first, own_group)
+                bases[name] = _basis(table[name], matrices[name], factored[name], first, own_group)
             else:
                 bases[name] = for_levels(levels[name][first], own_group)
-        patterns.append(_pattern(np.array(blocks), own, bases, factored, terms))
+        patterns.append(_pattern(table, np.array(blocks), own, bases, factored, terms))
     for name, added in told.items():
         if patterns and not added.all():
             raise _unidentified(
@@ -177,18 +183,25 @@ def unit_matrix(
     return model_matrix(formula, columns, len(unit_cell))
 
 
-def _basis(name: str, matrix: Matrix, factored: Factored, units: Ints, group: Ints | None) -> Basis:
+def _basis(
+    parameter: Parameter, matrix: Matrix, factored: Factored, units: Ints, group: Ints | None
+) -> Basis:
     """If a formula leaves each different row free, the rows' own values are the coefficients."""
     rows = np.hstack([matrix.columns[units], matrix.entries[units]])
     distinct, level = np.unique(rows, axis=0, return_inverse=True)
     if factored.rank == len(distinct):
         return for_levels(level.ravel(), group)
-    if name in VARIABILITIES:
-        raise InputError(f"{name} can only have a value for each level. Write C(x), or a * b.")
+    if parameter.is_squared or not parameter.is_tested:
+        raise InputError(
+            "no_slope",
+            "{name} can only have a value for each level. Write C(x), or a * b.",
+            name=parameter.name,
+        )
     return factored.basis()
 
 
 def _pattern(
+    table: Table,
     units: Ints,
     group: Ints,
     bases: dict[str, Basis],
@@ -205,23 +218,23 @@ def _pattern(
         unused[group[unit], slot] = False
         grouping = Grouping(group, unused)
 
-    parameters = [PARAMETERS.index(name) for name in bases]
-    local_owner = np.repeat(parameters, [x.local.shape[1] for x in bases.values()])
-    shared_owner = np.repeat(parameters, [x.shared.shape[1] for x in bases.values()])
-    owner = np.concatenate([np.tile(local_owner, grouping.count), shared_owner])
-    is_direct = np.zeros(len(PARAMETERS), bool)
+    parameters = [table.index(name) for name in bases]
+    local_parameter = np.repeat(parameters, [x.local.shape[1] for x in bases.values()])
+    shared_parameter = np.repeat(parameters, [x.shared.shape[1] for x in bases.values()])
+    parameter_index = np.concatenate([np.tile(local_parameter, grouping.count), shared_parameter])
+    is_direct = np.zeros(len(table), bool)
     is_direct[parameters] = [x.direct for x in bases.values()]
-    direct = is_direct[owner]
+    direct = is_direct[parameter_index]
     direct[: grouping.unused.size] &= ~grouping.unused.ravel()
 
-    slot_owner = np.concatenate([local_owner, shared_owner])
+    slot_parameter = np.concatenate([local_parameter, shared_parameter])
     parts = [
-        factored[name].coefficients(grouping, matrix * (slot_owner == PARAMETERS.index(name)))
+        factored[name].coefficients(grouping, matrix * (slot_parameter == table.index(name)))
         for name in bases
         if name in factored
     ]
-    to_terms = Rows.stacked(parts) if parts else np.zeros((0, len(owner)))
-    return Pattern(units, matrix, owner, direct, terms, to_terms, grouping)
+    to_terms = Rows.stacked(parts) if parts else np.zeros((0, len(parameter_index)))
+    return Pattern(units, matrix, parameter_index, direct, terms, to_terms, grouping)
 
 
 def coefficient_table(

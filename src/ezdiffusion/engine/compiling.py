@@ -10,7 +10,8 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.core import event
+from llvmlite import ir
+from numba.core import cgutils, event
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -73,3 +74,37 @@ def lean(function: Function) -> Function:
 def inlined(function: Function) -> Function:
     """A lean helper that is compiled into its callers."""
     return helper(function, _nrt=False, forceinline=True)
+
+
+def uncached(function: Function) -> Function:
+    """Compile a function that depends on a user's code, whose changes the cache would not see."""
+    plain = getattr(function, "py_func", function)  # the user may have compiled it already
+    return cast(Function, numba.njit(nogil=True, error_model="numpy")(plain))
+
+
+def callback(function: Callable[..., Any], signature: Any) -> Any:
+    """Compile a function that kernels call by its `address`."""
+    theirs, numba.config.CACHE_DIR = numba.config.CACHE_DIR, _cache_folder()
+    try:
+        # A closure holds a user's code, and the cache knows only ours.
+        is_ours = function.__module__.startswith(__package__) and not function.__closure__
+        cache = is_ours and bool(_cache_folder())
+        return numba.cfunc(signature, cache=cache, error_model="numpy")(function)
+    finally:
+        numba.config.CACHE_DIR = theirs
+
+
+def calling(signature: Any) -> Callable[..., Any]:
+    """A function for kernels, `call(address, *arguments)`, which runs a `callback` there."""
+
+    def build(context: Any, builder: Any, _: Any, given: Any) -> Any:
+        address, arguments = given
+        kinds = [context.get_value_type(kind) for kind in signature.args]
+        function = ir.FunctionType(context.get_value_type(signature.return_type), kinds)
+        pointer = builder.inttoptr(address, function.as_pointer())
+        return builder.call(pointer, cgutils.unpack_tuple(builder, arguments, len(kinds)))
+
+    def call(_: Any, address: Any, *arguments: Any) -> Any:
+        return signature.return_type(numba.intp, numba.types.StarArgTuple(signature.args)), build
+
+    return cast(Callable[..., Any], numba.extending.intrinsic(call))

@@ -7,14 +7,38 @@ import numpy as np
 
 from ezdiffusion.base.arrays import Floats, Ints, Mask
 from ezdiffusion.engine.compiling import helper, kernel
-from ezdiffusion.engine.objective import Data, Design, Work, chain_curvature, evaluate, workspace
+from ezdiffusion.engine.constants import FALSE
+from ezdiffusion.engine.kernels import COARSE
+from ezdiffusion.engine.likelihood import Data, Work, workspace
+from ezdiffusion.engine.objective import Design, chain_curvature, evaluate
 from ezdiffusion.engine.search import Block, minimise
-from ezdiffusion.engine.wiener.density import COARSE
 
-NONDECISION, START_RANGE, NONDECISION_RANGE = 2, 5, 6
-LOWER, UPPER, CENTRE, PRECISION = range(4)  # the rows of a block's `limits`
 SAME_OPTIMUM = 0.01
 COARSE_GAIN, EXACT_GAIN = 2e-4, 2e-5  # in log likelihood; a search stops when it expects less
+SHRINKING, MOST_SHRINKINGS = 0.7, 12
+
+
+class Limits(NamedTuple):
+    """Each coefficient's bounds and normal penalty, as arrays of blocks by coefficients."""
+
+    lower: Floats
+    upper: Floats
+    centre: Floats
+    precision: Floats
+
+
+class Strategy(NamedTuple):
+    """How to explore.
+
+    Attributes:
+        agreeing: If so many starts from the first on end at one optimum, the rest are not tried.
+        is_time: Whether each coefficient is a time, which is shortened if an RT is impossible.
+        first_reach: The share of each coefficient's upper bound that a search keeps below at first.
+    """
+
+    agreeing: int
+    is_time: Mask
+    first_reach: Floats
 
 
 class Fitted(NamedTuple):
@@ -32,44 +56,47 @@ class Fitted(NamedTuple):
 
 
 @helper
-def _make_possible(data: Data, design: Design, block: Block, x: Floats, work: Work) -> None:
-    """Shorten the non-decision time, and its range, until every RT can have come about."""
-    for _ in range(12):
-        if evaluate(data, block.first, block.last, design, x, work, len(x) < 0) < math.inf:
+def _make_possible(
+    data: Data, design: Design, block: Block, is_time: Mask, x: Floats, work: Work
+) -> None:
+    """Shorten the times in `x` until every RT can have come about."""
+    for _ in range(MOST_SHRINKINGS):
+        if evaluate(data, block.first, block.last, design, x, work, FALSE) < math.inf:
             return
         for k in range(len(x)):
-            if design.owner[k] == NONDECISION or design.owner[k] == NONDECISION_RANGE:
-                x[k] *= 0.7
+            if is_time[k]:
+                x[k] *= SHRINKING
 
 
 @helper
 def _explore(
-    data: Data, design: Design, block: Block, starts: Floats, agreeing: int, work: Work
+    data: Data, design: Design, block: Block, starts: Floats, strategy: Strategy, work: Work
 ) -> Floats:
     """Search coarsely from each start, in place, until enough agree. Gives their values."""
-    coarse = Data(data.rt, data.counts, data.noise, data.runs, data.binned, COARSE)
-    # As starts come close to a boundary, the surface turns jagged and costly: go there last.
-    upper = block.upper.copy()
-    for k in range(len(upper)):
-        upper[k] *= 0.88 if design.owner[k] == START_RANGE else 1.0
-    capped = Block(block.first, block.last, block.lower, upper, block.centre, block.precision)
-    values, best, agreed = np.full(len(starts), math.inf), math.inf, 0
+    coarse = Data(data.rt, data.counts, data.of_guess, data.runs, data.binned, COARSE, data.model)
+    reach = block.upper.copy()
+    for k in range(len(reach)):
+        reach[k] *= strategy.first_reach[k]
+    narrowed = Block(block.first, block.last, block.lower, reach, block.centre, block.precision)
+    values = np.full(len(starts), math.inf)
+    best = math.inf
+    agreed = 0
     for i in range(len(starts)):
+        x = starts[i]
         leader = starts[values.argmin()]
-        _make_possible(coarse, design, block, starts[i], work)
-        values[i] = minimise(coarse, design, capped, starts[i], work, COARSE_GAIN, best, leader)[0]
-        pressed = False
-        for k in range(len(upper)):
-            pressed |= upper[k] <= starts[i, k] < block.upper[k]
-        if pressed and values[i] < best + 1:
-            values[i] = minimise(coarse, design, block, starts[i], work, COARSE_GAIN, best, leader)[
-                0
-            ]
-        agreed = (
-            1 if values[i] < best - SAME_OPTIMUM else agreed + (values[i] < best + SAME_OPTIMUM)
-        )
+        _make_possible(coarse, design, block, strategy.is_time, x, work)
+        values[i] = minimise(coarse, design, narrowed, x, work, COARSE_GAIN, best, leader)[0]
+        is_held_back = False
+        for k in range(len(reach)):
+            is_held_back |= reach[k] <= x[k] < block.upper[k]
+        if is_held_back and values[i] < best + 1:
+            values[i] = minimise(coarse, design, block, x, work, COARSE_GAIN, best, leader)[0]
+        if values[i] < best - SAME_OPTIMUM:
+            agreed = 1
+        elif values[i] < best + SAME_OPTIMUM:
+            agreed += 1
         best = min(best, values[i])
-        if agreed == i + 1 == agreeing:
+        if agreed == i + 1 == strategy.agreeing:
             break
     return values
 
@@ -78,29 +105,31 @@ def _explore(
 def fit_blocks(
     data: Data,
     design: Design,
-    runs: Ints,
-    limits: Floats,
+    first_runs: Ints,
+    limits: Limits,
     starts: Floats,
-    agreeing: int,
+    strategy: Strategy,
     out: Fitted,
 ) -> None:
-    """Block `b` has the runs from `runs[b]` to `runs[b + 1]`.
-
-    All its starts are tried, unless the first `agreeing` of them end at the same optimum.
-    """
-    work = workspace(data, len(design.matrix))
+    """Block `b` has the runs from `first_runs[b]` to `first_runs[b + 1]`."""
+    work = workspace(data, len(design.matrix), len(design.fixed))
+    wants_information = len(out.information) > 0
     for b in range(len(starts)):
-        bounds = limits[b]
         block = Block(
-            runs[b], runs[b + 1], bounds[LOWER], bounds[UPPER], bounds[CENTRE], bounds[PRECISION]
+            first_runs[b],
+            first_runs[b + 1],
+            limits.lower[b],
+            limits.upper[b],
+            limits.centre[b],
+            limits.precision[b],
         )
-        x = starts[b, _explore(data, design, block, starts[b], agreeing, work).argmin()]
+        x = starts[b, _explore(data, design, block, starts[b], strategy, work).argmin()]
         value, out.converged[b] = minimise(data, design, block, x, work, EXACT_GAIN, math.inf, x)
         if value < math.inf:
-            evaluate(data, block.first, block.last, design, x, work, len(out.information) > 0)
+            evaluate(data, block.first, block.last, design, x, work, wants_information)
             for k in range(len(x)):
                 out.coefficients[b, k] = x[k]
             for unit in range(len(work.loglik)):
                 out.loglik[b, unit] = work.loglik[unit]
-            if len(out.information):
+            if wants_information:
                 chain_curvature(design, work, out.information[b])

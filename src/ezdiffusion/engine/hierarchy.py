@@ -13,8 +13,8 @@ import numpy as np
 
 from ezdiffusion.base.arrays import Floats, Ints
 from ezdiffusion.engine.compiling import helper, kernel, lean
-from ezdiffusion.engine.lanes import WIDTH, load, splat, store
-from ezdiffusion.engine.objective import Data, Work, add_runs, set_unit, workspace
+from ezdiffusion.engine.constants import FALSE, TRUE, ZERO
+from ezdiffusion.engine.likelihood import Data, Work, add_runs, clear_unit, unit_barrier, workspace
 from ezdiffusion.engine.wiener.summary import add_cell
 
 
@@ -23,15 +23,16 @@ class Structure(NamedTuple):
 
     Attributes:
         first_unit: Of each subject, and one more to mark the end.
-        tops: Where positive, the parameter is this times the logistic of its linear predictor.
+        parameter_index: The parameter that each column adds to.
+        ceilings: Where positive, the parameter is this times the logistic of its linear predictor.
         priors: Means, then SDs: normal for β, and half-normal for σ.
     """
 
     matrix: Floats
-    owner: Ints
+    parameter_index: Ints
     first_unit: Ints
     fixed: Floats
-    tops: Floats
+    ceilings: Floats
     priors: Floats
 
 
@@ -129,27 +130,34 @@ def _unfold(
 def _set_parameters(values: Floats, structure: Structure, parameters: Floats) -> None:
     for s in range(len(values)):
         for unit in range(structure.first_unit[s], structure.first_unit[s + 1]):
-            store(parameters, unit * WIDTH, load(structure.fixed, 0))
-            for k in range(len(structure.owner)):
-                parameters[unit, structure.owner[k]] += structure.matrix[unit, k] * values[s, k]
-            for j in range(4, WIDTH):
-                if structure.tops[j] > 0:
-                    parameters[unit, j] = structure.tops[j] / (1 + math.exp(-parameters[unit, j]))
+            for j in range(len(structure.fixed)):
+                parameters[unit, j] = structure.fixed[j]
+            for k in range(len(structure.parameter_index)):
+                parameters[unit, structure.parameter_index[k]] += (
+                    structure.matrix[unit, k] * values[s, k]
+                )
+            for j in range(len(structure.fixed)):
+                if structure.ceilings[j] > 0:
+                    parameters[unit, j] = structure.ceilings[j] / (
+                        1 + math.exp(-parameters[unit, j])
+                    )
 
 
 @helper
-def _likelihood(data: Data, summaries: Floats, shapes: Floats, work: Work, curved: bool) -> float:
-    """Of the summaries, if there are any, or else of the trials."""
-    total = 0.0
+def _likelihood(
+    data: Data, summaries: Floats, shapes: Floats, work: Work, with_curvature: bool
+) -> float:
+    """The log likelihood of the summaries, if there are any, or else of the trials."""
     for unit in range(len(work.loglik)):
-        for row in range(WIDTH * curved):
-            store(work.curvature, (unit * WIDTH + row) * WIDTH, splat(0.0))
-        possible = set_unit(work, unit)
-        if not (
-            add_cell(summaries[unit], shapes, work, unit, curved) if len(summaries) else possible
-        ):
+        clear_unit(work, unit, with_curvature)
+        if len(summaries):
+            is_possible = add_cell(summaries[unit], shapes, work, unit, with_curvature)
+        else:
+            is_possible = unit_barrier(data, work, unit, 0.0) > -math.inf
+        if not is_possible:
             return -math.inf
-    add_runs(data, len(summaries) * 0, len(data.runs) - 1, work, curved)
+    add_runs(data, ZERO, len(data.runs) - 1, work, with_curvature)
+    total = 0.0
     for unit in range(len(work.loglik)):
         total += work.loglik[unit]
     return total
@@ -160,9 +168,9 @@ def linearise(
     values: Floats, structure: Structure, data: Data, summaries: Floats, shapes: Floats
 ) -> tuple[float, Work]:
     """The log likelihood at each subject's [β, u], with each unit's gradient and curvature."""
-    work = workspace(data, len(structure.matrix))
+    work = workspace(data, len(structure.matrix), len(structure.fixed))
     _set_parameters(values, structure, work.parameters)
-    return _likelihood(data, summaries, shapes, work, len(values) > 0), work
+    return _likelihood(data, summaries, shapes, work, TRUE), work
 
 
 @kernel
@@ -188,7 +196,7 @@ def log_posterior(
     """Its value, up to a constant, and its gradient."""
     values, precision, inverses, means, total = _unfold(x, structure, at)
     _set_parameters(values, structure, work.parameters)
-    total += _likelihood(data, summaries, shapes, work, len(x) < 0)
+    total += _likelihood(data, summaries, shapes, work, FALSE)
     (subjects, size), fixed, priors = means.shape, len(at.centre), structure.priors
     gradient, by_values, by_mean = np.zeros(len(x)), np.zeros(fixed + size), np.empty(size)
     if not total > -math.inf:
@@ -198,12 +206,14 @@ def log_posterior(
         for k in range(size):
             by_u[k] = -values[s, fixed + k] * precision[k]
         for unit in range(structure.first_unit[s], structure.first_unit[s + 1]):
-            for j in range(4, WIDTH):
-                if structure.tops[j] > 0:
-                    p = work.parameters[unit, j] ** (2 if j == 5 else 1)
-                    work.gradient[unit, j] *= p * (1 - p / structure.tops[j])
+            for j in range(len(structure.fixed)):
+                if structure.ceilings[j] > 0:
+                    p = work.parameters[unit, j]
+                    work.gradient[unit, j] *= p * (1 - p / structure.ceilings[j])
             for k in range(fixed + size):
-                by_values[k] += structure.matrix[unit, k] * work.gradient[unit, structure.owner[k]]
+                by_values[k] += (
+                    structure.matrix[unit, k] * work.gradient[unit, structure.parameter_index[k]]
+                )
         z, by_z = x[first : first + size], gradient[first : first + size]
         _forward(inverse, by_u, by_z)
         _backward(inverse, by_z, by_mean)

@@ -6,15 +6,15 @@ import numpy as np
 
 from ezdiffusion.base.arrays import Floats, Ints
 from ezdiffusion.base.errors import InputError, require_whole
-from ezdiffusion.base.messages import Option
+from ezdiffusion.base.messages import Message, Option
 from ezdiffusion.base.parallel import spread
 from ezdiffusion.base.seeds import generator
 from ezdiffusion.data.sample import Sample, sort_by_cell
-from ezdiffusion.estimation.interface import Estimates, Spec
-from ezdiffusion.estimation.methods import estimate
+from ezdiffusion.estimation import flags
+from ezdiffusion.estimation.estimates import Estimates, Interval
+from ezdiffusion.estimation.estimator import Spec
 
 MOST_DRAWS = 100_000_000  # resamples × cells, all of which are held for their percentiles
-UNSTABLE = "bootstrap often failed"
 
 
 def strata(sample: Sample) -> tuple[Ints, Ints, Ints]:
@@ -37,7 +37,7 @@ def with_bootstrap(
 
     def refit(replicate: int) -> Floats:
         drawn = starts + (generator(seed, replicate).random(len(order)) * sizes).astype(np.int64)
-        values = estimate(sample.take(order[drawn], sample.offsets), quick).values
+        values = quick.estimate(sample.take(order[drawn], sample.offsets)).values
         return np.array([values[name] for name in names])
 
     draws = np.array(list(spread(refit, range(resamples), spec.jobs, "Resampling")))
@@ -46,13 +46,16 @@ def with_bootstrap(
     draws = np.where(usable, draws, 0)
     ends = np.nanquantile(draws, [0.025, 0.975], axis=0)
     spreads = np.where(usable, [np.nanstd(draws, axis=0, ddof=1), *ends], np.nan)
-    note = (
-        f"The cells' intervals are percentiles of {resamples:,} bootstrap resamples (seed {seed})."
+    note = Message(
+        "bootstrap",
+        "The cells' intervals are percentiles of {resamples:,} bootstrap resamples (seed {seed}).",
+        resamples=resamples,
+        seed=seed,
     )
-    unstable = (solved.min(axis=0) < 0.95) & np.isfinite(fitted.values["boundary"])
+    unstable = (solved.min(axis=0) < 0.95) & fitted.has_estimate
     return replace(
         fitted,
-        intervals={name: tuple(spreads[:, i]) for i, name in enumerate(names)},
-        flags=fitted.flags | {UNSTABLE: unstable},
+        intervals={name: Interval(*spreads[:, i]) for i, name in enumerate(names)},
+        flags=fitted.flags | {flags.UNSTABLE: unstable},
         notes=(*fitted.notes, note),
     )

@@ -1,73 +1,103 @@
 """From each block's coefficients to estimates for each cell."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 import numpy as np
 import polars as pl
 
-from ezdiffusion.base.arrays import Z95, Floats, Ints
+from ezdiffusion.base.arrays import Z95, Floats, Ints, Mask
+from ezdiffusion.base.errors import InputError
 from ezdiffusion.data.sample import Sample
 from ezdiffusion.design.blocks import Pattern, coefficient_table
 from ezdiffusion.design.grouping import Covariance, Rows
-from ezdiffusion.estimation.interface import wald
-from ezdiffusion.models.parameters import PARAMETERS
+from ezdiffusion.estimation.estimates import Interval, wald
+from ezdiffusion.models.parameters import Table, for_search, from_search
 
-SQUARED = ("drift_sd", "start_range")  # searches run on their squares
+
+def free_parameters(names: Iterable[str], fixed: Collection[str]) -> list[str]:
+    if free := [name for name in names if name not in fixed]:
+        return free
+    raise InputError("all_fixed", "Every parameter is fixed, so there is nothing to fit. Free one.")
 
 
 class Collector:
-    """Gathers the patterns of one design."""
+    """Gathers the patterns of one design. Its arrays have an entry for each cell.
 
-    def __init__(self, sample: Sample, free: Sequence[str]) -> None:
-        self.sample, self.free = sample, free
-        self.found = np.full((2, len(free), len(sample)), np.nan)
-        self.tables: list[pl.DataFrame] = []
+    Attributes:
+        converged: Whether the search of the cell's block converged.
+        parameter_share: The cell's share of its block's number of coefficients.
+        block_trials: The number of trials in its block.
+    """
+
+    def __init__(self, sample: Sample, table: Table, free: Sequence[str]) -> None:
+        self.sample = sample
+        self.table = table
+        self.found = {name: np.full(len(sample), np.nan) for name in free}
+        self.errors = {name: np.full(len(sample), np.nan) for name in free}
+        self.converged = np.ones(len(sample), bool)
+        self.parameter_share = np.full(len(sample), np.nan)
+        self.block_trials = np.full(len(sample), np.nan)
+        self.coefficient_tables: list[pl.DataFrame] = []
 
     def add(
-        self, pattern: Pattern, cells: Ints, rows: Rows, x: Floats, covariance: Covariance | None
+        self,
+        pattern: Pattern,
+        cells: Ints,
+        rows: Rows,
+        x: Floats,
+        covariance: Covariance | None,
+        converged: Mask,
     ) -> None:
-        """`rows` has the design of each of a block's `cells`."""
-        for i, name in enumerate(self.free):
-            own = Rows(rows.grouping, rows.matrix * (pattern.slot_owner == PARAMETERS.index(name)))
-            self.found[0, i, cells], self.found[1, i, cells] = own.estimates(x, covariance)
+        """`x` is blocks by coefficients, and `rows` has the design of each of a block's `cells`."""
+        for name in self.found:
+            own = Rows(
+                rows.grouping, rows.matrix * (pattern.slot_parameter == self.table.index(name))
+            )
+            self.found[name][cells], self.errors[name][cells] = own.estimates(x, covariance)
+        self.converged[cells] = converged[:, None]
+        self.parameter_share[cells] = pattern.size / cells.shape[1]
+        self.block_trials[cells] = self.sample.sizes[cells].sum(axis=1)[:, None]
         if pattern.terms:
-            squared = np.isin(pattern.owner, [PARAMETERS.index(name) for name in SQUARED])
-            x = np.where(squared, np.sqrt(np.abs(x)), x)
-            slope = np.where(squared, 0.5 / np.maximum(x, 1e-3), 1)
+            is_squared = self.table.where("is_squared")[pattern.parameter_index]
+            x = np.where(is_squared, np.sqrt(np.abs(x)), x)
+            slope = np.where(is_squared, 0.5 / np.maximum(x, 1e-3), 1)
             scaled = None if covariance is None else covariance.scaled(slope)
             subjects = self.sample.cells["subject"].gather(cells[:, 0])
-            self.tables.append(coefficient_table(subjects, pattern, x, scaled))
+            self.coefficient_tables.append(coefficient_table(subjects, pattern, x, scaled))
 
     def values(self, fixed: Mapping[str, float]) -> dict[str, Floats]:
-        values = dict(zip(self.free, self.found[0], strict=True))
-        values |= {name: np.sqrt(values[name]) for name in SQUARED if name in values}
-        # A search holds these just above zero, where their derivatives exist.
-        for name, floor in (
-            ("start_range", 2e-4),
-            ("nondecision_range", 1e-4),
-            ("contaminants", 2e-6),
-        ):
-            if name in values:
-                values[name] = np.where(values[name] < floor, 0, values[name])
-        fitted = np.where(np.isnan(self.found[0, 0]), np.nan, 1)
-        values |= {name: value * fitted for name, value in fixed.items()}
-        return {name: values[name] for name in PARAMETERS if name in values}
+        """The free and the fixed parameters, in the order of the table."""
+        values = {name: from_search(self.table[name], x) for name, x in self.found.items()}
+        is_fitted = np.isfinite(next(iter(values.values())))
+        values |= {name: np.where(is_fitted, value, np.nan) for name, value in fixed.items()}
+        return {name: values[name] for name in self.table.names if name in values}
 
-    def intervals(self) -> dict[str, tuple[Floats, Floats, Floats]]:
+    def intervals(self) -> dict[str, Interval]:
         intervals = {}
-        for name, value, error in zip(self.free, *self.found, strict=True):
-            error, lower, upper = wald(name, value, error)
-            if name in PARAMETERS[4:]:
-                top = 1 if name in ("start_range", "contaminants") else np.inf
-                lower, upper = np.clip([lower, upper], 0, top)
-            if name in SQUARED:  # at zero the delta method fails, so go by the interval's width
+        for name, value in self.found.items():
+            parameter = self.table[name]
+            error, lower, upper = wald(parameter, value, self.errors[name])
+            if parameter.is_squared or not parameter.is_tested:
+                lowest, highest = (for_search(parameter, x) for x in parameter.limits)
+                lower, upper = np.clip([lower, upper], lowest, highest)
+            if (
+                parameter.is_squared
+            ):  # at zero the delta method fails, so go by the interval's width
                 lower, upper = np.sqrt([lower, upper])
                 error = (upper - lower) / (2 * Z95)
-            intervals[name] = error, lower, upper
+            intervals[name] = Interval(error, lower, upper)
         return intervals
 
+    def information_criteria(self, deviance: Floats) -> dict[str, Floats]:
+        """Each cell's share of its block's AIC and BIC."""
+        return {
+            "aic": deviance + 2 * self.parameter_share,
+            "bic": deviance + self.parameter_share * np.log(self.block_trials),
+        }
+
     def coefficients(self) -> pl.DataFrame | None:
-        if not self.tables:
+        if not self.coefficient_tables:
             return None
         order = pl.Enum(self.sample.cells["subject"].unique(maintain_order=True))
-        return pl.concat(self.tables).sort(pl.col("subject").cast(order), maintain_order=True)
+        together = pl.concat(self.coefficient_tables)
+        return together.sort(pl.col("subject").cast(order), maintain_order=True)

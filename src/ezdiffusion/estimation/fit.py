@@ -1,7 +1,6 @@
 """`fit`: estimates for each subject and condition, with what may be wrong with them."""
 
 from dataclasses import dataclass
-from typing import Literal
 
 import numpy as np
 import polars as pl
@@ -9,7 +8,7 @@ import polars as pl
 from ezdiffusion.base import views
 from ezdiffusion.base.arrays import Mask
 from ezdiffusion.base.errors import InputError
-from ezdiffusion.base.messages import listing
+from ezdiffusion.base.messages import Message, Setting
 from ezdiffusion.base.result import Result
 from ezdiffusion.base.seeds import DEFAULT_SEED
 from ezdiffusion.data import screening
@@ -17,27 +16,40 @@ from ezdiffusion.data.sample import Sample, beside
 from ezdiffusion.data.trials import Trials, require_trials
 from ezdiffusion.estimation import flags, preparation
 from ezdiffusion.estimation.bootstrap import with_bootstrap
+from ezdiffusion.estimation.estimates import Estimates
+from ezdiffusion.estimation.estimator import Spec
 from ezdiffusion.estimation.ez.checks import check
-from ezdiffusion.estimation.ez.summaries import summarise
-from ezdiffusion.estimation.interface import Estimates, Spec
-from ezdiffusion.estimation.methods import estimate
-from ezdiffusion.estimation.options import ModelOptions, Setting
-from ezdiffusion.models.parameters import PARAMETERS, SCALED, unit
+from ezdiffusion.estimation.ez.summaries import Summaries, summarise
+from ezdiffusion.estimation.flags import Flag
+from ezdiffusion.estimation.methods import DEFAULT_METHOD
+from ezdiffusion.estimation.options import ModelOptions, NumberOrFormula, Objective
+from ezdiffusion.models.catalogue import DEFAULT_MODEL
+from ezdiffusion.models.model import Model
+
+# At this level for each, the four checks together raise a false alarm less than one time in 20.
+CHECKS_ALPHA = 0.01
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
 class Fit(Result):
-    """One row for each subject and condition.
+    """What `fit` returns. Its table has one row for each subject and condition.
 
     Attributes:
         scale: The within-trial noise at which the table is given.
+        flags: For each `Flag` that was raised, which rows of the table have it.
         trials: What was fitted.
         sample: Those trials in the cells of the table.
         spec: The model and the method, at s = 1.
         estimates: The table's numbers as arrays, at s = 1.
+
+    Examples:
+        >>> fit = ezd.fit(ezd.read("examples/study"))
+        >>> fit.method, fit.scale, fit.table.height
+        ('ez', 0.1, 24)
     """
 
     scale: float
+    flags: dict[Flag, Mask]
     trials: Trials
     sample: Sample
     spec: Spec
@@ -45,83 +57,123 @@ class Fit(Result):
 
     @property
     def method(self) -> str:
-        return self.spec.method
+        """The name of the method."""
+        return self.spec.estimator.name
 
     @property
     def coefficients(self) -> pl.DataFrame:
-        """Each subject's coefficients of the formulas, with 95% intervals."""
-        if (table := self.estimates.coefficients) is None:
-            raise InputError('Coefficients belong to formulas. Give one, such as --drift "~ load".')
-        factor = pl.when(pl.col("parameter").is_in(SCALED)).then(self.scale).otherwise(1)
+        """Each subject's coefficients of the formulas.
+
+        Returns:
+            The columns `subject`, `parameter`, `term`, `estimate`, `se`, `lower` and `upper` (a 95%
+                interval), and `scale`.
+
+        Raises:
+            InputError: If the fit has no formula.
+
+        Examples:
+            >>> fit = ezd.fit(ezd.read("examples/study"), drift="~ condition")
+            >>> fit.coefficients["term"].head(2).to_list()
+            ['Intercept', 'condition[hard]']
+        """
+        table = self.estimates.coefficients
+        if table is None:
+            raise InputError(
+                "no_formula",
+                "Coefficients belong to formulas. Give one, such as {example}.",
+                example=Setting(drift="~ load"),
+            )
+        factors = {x.name: x.to_scale(1.0, self.scale) for x in self.spec.table}
+        numbers = pl.col("estimate", "se", "lower", "upper")
         return table.with_columns(
-            pl.col("estimate", "se", "lower", "upper") * factor, scale=self.scale
+            numbers * pl.col("parameter").replace_strict(factors), scale=self.scale
         )
 
     def brief(self) -> pl.DataFrame:
-        free = list(self.estimates.intervals)
-        shown = [*self.sample.cells.columns, "n_trials", "accuracy", *free, "flags"]
-        return views.with_intervals(self.table, PARAMETERS[:4]).select(shown)
+        shown = [*self.sample.cells.columns, "n_trials", "accuracy", *self.estimates.estimated]
+        return views.with_intervals(self.table, self.estimates.tested).select(*shown, "flags")
 
 
 def fit(
     trials: Trials,
-    method: str = "ez",
+    method: str = DEFAULT_METHOD,
     *,
+    model: str | type[Model] = DEFAULT_MODEL,
     scale: float | None = None,
-    drift: Setting = None,
-    boundary: Setting = None,
-    nondecision: Setting = None,
-    start: Setting = None,
-    drift_sd: Setting = None,
-    start_range: Setting = None,
-    nondecision_range: Setting = None,
-    contaminants: Setting = None,
-    objective: Literal["likelihood", "quantile"] = "likelihood",
+    objective: Objective = "likelihood",
     pool_errors: bool = False,
     bootstrap: int | None = None,
     seed: int = DEFAULT_SEED,
     jobs: int | None = None,
+    **parameters: NumberOrFormula,
 ) -> Fit:
-    """Estimate the model for each subject and condition.
+    """Estimate a model for each subject and condition.
 
     Args:
         trials: The result of `read`.
+        method: "ez" is the closed form, and "ez2" adds a biased start. "simple", "full" and
+            "regularized" maximise the likelihood: without variability across trials, with it, and
+            with weak penalties on it.
+        model: "ddm" for the diffusion model, or your own subclass of `Model`.
+        scale: The within-trial noise s at which to report (default 0.1). It is required if you fix
+            a drift or a boundary.
+        objective: The exact "likelihood", or "quantile" for quantile maximum proportions.
+        pool_errors: Take EZ's RT mean and variance from errors too.
         bootstrap: Take intervals from this many resamples of the trials.
         seed: The seed of those resamples.
         jobs: The number of cores to use; by default, all.
+        **parameters: For any parameter of the model, a number to fix it, or a formula for what it
+            varies with, such as "~ frequency"; "~ 1" is one value for a subject. The diffusion model
+            has `drift`, `boundary`, `nondecision`, `start`, `drift_sd`, `start_range` and
+            `nondecision_range`. The start is 0.5 unless the trials were read with `upper`. The
+            share of `contaminants` is estimated by "full" and "regularized", and is 0.005 in "simple".
 
-    The other keywords are those of `ModelOptions`.
+    Returns:
+        A `Fit`. Its table has `subject` and the conditions; `n_trials`, `n_correct`, `accuracy`,
+            `rt_mean` and `rt_variance`; each parameter with its `_se` and its 95% interval, `_lower`
+            and `_upper`; `method`, `scale` and `flags`. A likelihood adds `loglik`, `aic` and `bic`.
+            EZ with a formula or a fixed value adds `fit_chi2`, `fit_df`, `fit_p`, `aic` and `bic`.
+
+    Raises:
+        InputError: If an option is unknown or does not suit the method, or a formula cannot be read
+            or identified. A cell that cannot be estimated is flagged, and raises nothing.
+
+    Examples:
+        >>> trials = ezd.read("examples/study", by="condition")
+        >>> round(ezd.fit(trials).table["drift"].mean(), 2)
+        0.18
+        >>> ezd.fit(trials, "simple", boundary="~ 1").table["boundary"].n_unique()
+        24
     """
-    others = ("trials", "bootstrap", "seed", "jobs")
-    model = ModelOptions(
-        **{name: x for name, x in locals().items() if name not in (*others, "others")}
+    options = ModelOptions.of(
+        {
+            "method": method,
+            "model": model,
+            "scale": scale,
+            "objective": objective,
+            "pool_errors": pool_errors,
+            **parameters,
+        }
     )
-    return fit_with(trials, model, bootstrap, seed, jobs)
+    return fit_with(trials, options, bootstrap, seed, jobs)
 
 
 def fit_with(
-    trials: Trials,
-    model: ModelOptions,
+    as_read: Trials,
+    options: ModelOptions,
     bootstrap: int | None = None,
     seed: int = DEFAULT_SEED,
     jobs: int | None = None,
 ) -> Fit:
-    require_trials(trials)
-    read = trials
-    trials, spec = preparation.prepare(trials, model.spec(jobs))
-    sample, scale = preparation.sample_for(trials.sample, spec), model.shown_scale
-    estimates = estimate(sample, spec)
+    require_trials(as_read)
+    trials, spec = preparation.prepare(as_read, options.spec(jobs))
+    sample = spec.estimator.in_own_cells(trials.sample)
+    scale = options.shown_scale
+    estimates = spec.estimate(sample)
     if bootstrap:
         estimates = with_bootstrap(sample, spec, estimates, bootstrap, seed)
     summaries = summarise(sample, spec.pool_errors)
-    raised = flags.merged(
-        flags.of_accuracy(summaries.accuracy, summaries.trials),
-        estimates.flags,
-        _timeouts(trials, sample),
-        {flags.ONE_RESPONSE: sample.has_one_response() & (summaries.accuracy < 1)},
-    )
-    if not (trials.recipe.correct or trials.recipe.stimulus):
-        del raised[flags.CHANCE]  # there is no right answer
+    raised = _flags(trials, sample, summaries, estimates)
     columns = {
         "n_trials": sample.sizes,
         "n_correct": sample.summary.n[:, 1].astype(np.int64),
@@ -130,29 +182,19 @@ def fit_with(
         "rt_variance": summaries.variance,
         **estimates.columns(scale),
         **estimates.statistics,
-        "method": spec.method,
+        "method": spec.estimator.name,
         "scale": scale,
-        "flags": flags.as_text(raised),
+        "flags": flags.as_text(raised, len(sample)),
     }
-    warnings = [*preparation.coded_numbers(sample, spec), *flags.explained(raised)]
-    # At α = .01 each, the four checks together raise a false alarm less than one time in 20.
-    if spec.method == "ez" and (failures := check(trials, alpha=0.01).failures()):
-        warnings.append(failures)
-    too_slow = int(trials.table["n_too_slow"].sum()) if "n_too_slow" in trials.table else 0
-    if spec.method in ("ez", "ez2") and screening.has_heavy_tail(
-        too_slow, len(trials), trials.recipe
-    ):
-        warnings.append(
-            f"{too_slow:,} RTs lay beyond the fence, so lapses are common or the tail is long. "
-            "Either can move these estimates by several per cent; confirm with --method regularized."
-        )
-    reread = [x for x in trials.messages() if x not in read.messages()]
+    # A formula may have split the cells, or found rows without its predictor.
+    news = [x for x in trials.messages() if x not in as_read.messages()]
     return Fit(
         table=beside(sample.cells, columns),
-        notes=(*reread, *_description(trials, spec, estimates, scale), *estimates.notes),
-        warnings=tuple(warnings),
+        notes=(*news, *_description(trials, spec, estimates, scale), *estimates.notes),
+        warnings=tuple(_warnings(trials, sample, spec, raised)),
         inputs=trials.inputs,
         scale=scale,
+        flags=raised,
         trials=trials,
         sample=sample,
         spec=spec,
@@ -162,34 +204,88 @@ def fit_with(
 
 def require_fit(result: object) -> None:
     if not isinstance(result, Fit):
-        raise InputError(f"This takes the result of ezd.fit, not a {type(result).__name__}.")
+        raise InputError(
+            "not_a_fit",
+            "This takes the result of ezd.fit, not a {kind}.",
+            kind=type(result).__name__,
+        )
 
 
-def _timeouts(trials: Trials, sample: Sample) -> dict[str, Mask]:
-    raised = flags.of_timeouts(
+def _has_right_answer(trials: Trials) -> bool:
+    return bool(trials.recipe.correct or trials.recipe.stimulus)
+
+
+def _flags(
+    trials: Trials, sample: Sample, summaries: Summaries, estimates: Estimates
+) -> dict[Flag, Mask]:
+    of_accuracy = flags.of_accuracy(summaries.accuracy, summaries.trials)
+    if not _has_right_answer(trials):
+        del of_accuracy[flags.CHANCE]
+    of_timeouts = flags.of_timeouts(
         trials.table["n_no_response"].to_numpy(), trials.sample.sizes.astype(float)
     )
-    return {words: np.repeat(x, len(sample) // len(x)) for words, x in raised.items()}
+    parts = len(sample) // len(trials.sample)  # an estimator may split each cell
+    return flags.merged(
+        of_accuracy,
+        estimates.flags,
+        {flag: np.repeat(cells, parts) for flag, cells in of_timeouts.items()},
+        {flags.ONE_RESPONSE: sample.has_one_response() & (summaries.accuracy < 1)},
+    )
 
 
-def _description(trials: Trials, spec: Spec, estimates: Estimates, scale: float) -> list[str]:
-    lines = [f"Method {spec.method}, at scale s = {scale:g}, in seconds, with 95% intervals."]
-    fixed = {name: x for name, x in estimates.values.items() if name not in estimates.intervals}
-    values = [f"{name} = {np.fmax.reduce(x) * unit(name, scale):g}" for name, x in fixed.items()]
-    if values:
-        lines.append(f"Fixed: {listing(values, 8)}.")
-    if spec.tied:
-        shared = [x for x in estimates.intervals if x in PARAMETERS[4:] and x not in spec.rules]
-        ties = [f"{name} {rule}" for name, rule in spec.rules.items()] + [
-            f"{x} ~ 1" for x in shared
-        ]
-        lines.append(f"Each subject's cells were fitted together, with {'; '.join(ties)}.")
-    if spec.objective == "quantile":
-        lines.append("The log likelihood is that of the quantile bins.")
-    if not (trials.recipe.correct or trials.recipe.stimulus):
-        lines.append(
-            f"With no right answer given, '{trials.sample.responses[1]}' counts as correct."
+def _warnings(trials: Trials, sample: Sample, spec: Spec, raised: dict[Flag, Mask]) -> list[str]:
+    warnings = [
+        *preparation.coded_numbers(sample, spec),
+        *flags.explained(raised, spec.estimator.advice),
+    ]
+    if spec.estimator.needs_checks and (failures := check(trials, alpha=CHECKS_ALPHA).failures()):
+        warnings.append(failures)
+    too_slow = int(trials.table["n_too_slow"].sum()) if "n_too_slow" in trials.table else 0
+    if not spec.estimator.uses_each_trial and screening.has_heavy_tail(
+        too_slow, len(trials), trials.recipe
+    ):
+        warnings.append(
+            f"{too_slow:,} RTs lay beyond the fence, so lapses are common or the tail is long. "
+            "Either can move these estimates by several per cent; confirm with --method regularized."
         )
-    elif spec.method == "ez" and trials.sample.response_coded:
-        lines.append("In EZ, the upper boundary is the correct response.")
-    return lines
+    return warnings
+
+
+def _description(trials: Trials, spec: Spec, estimates: Estimates, scale: float) -> list[Message]:
+    notes = [
+        Message(
+            "method",
+            "Method {method}, at scale s = {scale:g}, in seconds, with 95% intervals.",
+            method=spec.estimator.name,
+            scale=scale,
+        )
+    ]
+    fixed = [
+        f"{name} = {spec.table[name].to_scale(np.fmax.reduce(values), scale):g}"
+        for name, values in estimates.values.items()
+        if name not in estimates.estimated
+    ]
+    if fixed:
+        notes.append(Message("fixed", "Fixed: {values:20}.", values=fixed))
+    if spec.tied:
+        ties = [f"{name} {rule}" for name, rule in spec.rules.items()]
+        described = {*spec.rules, *estimates.tested}
+        ties += [f"{name} ~ 1" for name in estimates.estimated if name not in described]
+        notes.append(
+            Message(
+                "tied",
+                "Each subject's cells were fitted together, with {ties}.",
+                ties="; ".join(ties),
+            )
+        )
+    if spec.binned:
+        notes.append(Message("binned", "The log likelihood is that of the quantile bins."))
+    if not _has_right_answer(trials):
+        notes.append(
+            Message(
+                "no_right_answer",
+                "With no right answer given, '{upper}' counts as correct.",
+                upper=trials.sample.responses[1],
+            )
+        )
+    return notes

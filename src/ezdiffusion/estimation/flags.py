@@ -1,75 +1,156 @@
-"""Problems with a cell, in plain words."""
+"""The problems that a cell can have."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 
-import numpy as np
 import polars as pl
 
 from ezdiffusion.base.arrays import Floats, Mask
+from ezdiffusion.base.messages import Message
 
 FEW_TRIALS = 20
 FEW_TIMED = 10
 MANY_GUESSES = 0.15
 MANY_TIMEOUTS = 0.05  # losing this share of the slowest RTs takes a third off their variance
 
-PERFECT = "perfect accuracy"
-CHANCE = "at or below chance"
-TOO_FEW = "too few trials"
-NO_VARIANCE = "no variance"
-NEGATIVE = "negative non-decision time"
-TIMEOUTS = "many time-outs"
-UNCONVERGED = "did not converge"
-AT_LIMIT = "at a limit"
-GUESSES = "many contaminants"
-NO_SOLUTION = "no solution"
-MISFIT = "constraints do not fit"
-ONE_RESPONSE = "only one response"
 
-MEANINGS = {
-    ONE_RESPONSE: "the other was never given, so drift, boundary and start cannot be told apart",
-    GUESSES: f"over {MANY_GUESSES:.0%} of the trials look like guesses; see --max-fast-guesses",
-    NO_SOLUTION: "no start gives both stimuli's summaries; try --method simple with --upper",
-    MISFIT: "p < .05 in the test of fit, which a true model also gives in one subject of 20",
-    UNCONVERGED: "the search found no optimum; free any parameter that is fixed, or tie more",
-    AT_LIMIT: "the trials do not pin the model down, and its intervals mislead; try --method regularized",
-    PERFECT: "with no errors, drift and boundary are poorly determined; EZ counts half an error",
-    CHANCE: "drift is zero or negative; check the scoring, and whether the task was done",
-    TOO_FEW: f"under {FEW_TRIALS} trials, or {FEW_TIMED} correct ones, give very noisy estimates",
-    NO_VARIANCE: "all RTs are equal, which no diffusion process gives",
-    NEGATIVE: "impossible, and mostly due to a few very slow RTs; try --max-rt",
-    TIMEOUTS: "the slowest decisions are missing, which makes drift too high and boundary too low",
-}
+@dataclass(frozen=True)
+class Flag:
+    """A problem with a cell.
+
+    Attributes:
+        words: How the `flags` column names it.
+        meaning: What it does to the estimates. Its code is the flag's own.
+
+    Examples:
+        >>> fit = ezd.fit(ezd.read("examples/study", by="condition"))
+        >>> [(flag.code, int(cells.sum())) for flag, cells in fit.flags.items()]
+        [('perfect_accuracy', 1)]
+    """
+
+    words: str
+    meaning: Message
+
+    @property
+    def code(self) -> str:
+        """A name that stays the same if the words change."""
+        return self.meaning.code
 
 
-def of_accuracy(accuracy: Floats, trials: Floats) -> dict[str, Mask]:
+PERFECT = Flag(
+    "perfect accuracy",
+    Message("perfect_accuracy", "with no errors, drift and boundary are poorly determined"),
+)
+CHANCE = Flag(
+    "at or below chance",
+    Message(
+        "at_chance", "drift is zero or negative; check the scoring, and whether the task was done"
+    ),
+)
+ONE_RESPONSE = Flag(
+    "only one response",
+    Message(
+        "one_response",
+        "the other was never given, so drift, boundary and start cannot be told apart",
+    ),
+)
+TOO_FEW = Flag(
+    "too few trials",
+    Message(
+        "too_few_trials",
+        "under {trials} trials, or {correct} correct ones, give very noisy estimates",
+        trials=FEW_TRIALS,
+        correct=FEW_TIMED,
+    ),
+)
+NO_VARIANCE = Flag(
+    "no variance", Message("no_variance", "all RTs are equal, which no diffusion process gives")
+)
+NEGATIVE = Flag(
+    "negative non-decision time",
+    Message("negative_nondecision", "impossible, and mostly due to a few very slow RTs"),
+)
+TIMEOUTS = Flag(
+    "many time-outs",
+    Message(
+        "many_timeouts",
+        "the slowest decisions are missing, which makes drift too high and boundary too low",
+    ),
+)
+UNCONVERGED = Flag(
+    "did not converge",
+    Message(
+        "unconverged", "the search found no optimum; free any parameter that is fixed, or tie more"
+    ),
+)
+AT_LIMIT = Flag(
+    "at a limit",
+    Message("at_limit", "the trials do not pin the model down, and its intervals mislead"),
+)
+GUESSES = Flag(
+    "many contaminants",
+    Message(
+        "many_contaminants",
+        "over {share:.0%} of the trials look like guesses; see {--max-fast-guesses}",
+        share=MANY_GUESSES,
+    ),
+)
+NO_SOLUTION = Flag("no solution", Message("no_solution", "no start gives both stimuli's summaries"))
+MISFIT = Flag(
+    "constraints do not fit",
+    Message(
+        "constraints_misfit",
+        "p < .05 in the test of fit, which a true model also gives in one subject of 20",
+    ),
+)
+UNSTABLE = Flag(
+    "bootstrap often failed",
+    Message("bootstrap_failed", "over 5% of the resamples gave no estimate, so intervals mislead"),
+)
+
+
+def of_accuracy(accuracy: Floats, trials: Floats) -> dict[Flag, Mask]:
     return {PERFECT: accuracy == 1, CHANCE: accuracy <= 0.5, TOO_FEW: trials < FEW_TRIALS}
 
 
-def of_timeouts(timeouts: Floats, trials: Floats) -> dict[str, Mask]:
+def of_timeouts(timeouts: Floats, trials: Floats) -> dict[Flag, Mask]:
     return {TIMEOUTS: (timeouts >= 3) & (timeouts > MANY_TIMEOUTS * (timeouts + trials))}
 
 
-def merged(*sets: Mapping[str, Mask]) -> dict[str, Mask]:
-    flags: dict[str, Mask] = {}
+def merged(*sets: Mapping[Flag, Mask]) -> dict[Flag, Mask]:
+    """The flags that any of the sets raises for any cell."""
+    flags: dict[Flag, Mask] = {}
     for each in sets:
-        for words, cells in each.items():
-            flags[words] = flags.get(words, False) | cells
-    return flags
+        for flag, cells in each.items():
+            flags[flag] = flags.get(flag, False) | cells
+    return {flag: cells for flag, cells in flags.items() if cells.any()}
 
 
-def as_text(flags: Mapping[str, Mask]) -> pl.Series:
+def as_text(flags: Mapping[Flag, Mask], cells: int) -> pl.Series:
     """Each cell's flags, joined by semicolons."""
-    codes = sum(cells.astype(np.int64) << bit for bit, cells in enumerate(flags.values()))
-    distinct, index = np.unique(codes, return_inverse=True)
-    texts = ["; ".join(x for bit, x in enumerate(flags) if code >> bit & 1) for code in distinct]
-    return pl.Series("flags", texts, pl.String).gather(index)
+    if not flags:
+        return pl.Series("flags", [""]).new_from_index(0, cells)
+    words = [pl.when(pl.Series(x)).then(pl.lit(flag.words)) for flag, x in flags.items()]
+    return pl.select(flags=pl.concat_str(words, separator="; ", ignore_nulls=True)).to_series()
 
 
-def explained(flags: Mapping[str, Mask]) -> list[str]:
-    """A sentence for each flag that is raised."""
+def meaning(flag: Flag, advice: Mapping[Flag, Message]) -> Message:
+    """What a flag means, with any `advice` that the method in use has on it."""
+    if flag not in advice:
+        return flag.meaning
+    return Message(flag.code, "{meaning}; {advice}", meaning=flag.meaning, advice=advice[flag])
+
+
+def explained(flags: Mapping[Flag, Mask], advice: Mapping[Flag, Message]) -> list[Message]:
+    """A warning for each flag."""
     return [
-        f"{cells.sum():,} of {len(cells):,} cells flagged '{words}'"
-        + (f": {MEANINGS[words]}." if words in MEANINGS else ".")
-        for words, cells in flags.items()
-        if cells.any()
+        Message(
+            flag.code,
+            "{flagged:,} of {cells:,} cells flagged '{words}': {meaning}.",
+            flagged=int(cells.sum()),
+            cells=len(cells),
+            words=flag.words,
+            meaning=meaning(flag, advice),
+        )
+        for flag, cells in flags.items()
     ]

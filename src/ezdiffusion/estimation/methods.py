@@ -1,19 +1,24 @@
-"""The methods by name."""
+"""The estimators that can be asked for by name."""
 
-from importlib import import_module
-from typing import cast
+from ezdiffusion.base.errors import InputError, require_choice
+from ezdiffusion.base.messages import Option, Setting
+from ezdiffusion.estimation.estimator import Estimator
+from ezdiffusion.estimation.ez.estimators import BiasedEZ, PlainEZ
+from ezdiffusion.estimation.likelihood.estimators import Full, Regularized, Simple
+from ezdiffusion.models.model import Model
 
-from ezdiffusion.data.sample import Sample
-from ezdiffusion.estimation.interface import Estimates, Estimator, Spec
-
-METHODS = ("ez", "ez2", "simple", "full", "regularized")
-_HOMES = {"ez": "ez.closed_form", "ez2": "ez.ez2", **{x: f"likelihood.{x}" for x in METHODS[2:]}}
-
-
-def estimator(method: str) -> Estimator:
-    """A method is the module of its name, imported only when it is used."""
-    return cast(Estimator, import_module(f"ezdiffusion.estimation.{_HOMES[method]}"))
+METHODS = {x.name: x for x in (PlainEZ(), BiasedEZ(), Simple(), Full(), Regularized())}
+DEFAULT_METHOD = PlainEZ.name
 
 
-def estimate(sample: Sample, spec: Spec) -> Estimates:
-    return estimator(spec.method).estimate(sample, spec)
+def find_estimator(method: str, model: type[Model]) -> Estimator:
+    require_choice(Option("method"), method, METHODS)
+    if not METHODS[method].can_fit(model):
+        raise InputError(
+            "method_cannot_fit_model",
+            "The method {method} cannot fit the model {model}. Use one of: {choices}.",
+            method=method,
+            model=model.__name__,
+            choices=[Setting(method=x.name) for x in METHODS.values() if x.can_fit(model)],
+        )
+    return METHODS[method]

@@ -1,61 +1,54 @@
 """A user's options for a model, and the `Spec` that they ask for."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from typing import Any, Literal, Self
 
 from ezdiffusion.base.errors import InputError, nearest, require_choice, require_positive
-from ezdiffusion.base.messages import Option
-from ezdiffusion.base.shell import option_name
+from ezdiffusion.base.messages import Message, Option, Setting
 from ezdiffusion.design.formulas import Formula, parse_formula
-from ezdiffusion.estimation.interface import Spec
-from ezdiffusion.estimation.methods import METHODS
-from ezdiffusion.models.parameters import (
-    CORE,
-    PAPER_SCALE,
-    PARAMETERS,
-    SCALED,
-    require_possible,
-    require_scale,
-    unit,
-)
+from ezdiffusion.estimation.estimator import Estimator, Spec
+from ezdiffusion.estimation.methods import DEFAULT_METHOD, METHODS, find_estimator
+from ezdiffusion.models.catalogue import DEFAULT_MODEL, find_model
+from ezdiffusion.models.model import Model, require_possible
+from ezdiffusion.models.parameters import PAPER_SCALE, Parameter, require_scale
 
-Setting = float | str | None
+NumberOrFormula = float | str | None
+Objective = Literal["likelihood", "quantile"]
 
 
 @dataclass(frozen=True, kw_only=True)
 class ParameterOptions:
-    """For each parameter, a number fixes it, and a formula says what it varies with.
+    """A model, with a number to fix any of its `parameters`, or a formula for what it varies with."""
 
-    Attributes:
-        scale: The within-trial noise s (default 0.1). Required if you give a drift or a boundary.
-        drift: A number, or a formula such as "~ frequency"; "~ 1" is one value for a subject.
-        boundary: A number or a formula.
-        nondecision: A number in seconds, or a formula.
-        start: A number or a formula. By default 0.5, or free if --upper names a response.
-        drift_sd: A number or a formula.
-        start_range: A number or a formula.
-        nondecision_range: A number in seconds, or a formula.
-        contaminants: The share of guesses, or a formula. By default, full and regularized
-            estimate it, and simple takes 0.005.
-    """
-
+    model: str | type[Model] = DEFAULT_MODEL
     scale: float | None = None
-    drift: Setting = None
-    boundary: Setting = None
-    nondecision: Setting = None
-    start: Setting = None
-    drift_sd: Setting = None
-    start_range: Setting = None
-    nondecision_range: Setting = None
-    contaminants: Setting = None
+    parameters: Mapping[str, NumberOrFormula] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, options: Mapping[str, Any]) -> Self:
-        known = [field.name for field in fields(cls)]
-        if unknown := [name for name in options if name not in known]:
-            raise InputError(f"There is no option '{unknown[0]}'. {nearest(unknown[0], known)}")
-        return cls(**options)
+    def of(cls, keywords: Mapping[str, Any]) -> Self:
+        """From a function's keywords, in which each parameter is one of its own."""
+        own = [x.name for x in fields(cls) if x.name != "parameters"]
+        table = find_model(keywords.get("model", DEFAULT_MODEL)).table
+        given = {name: x for name, x in keywords.items() if name in own or x is not None}
+        for name in given:
+            if name not in own and name not in table:
+                hint = nearest(name, [*own, *table.names])
+                raise InputError(
+                    "unknown_option", "There is no option '{name}'. {hint}", name=name, hint=hint
+                )
+        parameters = {name: given[name] for name in table.names if name in given}
+        return cls(parameters=parameters, **{name: given[name] for name in own if name in given})
+
+    def keywords(self) -> dict[str, Any]:
+        """Those that differ from their defaults."""
+        own = {x.name: x.default for x in fields(self) if x.name != "parameters"}
+        changed = {name: getattr(self, name) for name in own if getattr(self, name) != own[name]}
+        return changed | dict(self.parameters)
+
+    @property
+    def model_class(self) -> type[Model]:
+        return find_model(self.model)
 
     @property
     def shown_scale(self) -> float:
@@ -64,54 +57,76 @@ class ParameterOptions:
     def settings(self) -> dict[str, float | Formula]:
         """The parameters that are set, at s = 1."""
         require_positive(Option("scale"), self.shown_scale)
-        given = {name: x for name in PARAMETERS if (x := getattr(self, name)) is not None}
-        settings = {name: self._setting(name, x) for name, x in given.items()}
-        require_possible({name: x for name, x in settings.items() if isinstance(x, float)})
+        table = self.model_class.table
+        settings = {name: self._setting(table[name], x) for name, x in self.parameters.items()}
+        fixed = {name: x for name, x in settings.items() if isinstance(x, float)}
+        require_possible(self.model_class, fixed)
         return settings
 
-    def _setting(self, name: str, value: float | str) -> float | Formula:
+    def _setting(self, parameter: Parameter, value: Any) -> float | Formula:
         if isinstance(value, str) and value.lstrip().startswith("~"):
             return parse_formula(value)
         try:
             number = float(value)
         except (TypeError, ValueError):
             raise InputError(
-                f'{option_name(name)} takes a number, or a formula such as "~ {value}".'
+                "not_number_or_formula",
+                "{option} takes a number, or a formula as in {example}.",
+                option=Option(parameter.name),
+                example=Setting({parameter.name: f"~ {value}"}),
             ) from None
-        if name in SCALED and number:
-            require_scale(f"{option_name(name)} {number:g}", self.scale)
-        return number / unit(name, self.shown_scale)
+        if number:
+            require_scale(parameter, Setting({parameter.name: value}), self.scale)
+        return float(parameter.from_scale(number, self.shown_scale))
 
 
 @dataclass(frozen=True, kw_only=True)
 class ModelOptions(ParameterOptions):
-    """What to fit, and how.
+    """What to fit, and how. `fit` explains each option."""
 
-    Attributes:
-        method: ez; ez2 for a biased start; or by likelihood: simple, full or regularized.
-        objective: Exact likelihood, or quantile maximum proportions.
-        pool_errors: Take EZ's RT mean and variance from errors too.
-    """
-
-    method: str = "ez"
-    objective: Literal["likelihood", "quantile"] = "likelihood"
+    method: str = DEFAULT_METHOD
+    objective: Objective = "likelihood"
     pool_errors: bool = False
 
     def spec(self, jobs: int | None = None) -> Spec:
-        require_choice(Option("method"), self.method, METHODS)
+        estimator = find_estimator(self.method, self.model_class)
         require_choice(Option("objective"), self.objective, ("likelihood", "quantile"))
-        settings, closed_form = self.settings(), self.method in ("ez", "ez2")
-        if closed_form:
-            assumed = dict.fromkeys(PARAMETERS[4:], 0.0) | (
-                {"start": 0.5} if self.method == "ez" else {}
+        binned = self.objective == "quantile"
+        if binned and not estimator.uses_each_trial:
+            raise InputError(_not_taken(estimator, "objective"))
+        if self.pool_errors and estimator.uses_each_trial:
+            raise InputError(
+                "nothing_to_pool",
+                "{--pool-errors} is for {methods}; a likelihood uses every RT anyway.",
+                methods=[x.name for x in METHODS.values() if not x.uses_each_trial],
             )
-            settings = {name: x for name, x in settings.items() if x != assumed.get(name)}
-            others = [name for name in settings if self.method == "ez2" or name not in CORE]
-            if others := others + ["objective"] * (self.objective != "likelihood"):
-                raise InputError(
-                    f"--method {self.method} takes no {option_name(others[0])}. "
-                    "Use --method simple, full or regularized."
-                )
-        elif self.pool_errors:
-            raise InputError("--pool-errors is for ez and ez2; a likelihood uses every RT anyway.")
-        return Spec(self.method, settings, self.objective, self.pool_errors, jobs=jobs)
+        return Spec(
+            estimator=estimator,
+            parameters=self._settings_for(estimator),
+            model=self.model_class,
+            binned=binned,
+            pool_errors=self.pool_errors,
+            jobs=jobs,
+        )
+
+    def _settings_for(self, estimator: Estimator) -> dict[str, float | Formula]:
+        """The settings, less those that only repeat what the estimator assumes."""
+        table = self.model_class.table
+        known = estimator.parameters(table)
+        settings = {}
+        for name, value in self.settings().items():
+            if name in known and estimator.can_tie:
+                settings[name] = value
+            elif name in known or value != table[name].default:
+                raise InputError(_not_taken(estimator, name))
+        return settings
+
+
+def _not_taken(estimator: Estimator, keyword: str) -> Message:
+    return Message(
+        "option_not_for_method",
+        "The method {method} takes no {option}. Use one of: {choices}.",
+        method=estimator.name,
+        option=Option(keyword),
+        choices=[Setting(method=x.name) for x in METHODS.values() if x.uses_each_trial],
+    )

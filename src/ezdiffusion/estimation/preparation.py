@@ -4,7 +4,6 @@ import re
 from dataclasses import replace
 
 import numpy as np
-import polars as pl
 
 from ezdiffusion.base.arrays import Floats
 from ezdiffusion.base.errors import InputError
@@ -16,7 +15,7 @@ from ezdiffusion.data.trials import Trials
 from ezdiffusion.data.values import NUMBER, Labels, fold
 from ezdiffusion.design.formulas import Formula
 from ezdiffusion.design.matrices import as_column
-from ezdiffusion.estimation.interface import Spec
+from ezdiffusion.estimation.estimator import Spec
 from ezdiffusion.reading.columns import with_conditions, with_predictors
 from ezdiffusion.reading.expressions.sql import quote
 
@@ -32,7 +31,7 @@ def prepare(trials: Trials, spec: Spec, by_trial: bool | None = None) -> tuple[T
     factors |= {x for x in columns if FACTOR_NAMES.fullmatch(fold(x))}
     present = {fold(x) for x in trials.sample.conditions}
     if by_trial is None:
-        by_trial = spec.method != "ez" and spec.objective == "likelihood"
+        by_trial = spec.estimator.uses_each_trial and not spec.binned
     varying = [
         x
         for x in columns
@@ -93,22 +92,6 @@ def _is_measure(trials: Trials, column: str, by_trial: bool) -> bool:
             f"Use an exact likelihood, or bin it: {as_options(by=f'ROUND({quote(column)}) AS binned')}."
         )
     return by_trial
-
-
-def sample_for(sample: Sample, spec: Spec) -> Sample:
-    """The trials in the cells that a method needs: for ez2, a cell for each stimulus."""
-    if spec.method != "ez2":
-        return sample
-    if sample.stimulus is None or (sample.stimulus < 0).any() or sample.stimulus.all():
-        raise InputError(
-            "ez2 needs to know each trial's stimulus, of two. Add --response and --stimulus."
-        )
-    if not any(map(sample.tells_stimulus, sample.conditions)):
-        name = "stimulus_class" if "stimulus" in sample.conditions else "stimulus"
-        labels = pl.Series(name, list(sample.responses) * len(sample))
-        cells = sample.cells[np.arange(2 * len(sample)) // 2].with_columns(labels)
-        sample = sample.regroup(2 * sample.cell + sample.stimulus, cells)
-    return replace(sample, response_coded=True)
 
 
 def coded_numbers(sample: Sample, spec: Spec) -> list[str]:

@@ -1,267 +1,309 @@
-"""The full Ratcliff model, with contaminants."""
+"""The full Ratcliff diffusion model."""
 
-import warnings
-from collections.abc import Callable
-from dataclasses import KW_ONLY, dataclass, replace
-from functools import cached_property
-from typing import Any, NamedTuple
+import math
+from collections.abc import Collection, Mapping
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from ezdiffusion.base.arrays import Floats, Mask
-from ezdiffusion.base.errors import DataWarning, InputError, require_positive, require_whole
-from ezdiffusion.base.masks import combined, filled, masked, masks_of
-from ezdiffusion.base.parallel import spread
-from ezdiffusion.base.seeds import fresh_seed, generator
-from ezdiffusion.engine.wiener import distribution, predictions, simulation
+from ezdiffusion.base.messages import Message
+from ezdiffusion.engine.wiener import predictions
+from ezdiffusion.engine.wiener.limits import CLOSEST_START, STRONGEST_DRIFT, WIDEST_START_RANGE
+from ezdiffusion.models.initial import InitialEstimates
+from ezdiffusion.models.model import Model
 from ezdiffusion.models.other_tools import conventions
-from ezdiffusion.models.parameters import PARAMETERS, as_arrays, require_possible, unit
+from ezdiffusion.models.parameters import GroupPrior, Parameter, Prior
 
-CHUNK = 1 << 14  # trials to a task; fixed, so that a seed's numbers do not depend on threads
-MOST_TRIALS = 1_000_000_000
-STAND_IN = (0.0, 1.0, 0.0, 0.5, 0.0, 0.0, 0.0, 0.0)  # the model computed in place of a masked one
-RAREST = 1e-280  # a smaller probability loses its digits, and so has no quantile
+if TYPE_CHECKING:
+    from ezdiffusion.engine.kernels import Kernels
+
+PARAMETERS = (
+    Parameter(
+        "drift",
+        label="drift",
+        meaning="how fast evidence comes in",
+        signed=True,
+        scales_with_noise=True,
+        time_power=-0.5,
+        bounds=(-60, 60),
+        penalty=(0, 10),
+        prior=Prior(mean=0.0, sd=4.0, effect_sd=1.0, subject_sd=1.5),
+    ),
+    Parameter(
+        "boundary",
+        label="boundary",
+        meaning="caution",
+        link="log",
+        scales_with_noise=True,
+        time_power=0.5,
+        limits=(1e-3, 1e3),
+        bounds=(0.05, 12),
+        penalty=(1, 1),
+        prior=Prior(mean=1.5, sd=1.5, effect_sd=0.5, subject_sd=0.75),
+    ),
+    Parameter(
+        "nondecision",
+        label="non-decision time",
+        meaning="encoding and responding",
+        time_power=1,
+        limits=(0, 100),
+        bounds=(0, 1),
+        penalty=(0.8, 1),
+        prior=Prior(mean=0.4, sd=0.5, effect_sd=0.1, subject_sd=0.25),
+    ),
+    Parameter(
+        "start",
+        label="start",
+        meaning="bias toward a response",
+        role="bias",
+        unit="share of boundary",
+        default=0.5,
+        link="logit",
+        limits=(CLOSEST_START, 1 - CLOSEST_START),
+        bounds=(0.02, 0.98),
+        penalty=(0.5, 0.25),
+        prior=Prior(mean=0.5, sd=0.15, effect_sd=0.1, subject_sd=0.1),
+    ),
+    Parameter(
+        "drift_sd",
+        label="drift SD",
+        meaning="the SD of drift across trials",
+        role="variability",
+        default=0.0,
+        link="square",
+        scales_with_noise=True,
+        time_power=-0.5,
+        limits=(0, math.inf),
+        bounds=(0, 25),
+        penalty=(2.3, 0.9),
+        prior=GroupPrior(ceiling=6.0, mean=-3.5, sd=1.5),
+    ),
+    Parameter(
+        "start_range",
+        label="start range",
+        meaning="the full range of the start across trials",
+        role="variability",
+        unit="share of boundary",
+        default=0.0,
+        link="square",
+        limits=(0, 1),
+        bounds=(1e-4, WIDEST_START_RANGE),
+        # As starts come close to a boundary, the likelihood turns jagged and costly.
+        first_reach=0.88,
+        penalty=(0.09, 0.06),
+        prior=GroupPrior(ceiling=0.9**0.5, mean=-2.0, sd=1.5),
+    ),
+    Parameter(
+        "nondecision_range",
+        label="non-decision range",
+        meaning="the full range of non-decision time across trials",
+        role="variability",
+        default=0.0,
+        time_power=1,
+        limits=(0, 100),
+        bounds=(4e-6, 2),
+        penalty=(0.36, 0.2),
+        prior=GroupPrior(ceiling=1.0, mean=-1.5, sd=1.0),
+    ),
+)
+
+# The likelihood has several optima, which differ in how much they put down to variability.
+# A start has: drift and boundary as multiples of EZ's; drift SD × boundary; start range as a share
+# of the widest possible; the share of the mean decision time that is moved into non-decision time;
+# and which of the initial estimates' `fastest_decisions` it goes by.
+FULL_STARTS = np.array(
+    [
+        [1.0, 1.0, 0.0, 0.0, 0.0, 0],
+        [2.3, 1.1, 5.0, 0.3, 0.8, 0],
+        [1.6, 1.2, 0.0, 0.93, 0.2, 0],
+        [1.7, 0.9, 5.0, 0.93, 0.4, 0],
+        [1.2, 1.35, 0.0, 0.0, 0.2, 0],
+        [1.15, 0.85, 2.0, 0.0, 0.1, 3],
+        [1.4, 0.9, 5.0, 0.85, 0.5, 0],
+        [4.5, 1.0, 9.0, 0.0, 0.85, 0],
+        [1.1, 1.15, 1.5, 0.6, -0.3, 0],
+    ]
+)
+# Counts between quantiles smooth most of those optima away.
+BINNED_STARTS = np.array([[1.2, 1.0, 1.5, 0.3, 0.15, 0], [1.7, 1.0, 3.0, 0.7, 0.3, 0]])
+# With no non-decision range, there is an optimum for each fast trial that may be the first decision.
+SIMPLE_STARTS = np.array([[1.0, 1.0, 1.0, 0.2, 0.0, fastest] for fastest in range(4)])
+WIDEST_NONDECISION_RANGE = 0.95  # as a share of a simulated participant's non-decision time
 
 
-class Simulated(NamedTuple):
-    """RTs in seconds, and whether each trial ended at the upper boundary."""
-
-    rt: Floats
-    upper: Mask
-
-
-class RTMoments(NamedTuple):
-    mean: Any
-    variance: Any
-    skew: Any
-
-
-@dataclass(frozen=True, eq=False)
-class Diffusion:
-    """A diffusion model. Parameters are numbers or arrays, which broadcast with RTs.
-
-    An entry that is masked in any NumPy masked array, of parameters or of trials, is masked in
-    each result and does not count in `loglik`.
+class Diffusion(Model):
+    """The diffusion model. Parameters are numbers or arrays, which broadcast with RTs.
 
     Attributes:
-        drift: Mean drift rate; positive leads to the upper boundary.
-        boundary: Full separation of the two boundaries.
-        nondecision: Mean non-decision time, in seconds.
-        start: Starting point, relative to `boundary`; 0.5 is unbiased.
-        drift_sd: Standard deviation of drift across trials.
-        start_range: Full range of the uniform start, relative to `boundary`.
-        nondecision_range: Full range of the uniform non-decision time, in seconds.
-        contaminants: Share of trials that are guesses, with RTs uniform over `contaminant_rts`.
-        scale: The within-trial noise at which drift, boundary and drift SD are given:
-            0.1 in the papers, 1 in most software.
+        drift (ArrayLike): Mean drift rate; positive leads to the upper boundary.
+        boundary (ArrayLike): Full separation of the two boundaries.
+        nondecision (ArrayLike): Mean non-decision time, in seconds.
+        start (ArrayLike): Starting point, relative to `boundary`; 0.5 is unbiased.
+        drift_sd (ArrayLike): Standard deviation of drift across trials.
+        start_range (ArrayLike): Full range of the uniform start, relative to `boundary`.
+        nondecision_range (ArrayLike): Full range of the uniform non-decision time, in seconds.
+        contaminants (ArrayLike): Share of trials that are guesses.
+        contaminant_rts (tuple): The times in seconds between which guesses are uniform.
+        scale (float): The within-trial noise at which drift, boundary and drift SD are given:
+            0.1 in the papers, and 1 in most software.
+
+    Raises:
+        InputError: If no diffusion model has such parameters.
+
+    Examples:
+        >>> model = ezd.Diffusion(drift=2, boundary=1.2, nondecision=0.3, drift_sd=1, scale=1)
+        >>> print(model.probability().round(2))
+        0.87
     """
 
-    drift: ArrayLike
-    boundary: ArrayLike
-    nondecision: ArrayLike
-    _: KW_ONLY
-    scale: float
-    start: ArrayLike = 0.5
-    drift_sd: ArrayLike = 0.0
-    start_range: ArrayLike = 0.0
-    nondecision_range: ArrayLike = 0.0
-    contaminants: ArrayLike = 0.0
-    contaminant_rts: tuple[float, float] = (0.0, 5.0)
-
-    def __post_init__(self) -> None:
-        require_positive("scale", self.scale)
-        if not 0 <= self.contaminant_rts[0] < self.contaminant_rts[1] < np.inf:
-            raise InputError("contaminant_rts must be two times in seconds, the shorter first.")
-        require_possible(dict(zip(PARAMETERS, np.moveaxis(self._values, -1, 0), strict=True)))
-
-    @cached_property
-    def _values(self) -> Floats:
-        """The parameters at s = 1, on a last axis."""
-        given = as_arrays(**{name: getattr(self, name) for name in PARAMETERS})
-        values = np.stack(given, axis=-1) / [unit(name, self.scale) for name in PARAMETERS]
-        if self._masks:
-            values[combined(self._masks, given[0].shape)] = STAND_IN
-        return values
-
-    @cached_property
-    def _masks(self) -> list[Mask]:
-        return masks_of(*(getattr(self, name) for name in PARAMETERS))
-
-    @cached_property
-    def _squared(self) -> Floats:
-        """As the density takes them, with drift variance in place of its SD."""
-        return np.where(np.arange(len(PARAMETERS)) == 4, self._values**2, self._values)
-
-    def logpdf(self, rt: ArrayLike, upper: ArrayLike) -> Any:
-        """The log of `pdf`. It stays finite however far into a tail an RT lies."""
-        ranges = self._values[..., 5:7].any()
-        kernel = distribution.log_density if ranges else distribution.log_density_without_ranges
-        times, logs = self._apply(kernel, rt, upper)
-        if (share := self._values[..., 7]).any():
-            low, high = self.contaminant_rts
-            with np.errstate(divide="ignore", invalid="ignore"):
-                noise = np.log(share * ((low <= times) & (times <= high)) / (2 * (high - low)))
-                logs = np.logaddexp(logs + np.log1p(-share), noise)
-        return self._masked(logs, rt, upper)
-
-    def pdf(self, rt: ArrayLike, upper: ArrayLike) -> Any:
-        """The density of giving that response at that time; both responses together sum to 1."""
-        return np.exp(self.logpdf(rt, upper))
-
-    def loglik(self, rt: ArrayLike, upper: ArrayLike) -> float:
-        """The sum of the log densities of trials, whose RTs are in seconds."""
-        counted = rt.compressed() if isinstance(rt, np.ma.MaskedArray) else np.asarray(rt)
-        if counted.size > 9 and counted.min() > 100:
-            warnings.warn("Every RT is over 100 s. Divide milliseconds by 1,000.", DataWarning, 2)
-        return float(filled(self.logpdf(rt, upper), 0).sum())
-
-    def cdf(self, rt: ArrayLike, upper: ArrayLike) -> Any:
-        """The probability of giving that response by that time."""
-        times, values = self._apply(distribution.distribution, rt, upper)
-        if self._values.ndim == 1 and values.size > 1:
-            _smooth_rounding(
-                times.ravel(), np.broadcast_to(_sides(upper), times.shape).ravel(), values.ravel()
-            )
-        share, (low, high) = self._values[..., 7], self.contaminant_rts
-        guesses = np.clip((times - low) / (high - low), 0, 1) / 2
-        return self._masked((1 - share) * values + share * guesses, rt, upper)
-
-    def probability(self, upper: ArrayLike = True) -> Any:
-        """The probability of the upper response, or of the lower one."""
-        return self._masked(self._predictions(upper)[0], upper)
-
-    def moments(self, upper: ArrayLike = True) -> RTMoments:
-        """The mean, variance and skew of the RTs of one response."""
-        return RTMoments(*(self._masked(x, upper) for x in self._predictions(upper)[1:]))
-
-    def quantile(self, p: ArrayLike, upper: ArrayLike = True) -> Any:
-        """The RT below which a share `p` of one response's RTs lie."""
-        (shares,) = as_arrays(p=filled(p, 0.5))
-        if not ((shares > 0) & (shares < 1)).all():
-            raise InputError("A quantile's p must lie between 0 and 1.")
-        target = shares * filled(self.cdf(np.inf, upper), 1)
-        _, boundary, nondecision, *_, width, _ = np.moveaxis(self._values, -1, 0)
-        # The search is in log time, since the quickest decisions take a tiny share of the longest.
-        low = np.full(np.shape(target), 1e-40)
-        high = low + np.maximum(nondecision + width + 8 * boundary**2, self.contaminant_rts[1])
-        for _ in range(60):
-            middle = np.sqrt(low * high)
-            early = filled(self.cdf(middle, upper), 1) < target
-            low, high = np.where(early, middle, low), np.where(early, high, middle)
-        return self._masked(np.where(target > RAREST, high, np.nan), p, upper)
-
-    def simulate(
-        self, n: int | None = None, *, seed: int | None = None, jobs: int | None = None
-    ) -> Simulated:
-        """Draw `n` trials, exactly. Parameters that are arrays give one trial each."""
-        shape = self._values.shape[:-1]
-        if n is not None or not shape:
-            require_whole("The number of trials", n, 0, MOST_TRIALS)
-            try:
-                shape = np.broadcast_shapes(shape, (n or 0,))
-            except ValueError:
-                raise InputError(
-                    f"Cannot draw {n} trials from parameters of shape {shape}."
-                ) from None
-        rows = _rows(self._values, shape)
-        rt, upper = np.empty(shape), np.empty(shape, bool)
-        chosen = fresh_seed() if seed is None else seed
-
-        def draw(first: int) -> None:
-            part = slice(first, first + CHUNK)
-            trials = rt.reshape(-1)[part], upper.reshape(-1)[part]
-            own = rows[part] if len(rows) > 1 else rows
-            fill(generator(chosen, first // CHUNK), own, *trials, self.contaminant_rts)
-
-        for _ in spread(draw, range(0, rt.size, CHUNK), jobs, "Simulating"):
-            pass
-        return Simulated(self._masked(rt), self._masked(upper))
-
-    def rescaled(self, scale: float) -> "Diffusion":
-        """The same model, with its parameters given at another noise."""
-        values = np.moveaxis(self._values, -1, 0)
-        scaled = {
-            name: self._masked(x * unit(name, scale))
-            for name, x in zip(PARAMETERS, values, strict=True)
-        }
-        return replace(self, scale=scale, **scaled)
+    label = "diffusion model"
+    parameters = PARAMETERS
 
     def to(self, tool: str) -> dict[str, Any]:
         """The parameters as another tool takes them, at s = 1.
 
-        The tools are "hddm", "hssm", "ssm-simulators", "fast-dm", "rtdists" and "pyddm".
-        For "pyddm" they are the arguments of `pyddm.gddm`, where a range is a function.
+        Args:
+            tool: "hddm", "hssm", "ssm-simulators", "fast-dm", "rtdists" or "pyddm".
+
+        Returns:
+            The parameters under that tool's names. For "pyddm" they are the arguments of
+                `pyddm.gddm`, where a range is a function.
+
+        Raises:
+            InputError: If the tool is unknown, or lacks a parameter that is not zero here.
+
+        Examples:
+            >>> ezd.Diffusion(2, 1.2, 0.3, scale=1).to("hssm")["a"]
+            0.6
         """
-        unit_noise = self.rescaled(1.0)
-        ours = {name: getattr(unit_noise, name) for name in PARAMETERS}
+        at_unit_noise = self.rescaled(1.0)
+        ours = {name: getattr(at_unit_noise, name) for name in self.table.names}
         return conventions.export(tool, ours, self.contaminant_rts)
 
     @classmethod
     def from_tool(cls, tool: str, **parameters: Any) -> "Diffusion":
-        """A model from another tool's parameters, under that tool's names."""
+        """A model from another tool's parameters.
+
+        Args:
+            tool: One of the tools of `to`.
+            **parameters: Its parameters, under its own names.
+
+        Returns:
+            The same model, in our conventions.
+
+        Raises:
+            InputError: If the tool or a name is unknown, or a main parameter is lacking.
+
+        Examples:
+            >>> print(ezd.Diffusion.from_tool("hssm", v=0.8, a=1.0, t=0.4).boundary)
+            2.0
+        """
         return cls(**conventions.adopt(tool, parameters))
 
-    def _masked(self, values: Any, *inputs: ArrayLike) -> Any:
-        """A result, under the masks of the parameters and of the inputs."""
-        return masked(values, self._masks + masks_of(*inputs))
-
-    def _predictions(self, upper: ArrayLike) -> Floats:
-        return predictions.predict(self._values, _sides(upper), self.contaminant_rts)
-
-    def _apply(
-        self, kernel: Callable[..., None], rt: ArrayLike, upper: ArrayLike
-    ) -> tuple[Floats, Floats]:
-        """RTs in the shape of the result, and a kernel's value for each."""
-        times, sides = np.asarray(filled(rt, 0), float), _sides(upper)
-        if times.shape != sides.shape or self._values.ndim > 1:
-            times = as_arrays(rt=times, upper=sides, parameters=self._values[..., 0])[0]
-            sides = np.broadcast_to(sides, times.shape)
-        # Numba compiles anew for arrays that are read-only or strided.
-        flat, sides = (np.require(x.reshape(-1), requirements=["C", "W"]) for x in (times, sides))
-        rows, out = _rows(self._squared, times.shape), np.empty(times.size)
-        for first in range(0, times.size, CHUNK):
-            part = slice(first, first + CHUNK)
-            kernel(flat[part], sides[part], rows[part] if len(rows) > 1 else rows, out[part])
-        out[np.isnan(flat)] = np.nan
-        return times, out.reshape(times.shape)
-
-
-def fill(
-    rng: np.random.Generator,
-    rows: Floats,
-    rt: Floats,
-    upper: Mask,
-    contaminant_rts: tuple[float, float],
-) -> None:
-    """Simulate an equal run of trials for each row of parameters, at s = 1."""
-    simulation.simulate(rng, rows, rt, upper)
-    if rows[:, 7].any():
-        guess = rng.random(len(rt)) < np.repeat(rows[:, 7], len(rt) // len(rows))
-        rt[guess], upper[guess] = (
-            rng.uniform(*contaminant_rts, guess.sum()),
-            rng.random(guess.sum()) < 0.5,
+    @classmethod
+    def kernels(cls) -> "Kernels":
+        from ezdiffusion.engine.wiener.kernels import (
+            KERNELS,  # only now, as numba is slow to import
         )
 
+        return KERNELS
 
-def _rows(values: Floats, shape: tuple[int, ...]) -> Floats:
-    if values.size > len(PARAMETERS):
-        values = np.broadcast_to(values, (*shape, len(PARAMETERS)))
-    return np.require(values.reshape(-1, len(PARAMETERS)), requirements=["C", "W"])
+    @classmethod
+    def starting_values(
+        cls, initial: InitialEstimates, fixed: Mapping[str, float], binned: bool
+    ) -> Mapping[str, Any]:
+        choices = initial.fastest_decisions.shape[1]
+        starts = FULL_STARTS
+        if binned:
+            starts = BINNED_STARTS
+        elif fixed.keys() >= set(cls.table.with_role("variability")):
+            starts = SIMPLE_STARTS[:choices]
+        drift, boundary, drift_sd, start_range, moved, fastest_choice = starts.T
+
+        boundary = initial.boundary * boundary
+        fastest = initial.fastest_decisions[:, fastest_choice.astype(int).clip(max=choices - 1)]
+        quickest_decision = 0.03 * boundary**2 * (1 - start_range) ** 2
+        shortest_delay = np.maximum(fastest - quickest_decision, 0.5 * fastest)
+        if "nondecision_range" in fixed:
+            width: Any = fixed["nondecision_range"]
+            nondecision = np.maximum(shortest_delay + width / 2, 0.51 * width)
+        else:
+            wanted = initial.nondecision + moved * (initial.mean_rt - initial.nondecision)
+            width = np.clip(
+                2 * (wanted - shortest_delay), 0.05 * shortest_delay, 4 * shortest_delay
+            )
+            nondecision = shortest_delay + width / 2
+        start = fixed.get("start", 0.5)
+        return {
+            "drift": initial.drift * drift,
+            "boundary": boundary,
+            "nondecision": nondecision,
+            "start": start,
+            "drift_sd": drift_sd / initial.boundary,
+            "start_range": start_range * _widest_start_range(start),
+            "nondecision_range": width,
+        }
+
+    @classmethod
+    def joint_limits(cls, values: Mapping[str, Floats]) -> list[tuple[Message, Mask]]:
+        return [
+            (
+                Message("range_too_wide", "start_range must keep the start between the boundaries"),
+                values["start_range"] > _widest_start_range(values["start"]) + 2e-12,
+            ),
+            (
+                Message("range_too_wide", "nondecision_range must be at most twice nondecision"),
+                values["nondecision_range"] > 2 * values["nondecision"] + 2e-12,
+            ),
+            (
+                Message("too_strong", "drift is too strong for this boundary; check scale"),
+                np.abs(values["drift"]) * values["boundary"] > STRONGEST_DRIFT,
+            ),
+            (
+                Message("too_strong", "drift_sd is too large for this boundary; check scale"),
+                values["drift_sd"] * values["boundary"] > STRONGEST_DRIFT,
+            ),
+        ]
+
+    @classmethod
+    def search_bounds(
+        cls, bounds: dict[str, tuple[float, float]], fixed: Mapping[str, float]
+    ) -> dict[str, tuple[float, float]]:
+        lowest, highest = bounds["start_range"]
+        highest *= _widest_start_range(fixed.get("start", 0.5))
+        return bounds | {"start_range": (lowest, highest)}
+
+    @classmethod
+    def at_joint_limit(cls, values: Mapping[str, Floats], free: Collection[str]) -> Any:
+        at_limit = values["nondecision_range"] > 1.98 * values["nondecision"]
+        if "start" in free or "start_range" in free:
+            at_limit |= values["start_range"] > 0.98 * _widest_start_range(values["start"])
+        return at_limit
+
+    @classmethod
+    def population_limits(
+        cls, parameter: Parameter, mean: float, varies: bool, drawn: Mapping[str, Floats]
+    ) -> tuple[Any, Any]:
+        match parameter.name:
+            case "boundary":
+                return mean / 10, math.inf
+            case "start":
+                return 0.01, 0.99
+            case "start_range":
+                return 0, _widest_start_range(drawn["start"])
+            case "nondecision_range":
+                return 0, drawn["nondecision"] * (WIDEST_NONDECISION_RANGE if varies else 2)
+        return parameter.limits
+
+    @classmethod
+    def slow_rt(cls, values: Mapping[str, float]) -> float:
+        return values["nondecision"] + 1.45 * values["boundary"] ** 2
+
+    @classmethod
+    def components(cls, values: Floats, upper: bool) -> Floats:
+        return predictions.components(values, upper)
 
 
-def _sides(upper: ArrayLike) -> Mask:
-    sides = np.asarray(filled(upper, False))
-    if sides.dtype != bool and (sides.dtype.kind not in "iuf" or not np.isin(sides, (0, 1)).all()):
-        raise InputError(
-            "upper must be true (1) for the upper response and false (0) for the lower."
-        )
-    return sides.astype(bool, copy=False)
-
-
-def _smooth_rounding(rt: Floats, upper: Any, values: Floats) -> None:
-    """Where a CDF is flat, errors of 1e-12 could make it fall."""
-    for side in (False, True):
-        own = np.flatnonzero(upper == side)
-        order = own[np.argsort(rt[own], kind="stable")]
-        values[order] = np.maximum.accumulate(values[order])
+def _widest_start_range(start: Any) -> Any:
+    return 2 * np.minimum(start, 1 - start)

@@ -1,98 +1,257 @@
-"""The model's parameters: their names, their order in arrays, and their scaling."""
+"""A model's table of parameters.
 
-from collections.abc import Mapping
+Options, keywords, columns, labels, bounds, priors and conversions between scales all follow from it.
+"""
+
+import math
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import KW_ONLY, dataclass
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from ezdiffusion.base.arrays import Floats
+from ezdiffusion.base.arrays import Floats, Mask
 from ezdiffusion.base.errors import InputError
-from ezdiffusion.base.messages import Setting
+from ezdiffusion.base.messages import Message, Setting
 
-PARAMETERS = (
-    "drift",
-    "boundary",
-    "nondecision",
-    "start",
-    "drift_sd",
-    "start_range",
-    "nondecision_range",
-    "contaminants",
-)
-CORE = PARAMETERS[:3]
-SCALED = ("drift", "boundary", "drift_sd")  # these grow in proportion to the within-trial noise
 PAPER_SCALE = 0.1
-LONGEST_NONDECISION = 100
-CLOSEST_START = 1e-6  # nearer to a boundary than this, rounding spoils the density
-STRONGEST_DRIFT = 2000  # |drift| × boundary at s = 1; accuracy .999999 takes 14
+Role = Literal["main", "bias", "variability", "observation"]
 
 
-def unit(name: str, scale: float) -> float:
-    """What to multiply a parameter by to take it from s = 1 to s = `scale`."""
-    return scale if name in SCALED else 1.0
+class Prior(NamedTuple):
+    """Priors for a parameter that differs by subject, at s = 1 and for RTs near a second.
 
+    Attributes:
+        mean: The mean of the normal prior on the population's average.
+        sd: The SD of that prior.
+        effect_sd: The SD of the normal prior on each effect.
+        subject_sd: The scale of the half-normal prior on each SD across subjects.
 
-def as_arrays(**values: ArrayLike) -> list[Floats]:
-    """Numbers broadcast against each other, or an error that names the culprit.
-
-    A masked entry is a missing one, and becomes NaN.
+    Examples:
+        >>> ezd.Diffusion.table["boundary"].prior
+        Prior(mean=1.5, sd=1.5, effect_sd=0.5, subject_sd=0.75)
     """
-    arrays = {}
-    for name, value in values.items():
-        try:
-            if isinstance(value, np.ma.MaskedArray):
-                value = np.where(value.mask, np.nan, value.data)
-            arrays[name] = np.asarray(value, float)
-        except (TypeError, ValueError):
-            raise InputError(f"{name} must be a number or numbers, not {value!r:.60}.") from None
-    try:
-        return list(np.broadcast_arrays(*arrays.values()))
-    except ValueError:
-        shapes = ", ".join(f"{name} {x.shape}" for name, x in arrays.items() if x.size != 1)
-        raise InputError(f"These must have the same length, or one value: {shapes}.") from None
+
+    mean: float
+    sd: float
+    effect_sd: float
+    subject_sd: float
 
 
-def require_possible(values: Mapping[str, ArrayLike]) -> None:
-    """Refuse, by name, parameters at s = 1 that no model has. Any may be left out."""
-    p = {name: np.asarray(x, float) for name, x in values.items()}
-    for name, x in p.items():
-        if not np.isfinite(x).all():
-            raise InputError(f"{name} must be a finite number.")
-    unknown = np.array(np.nan)  # it fails no comparison
-    v, a, t, w, sd, start_range, width, share = (p.get(name, unknown) for name in PARAMETERS)
-    room = np.minimum(w, 1 - w) if "start" in p else np.array(0.5)
-    rules = [
-        ("boundary must be above 0", a <= 0),
-        ("boundary is too large or too small to be real; check scale", (a < 1e-3) | (a > 1e3)),
-        ("nondecision must be at least 0", t < 0),
-        (
-            f"nondecision is in seconds, and must be under {LONGEST_NONDECISION}",
-            t >= LONGEST_NONDECISION,
-        ),
-        ("start must lie between 0 and 1, as a share of the boundary", (w <= 0) | (w >= 1)),
-        (f"start must be at least {CLOSEST_START:f} from 0 and from 1", room < CLOSEST_START),
-        ("drift_sd must be at least 0", sd < 0),
-        ("start_range must be at least 0", start_range < 0),
-        ("start_range must keep the start between the boundaries", start_range / 2 > room + 1e-12),
-        ("nondecision_range must be at least 0", width < 0),
-        (
-            "nondecision_range is in seconds, and at most twice nondecision",
-            width / 2 > np.fmin(t, 50) + 1e-12,
-        ),
-        ("contaminants must be a share, from 0 up to 1", (share < 0) | (share >= 1)),
-        ("drift is too strong for this boundary; check scale", np.abs(v) * a > STRONGEST_DRIFT),
-        ("drift_sd is too large for this boundary; check scale", sd * a > STRONGEST_DRIFT),
-    ]
-    for rule, broken in rules:
-        if broken.any():
-            raise InputError(
-                f"{rule}{f'; see entry {broken.argmax()}' if broken.size > 1 else ''}."
-            )
+class GroupPrior(NamedTuple):
+    """The prior for a parameter that has one value for the whole group.
+
+    Attributes:
+        ceiling: Its largest value, at s = 1 and for RTs near a second.
+        mean: The mean of the normal prior on the logit of its share of that ceiling.
+        sd: The SD of that prior.
+
+    Examples:
+        >>> ezd.Diffusion.table["nondecision_range"].prior
+        GroupPrior(ceiling=1.0, mean=-1.5, sd=1.0)
+    """
+
+    ceiling: float
+    mean: float
+    sd: float
 
 
-def require_scale(what: object, scale: float | None) -> None:
+@dataclass(frozen=True)
+class Parameter:
+    """One row of a model's table. All numbers in it are at s = 1 and in seconds.
+
+    `bounds` and `penalty` are relative to the pace of the data, so that they suit fast and slow
+    tasks alike. Their unit is a power of EZ's boundary for a parameter that scales with the noise,
+    and a power of an RT for any other; `time_power` gives the power.
+
+    Attributes:
+        name: Its keyword, its option and its column.
+        label: Its name in figures and sentences.
+        meaning: A few words on what it measures.
+        bounds: The lowest and the highest value that a search tries. The RT that serves as a unit
+            is the cell's slowest.
+        role: A "main" parameter has a value for each cell, and is tested for effects. A "bias" is
+            estimated only if the boundaries are named responses. A "variability" across trials is
+            shared by the cells of a formula, and the method `simple` holds it at its default.
+        default: Its value where none is given. Without one, it must always be given.
+        limits: The lowest and the highest value that is possible at all.
+        link: The scale on which its intervals are symmetric. With "square", the search also runs
+            on its square, which suits an SD or a range that may be zero. Its limits must then be 0
+            and above.
+        scales_with_noise: Whether it grows in proportion to the within-trial noise s.
+        time_power: If all times were k times as long, it would be multiplied by k to this power.
+        signed: Whether its sign says which response it favours, as that of a drift does.
+        unit: Its unit, if it neither scales with the noise nor is a time.
+        penalty: The centre and the SD of its normal penalty in the method `regularized`, on the
+            scale of the search. The RT that serves as a unit is the study's .1 quantile.
+        prior: Its prior in a hierarchical model.
+        first_reach: A search keeps below this share of the upper bound, until it presses against it.
+
+    Examples:
+        >>> delay = ezd.Parameter("delay", label="delay", bounds=(0, 1), time_power=1)
+        >>> delay.axis_label(scale=0.1)
+        'delay (seconds)'
+    """
+
+    name: str
+    _: KW_ONLY
+    label: str
+    bounds: tuple[float, float]
+    meaning: str = ""
+    role: Role = "main"
+    default: float | None = None
+    limits: tuple[float, float] = (-math.inf, math.inf)
+    link: Literal["identity", "log", "logit", "square"] = "identity"
+    scales_with_noise: bool = False
+    time_power: float = 0.0
+    signed: bool = False
+    unit: str = ""
+    penalty: tuple[float, float] | None = None
+    prior: Prior | GroupPrior | None = None
+    first_reach: float = 1.0
+
+    @property
+    def is_time(self) -> bool:
+        """Whether it is measured in seconds."""
+        return self.time_power == 1
+
+    @property
+    def is_tested(self) -> bool:
+        """Whether it describes a person in a condition, and so is shown and tested by default."""
+        return self.role in ("main", "bias")
+
+    @property
+    def is_squared(self) -> bool:
+        """Whether searches run on its square."""
+        return self.link == "square"
+
+    def to_scale(self, value: Any, scale: float) -> Any:
+        """Convert from s = 1.
+
+        Args:
+            value: A number or an array, at s = 1.
+            scale: The within-trial noise at which it is wanted.
+
+        Returns:
+            The value at that noise.
+        """
+        return value * scale if self.scales_with_noise else value
+
+    def from_scale(self, value: Any, scale: float) -> Any:
+        """Convert to s = 1.
+
+        Args:
+            value: A number or an array.
+            scale: The within-trial noise at which it is given.
+
+        Returns:
+            The value at s = 1.
+        """
+        return value / scale if self.scales_with_noise else value
+
+    def axis_label(self, scale: float) -> str:
+        """Its label with its unit.
+
+        Args:
+            scale: The within-trial noise at which its values are shown.
+
+        Returns:
+            Text such as "drift (s = 0.1)".
+        """
+        if self.scales_with_noise:
+            return f"{self.label} (s = {scale:g})"
+        unit = "seconds" if self.is_time else self.unit
+        return f"{self.label} ({unit})" if unit else self.label
+
+
+def for_search(parameter: Parameter, value: Any) -> Any:
+    """A value on the scale on which searches and samplers move."""
+    return value**2 if parameter.is_squared else value
+
+
+def from_search(parameter: Parameter, value: Any) -> Any:
+    return np.sqrt(value) if parameter.is_squared else value
+
+
+def pace_unit(parameter: Parameter, boundary: Any, rt: Any) -> Any:
+    """The unit of a parameter's bounds or penalty, given EZ's boundary and an RT."""
+    time = boundary**2 if parameter.scales_with_noise else rt
+    return time**parameter.time_power
+
+
+class Table:
+    """Parameters in the order in which arrays hold them. `table[name]` is one of them."""
+
+    def __init__(self, parameters: Iterable[Parameter]) -> None:
+        self._by_name = {parameter.name: parameter for parameter in parameters}
+        self.names = tuple(self._by_name)
+
+    def __iter__(self) -> Iterator[Parameter]:
+        return iter(self._by_name.values())
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+    def __getitem__(self, name: str) -> Parameter:
+        return self._by_name[name]
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._by_name
+
+    def index(self, name: str) -> int:
+        return self.names.index(name)
+
+    def with_role(self, *roles: Role) -> list[str]:
+        return [parameter.name for parameter in self if parameter.role in roles]
+
+    def defaults(self, *roles: Role) -> dict[str, float]:
+        """The default of each parameter that has one, and one of these roles if any are named."""
+        return {
+            parameter.name: float(parameter.default)
+            for parameter in self
+            if parameter.default is not None and (parameter.role in roles or not roles)
+        }
+
+    def where(self, attribute: str) -> Mask:
+        """For each parameter, whether it has a property, such as "signed"."""
+        return np.array([getattr(parameter, attribute) for parameter in self], bool)
+
+    def constants_for_search(self, fixed: Mapping[str, float]) -> Floats:
+        """The fixed values on the scale of the search, with 0 for each free parameter."""
+        return np.array([for_search(x, fixed.get(x.name, 0.0)) for x in self], float)
+
+    def mirrored(self, rows: Floats, is_mirrored: Any) -> Floats:
+        """Rows of parameters, in which those that favour a response favour the other one."""
+        return np.where(np.asarray(is_mirrored)[..., None] & self.where("signed"), -rows, rows)
+
+
+def outside_limits(parameter: Parameter) -> Message:
+    """What to say of a value that no model has."""
+    low, high = parameter.limits
+    if high == math.inf:
+        return Message(
+            "below_limit", "{name} must be at least {low:g}", name=parameter.name, low=low
+        )
+    where = ""
+    if parameter.is_time:
+        where = " seconds"
+    elif parameter.scales_with_noise:
+        where = " at s = 1; check scale"
+    elif parameter.unit:
+        where = f", as a {parameter.unit}"
+    return Message(
+        "outside_limits",
+        "{name} must lie between {low:g} and {high:g}{where}",
+        name=parameter.name,
+        low=low,
+        high=high,
+        where=where,
+    )
+
+
+def require_scale(parameter: Parameter, what: object, scale: float | None) -> None:
     """A drift or a boundary from one tool, read at the scale of another, is silently wrong."""
-    if scale is None:
+    if parameter.scales_with_noise and scale is None:
         raise InputError(
             "scale_needed",
             "{what} depends on the scale. Add {papers} for values as in the papers, or {--scale 1} "

@@ -91,7 +91,12 @@ def posteriors(result: "BayesFit") -> Figure:
             )
             panel.axvline(0, color=GREY, linewidth=0.8)
         panel.set_yticks([])
-        style.label(panel, style.with_unit(parameter, result.scale), "density", style.plain(term))
+        style.label(
+            panel,
+            result.model.table[parameter].axis_label(result.scale),
+            "density",
+            style.plain(term),
+        )
     style.legend(
         figure,
         [

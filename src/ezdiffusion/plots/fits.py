@@ -38,7 +38,7 @@ def distributions(fit: Fit, subject: str | None = None) -> Figure:
     edges = np.linspace(0, np.quantile(sample.rt[chosen[sample.cell]], 0.99), 41)
     for i, panel in zip(shown, axes, strict=True):
         observed, predicted, times = histograms(
-            sample, fit.estimates, np.flatnonzero(chosen & (level == i)), edges
+            fit.spec.model, sample, fit.estimates, np.flatnonzero(chosen & (level == i)), edges
         )
         for side, sign, colour in ((0, -1, RED), (1, 1, BLUE)):
             panel.stairs(sign * observed[side], edges, fill=True, color=colour, alpha=0.4)
@@ -71,12 +71,14 @@ def quantile_probability(fit: Fit) -> Figure:
     found = np.full(
         (len(sample), 2, 2, 1 + len(QUANTILES)), np.nan
     )  # by response, by data or model
-    for cell in np.flatnonzero(np.isfinite(fit.estimates.values["boundary"])).tolist():
+    for cell in np.flatnonzero(fit.estimates.has_estimate).tolist():
         rt, correct = (
             x[sample.offsets[cell] : sample.offsets[cell + 1]] for x in (sample.rt, sample.correct)
         )
         times = np.geomspace(rt.min() / 3, rt.max() * 4, 250)
-        for side, curve in enumerate(predicted_cdf(sample, fit.estimates, cell, times)):
+        for side, curve in enumerate(
+            predicted_cdf(fit.spec.model, sample, fit.estimates, cell, times)
+        ):
             found[cell, side, :, 0] = np.mean(correct == side), curve[-1]
             if len(own := rt[correct == side]) >= LEAST_FOR_QUANTILES:
                 found[cell, side, :, 1:] = (

@@ -1,5 +1,6 @@
 """Figures of the estimates."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,11 +9,10 @@ from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 from scipy.special import stdtrit
 
-from ezdiffusion.analysis.factors import comparable
+from ezdiffusion.analysis.factors import comparable_at_scale
 from ezdiffusion.base.arrays import Array
 from ezdiffusion.base.errors import InputError
 from ezdiffusion.estimation.fit import Fit, require_fit
-from ezdiffusion.models.parameters import CORE, PARAMETERS, unit
 from ezdiffusion.plots import style
 from ezdiffusion.plots.style import BLUE, GREY, INK
 
@@ -23,7 +23,7 @@ def estimates(fit: Fit) -> Figure:
     Up to six subjects are shown with their own intervals instead.
     """
     require_fit(fit)
-    names = [name for name in PARAMETERS[:4] if name in fit.estimates.intervals]
+    names = fit.estimates.tested
     (level, labels), subject = style.conditions(fit.sample), fit.sample.group_cells(["subject"])
     many, subjects = len(labels) > 6, subject.max() + 1
     figure, axes = style.panels(
@@ -74,7 +74,7 @@ def estimates(fit: Fit) -> Figure:
             ha="right" if slanted else "center",
         )
         panel.set_xlim(-0.5, len(labels) - 0.5)
-        style.label(panel, y=style.with_unit(name, fit.scale))
+        style.label(panel, y=fit.spec.table[name].axis_label(fit.scale))
     figure.supxlabel(", ".join(map(style.plain, fit.sample.conditions)), fontsize=9)
     return figure
 
@@ -95,19 +95,19 @@ def agreement(first: Fit, second: Fit) -> Figure:
     require_fit(first)
     if not first.sample.cells.equals(second.sample.cells):
         raise InputError("The two fits must have the same subjects and conditions.")
-    x, y = (comparable(fit.sample, fit.estimates) for fit in (first, second))
-    names = [name for name in CORE if name in x and name in y]
+    x = comparable_at_scale(first)
+    y = comparable_at_scale(replace(second, scale=first.scale))
+    names = [name for name in first.spec.table.with_role("main") if name in x and name in y]
     figure, axes = style.panels(len(names), size=(2.7, 2.7))
-    points = [
-        (panel, y[name] * unit(name, first.scale), x[name] * unit(name, first.scale))
-        for name, panel in zip(names, axes, strict=True)
-    ]
+    points = [(panel, y[name], x[name]) for name, panel in zip(names, axes, strict=True)]
     _scatter(figure, points, first)
     for name, (panel, along, _) in zip(names, points, strict=True):
         panel.axline(
             (np.median(np.nan_to_num(along)),) * 2, slope=1, color=GREY, linewidth=0.8, zorder=0
         )
-        style.label(panel, second.method, first.method, style.with_unit(name, first.scale))
+        style.label(
+            panel, second.method, first.method, first.spec.table[name].axis_label(first.scale)
+        )
     return figure
 
 

@@ -6,7 +6,6 @@ from matplotlib.figure import Figure
 from ezdiffusion.base.errors import InputError
 from ezdiffusion.base.seeds import DEFAULT_SEED, generator
 from ezdiffusion.models.ddm import Diffusion
-from ezdiffusion.models.parameters import PARAMETERS
 from ezdiffusion.plots import style
 from ezdiffusion.plots.style import BLUE, GREY, INK, RED
 
@@ -15,9 +14,11 @@ STEPS = 1500
 
 def process(model: Diffusion, paths: int = 12, seed: int = DEFAULT_SEED) -> Figure:
     """Sample paths between the boundaries, with each response's RT density beyond its own."""
-    if any(np.ndim(getattr(model, name)) for name in PARAMETERS):
+    if any(np.ndim(getattr(model, name)) for name in model.table.names):
         raise InputError("Only a model with one value of each parameter can be drawn.")
-    v, a, t, w, sd, start_range, width, _ = (float(getattr(model, name)) for name in PARAMETERS)
+    v, a, t, w, sd, start_range, width, _ = (
+        float(getattr(model, name)) for name in model.table.names
+    )
     rng, end = generator(seed), float(model.quantile(0.99, v >= 0))
     figure, (panel,) = style.panels(1, size=(6.5, 3.6))
     step = end / STEPS  # only for drawing; `simulate` takes no steps

@@ -7,7 +7,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from ezdiffusion.base.forks import require_working_polars
-from ezdiffusion.models.parameters import CORE
+from ezdiffusion.estimation.ez.summaries import EZ_PARAMETERS
+from ezdiffusion.models.ddm import Diffusion
 from ezdiffusion.plots import style
 from ezdiffusion.plots.style import GREY, INK
 from ezdiffusion.studies.power import Power
@@ -24,7 +25,7 @@ def recovery(result: Recovery) -> Figure:
     else:
         parts = [
             (f"Figure {6 + i}: v = {v:g}, a = {a:g}", rows)
-            for i, name in enumerate(CORE)
+            for i, name in enumerate(EZ_PARAMETERS)
             for (v, a), rows in boxes.filter(figure="6-8", estimated=name)
             .sort("drift", maintain_order=True)
             .group_by("drift", "boundary", maintain_order=True)
@@ -43,7 +44,7 @@ def recovery(result: Recovery) -> Figure:
     )
     for (title, rows), panel in zip(parts, axes, strict=True):
         _boxes(panel, rows, methods)
-        name = style.with_unit(rows["estimated"][0], rows["scale"][0])
+        name = result.model.table[rows["estimated"][0]].axis_label(rows["scale"][0])
         style.label(panel, "trials", name.replace(" (", "\n(") if len(parts) > 9 else name, title)
     style.legend(
         figure,
@@ -108,9 +109,8 @@ def power(result: Power) -> Figure:
                 panel.plot(x, line["rejection_rate"], ":", color=colour, linewidth=0.9)
         panel.axhline(0.8, color=GREY, linewidth=0.6)
         panel.set_ylim(0, 1.02)
-        effect = (
-            f"{style.with_unit(rows['effect_on'][0], rows['scale'][0])} {rows['effect'][0]:+.3g}"
-        )
+        parameter = result.model.table[rows["effect_on"][0]]
+        effect = f"{parameter.axis_label(rows['scale'][0])} {rows['effect'][0]:+.3g}"
         style.label(panel, "participants", "power", f"{effect}\n{rows['trials'][0]} trials")
     entries = [(x, {"color": y}) for x, y in zip(methods, colours, strict=True)]
     style.legend(figure, [*entries, ("false alarms", {"color": GREY, "linestyle": ":"})])
@@ -140,7 +140,7 @@ def _as_in_2017(focal: pl.DataFrame) -> Figure:
         style.label(
             panel,
             title=(
-                f"set {row['set']}: {style.name_of(row['effect_on'])}\n{row['method']}, "
+                f"set {row['set']}: {Diffusion.table[row['effect_on']].label}\n{row['method']}, "
                 f"{row['trials']} trials"
             ),
         )

@@ -17,16 +17,9 @@ from ezdiffusion.base.forks import require_working_polars
 from ezdiffusion.base.output import FIGURES, check_target, write_file
 from ezdiffusion.base.views import show
 from ezdiffusion.data.sample import Sample
-from ezdiffusion.models.parameters import SCALED
 
 BLUE, RED, GREY, INK = "#0072B2", "#D55E00", "#999999", "#222222"
 COLOURS = (BLUE, RED, "#009E73", "#CC79A7", "#E69F00", "#56B4E9", INK)
-NAMES = {
-    "nondecision": "non-decision time",
-    "rt_mean": "mean RT",
-    "drift_sd": "drift SD",
-    "nondecision_range": "non-decision range",
-}
 LONGEST_LABEL = 28
 
 
@@ -60,23 +53,6 @@ def plain(label: object) -> str:
     text = show(label)
     return (text if len(text) <= LONGEST_LABEL else text[: LONGEST_LABEL - 1] + "…").replace(
         "$", r"\$"
-    )
-
-
-def name_of(parameter: str) -> str:
-    return NAMES.get(parameter, parameter.replace("_", " "))
-
-
-def with_unit(parameter: str, scale: float) -> str:
-    units = {
-        "start": "share of boundary",
-        "start_range": "share of boundary",
-        "accuracy": "proportion",
-        "contaminants": "share",
-    }
-    return (
-        f"{name_of(parameter)} "
-        f"({f's = {scale:g}' if parameter in SCALED else units.get(parameter, 'seconds')})"
     )
 
 

@@ -1,7 +1,7 @@
 """Everything that a report shows, as results and tables."""
 
 import platform
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from importlib.metadata import version
 from typing import Any
 
@@ -10,15 +10,15 @@ import polars as pl
 
 from ezdiffusion import __version__
 from ezdiffusion.analysis.comparison import ALPHA, Comparison, compare
-from ezdiffusion.analysis.factors import Names, as_list, comparable, resolve
+from ezdiffusion.analysis.factors import Names, as_list, comparable_at_scale, resolve
 from ezdiffusion.base.errors import InputError
 from ezdiffusion.data import screening
 from ezdiffusion.data.trials import Trials
 from ezdiffusion.estimation import flags
 from ezdiffusion.estimation.ez.checks import ADVICE, Checks, check
+from ezdiffusion.estimation.ez.summaries import EZ_PARAMETERS
 from ezdiffusion.estimation.fit import Fit, fit_with
 from ezdiffusion.estimation.options import ModelOptions
-from ezdiffusion.models.parameters import CORE, PARAMETERS, unit
 from ezdiffusion.reading.columns import with_conditions, with_plain_conditions
 
 
@@ -58,7 +58,7 @@ def analyse(
     inner, outer = resolve(trials, trials.sample.cells, None, None)
     within, between = as_list(within) or inner, as_list(between) or outer
     fit = fit_with(trials, model, bootstrap, seed, jobs)
-    if not fit.table["boundary"].count():
+    if not fit.estimates.has_estimate.any():
         raise InputError(
             f"No cell can be estimated, so there is nothing to report. {' '.join(fit.warnings)}"
         )
@@ -79,7 +79,7 @@ def analyse(
             return None, str(error)
 
     (tests, untested), checks = tested(fit), check(fit.trials)
-    other = ez if fit.method == "regularized" else regularized
+    other = {x.method: x for x in (ez, regularized)}[fit.spec.estimator.second_opinion]
     tables = {
         "reading": pl.DataFrame({"message": fit.trials.messages()}),
         "totals": _totals(fit),
@@ -98,9 +98,9 @@ def analyse(
         tables |= {"tests": tests.table, "tested_means": tests.means, "left_out": tests.left_out}
         if second := tested(other)[0]:
             tables["confirmation"] = _confirmation(tests, second, other.method)
-    given = {
-        k: x for k, x in asdict(model).items() if x != getattr(ModelOptions, k) or k == "method"
-    }
+    given = model.keywords() | {"method": model.method}
+    if isinstance(model.model, type):  # a model of the user's own has no name on the command line
+        given["model"] = model.model.__name__
     given |= {
         "within": within,
         "between": between,
@@ -127,20 +127,22 @@ def _totals(fit: Fit) -> pl.DataFrame:
 
 
 def _means(fit: Fit) -> pl.DataFrame:
-    measures = [*(x for x in PARAMETERS[:4] if x in fit.estimates.intervals), "rt_mean", "accuracy"]
+    measures = [*fit.estimates.tested, "rt_mean", "accuracy"]
     level = pl.Series(" level", fit.sample.group_cells(fit.sample.conditions))
     means = fit.table.group_by(level, *fit.sample.conditions).agg(
-        pl.count("boundary").alias("n_subjects"), pl.mean(*measures)
+        pl.count(measures[0]).alias("n_subjects"), pl.mean(*measures)
     )
     return means.sort(" level").drop(" level")
 
 
 def _flags(fit: Fit) -> pl.DataFrame:
-    raised = pl.Series(
-        "flag", [x for text in fit.table["flags"] for x in text.split("; ") if x], pl.String
-    )
-    counts = raised.value_counts(name="cells").sort("cells", "flag", descending=True)
-    return counts.with_columns(meaning=pl.col("flag").replace_strict(flags.MEANINGS, default=""))
+    advice = fit.spec.estimator.advice
+    rows = [
+        (flag.words, int(cells.sum()), flags.meaning(flag, advice).for_command_line())
+        for flag, cells in fit.flags.items()
+    ]
+    columns = {"flag": pl.String, "cells": pl.Int64, "meaning": pl.String}
+    return pl.DataFrame(rows, columns, orient="row").sort("cells", "flag", descending=True)
 
 
 def _check_summary(checks: Checks) -> pl.DataFrame:
@@ -155,12 +157,10 @@ def _check_summary(checks: Checks) -> pl.DataFrame:
 
 
 def _agreement(ez: Fit, regularized: Fit) -> pl.DataFrame:
-    first, second = (comparable(x.sample, x.estimates) for x in (ez, regularized))
+    first, second = map(comparable_at_scale, (ez, regularized))
     rows = []
-    for name in CORE:
-        pairs = pl.DataFrame({"ez": first[name], "regularized": second[name]}).drop_nans() * unit(
-            name, ez.scale
-        )
+    for name in first:
+        pairs = pl.DataFrame({"ez": first[name], "regularized": second[name]}).drop_nans()
         r = pl.corr("ez", "regularized") if pairs.height > 3 else pl.lit(np.nan)
         rows.append(
             pairs.select(
@@ -176,7 +176,9 @@ def _agreement(ez: Fit, regularized: Fit) -> pl.DataFrame:
 
 def _confirmation(tests: Comparison, second: Comparison, method: str) -> pl.DataFrame:
     own, other = (
-        x.table.filter(pl.col("parameter").is_in(CORE)).select("parameter", "effect", "p_adjusted")
+        x.table.filter(pl.col("parameter").is_in(EZ_PARAMETERS)).select(
+            "parameter", "effect", "p_adjusted"
+        )
         for x in (tests, second)
     )
     both = own.join(
@@ -194,7 +196,7 @@ def _settings(fit: Fit, bootstrap: int | None, seed: int) -> pl.DataFrame:
     settings = {
         "method": fit.method,
         "model": " ".join(
-            x for x in fit.notes if x.startswith(("Fixed", "Each subject", "The upper"))
+            x for x in fit.notes if getattr(x, "code", "") in ("fixed", "tied", "coding")
         )
         or None,
         "scale": f"{fit.scale:g}",

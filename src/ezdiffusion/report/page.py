@@ -114,7 +114,7 @@ def _sketches(fit: Fit) -> list[dict[str, Any]]:
     for cells in np.split(np.arange(len(sample)), np.flatnonzero(np.diff(subject)) + 1):
         rt = sample.rt[sample.offsets[cells[0]] : sample.offsets[cells[-1] + 1]]
         edges = np.linspace(0, np.quantile(rt, 0.99) if len(rt) else 1, 25)
-        observed, predicted, times = histograms(sample, fit.estimates, cells, edges)
+        observed, predicted, times = histograms(fit.spec.model, sample, fit.estimates, cells, edges)
         below, above = np.maximum(observed.max(axis=1), predicted.max(axis=1)) + 1e-9
         heights = np.array([[1], [-1]]) * (SKETCH_HEIGHT - 2) / (above + below)
         base = 1 - above * heights[1, 0]

@@ -10,62 +10,35 @@ from ezdiffusion.analysis.layout import OBSERVED
 from ezdiffusion.base.messages import listing
 from ezdiffusion.base.views import show
 from ezdiffusion.estimation.ez.checks import SPEED
-from ezdiffusion.plots.style import name_of
+from ezdiffusion.estimation.references import EZ_2007, RATCLIFF_2002
+from ezdiffusion.models.parameters import Parameter, Table
 from ezdiffusion.report.analysis import Analysis
 
-MEANINGS = {
-    "drift": "how fast evidence comes in",
-    "boundary": "caution",
-    "nondecision": "encoding and responding",
-    "start": "bias toward a response",
-}
 POOR_AGREEMENT = 0.7
-EZ_2007 = (
-    "Wagenmakers, E.-J., van der Maas, H. L. J., & Grasman, R. P. P. P. (2007). An EZ-diffusion "
-    "model for response time and accuracy. Psychonomic Bulletin & Review, 14, 3–22."
-)
-RATCLIFF = (
-    "Ratcliff, R., & Tuerlinckx, F. (2002). Estimating parameters of the diffusion model: "
-    "Approaches to dealing with contaminant reaction times and parameter variability. Psychonomic "
-    "Bulletin & Review, 9, 438–481."
-)
-POWER_2017 = (
-    "van Ravenzwaaij, D., Donkin, C., & Vandekerckhove, J. (2017). The EZ diffusion model "
-    "provides a powerful test of simple empirical effects. Psychonomic Bulletin & Review, 24, "
-    "547–556."
-)
-EZ2 = (
-    "Grasman, R. P. P. P., Wagenmakers, E.-J., & van der Maas, H. L. J. (2009). On the mean and "
-    "variance of response times under the diffusion model with an application to parameter "
-    "estimation. Journal of Mathematical Psychology, 53, 55–68."
-)
-METHODS = {
-    "ez": (
-        "the EZ-diffusion model (Wagenmakers et al., 2007), a powerful test of simple effects "
-        "(van Ravenzwaaij et al., 2017)"
-    ),
-    "ez2": "the EZ-diffusion model with a biased starting point (Grasman et al., 2009)",
-    "simple": "the diffusion model without across-trial variability (Ratcliff & Tuerlinckx, 2002)",
-    "full": "the full diffusion model (Ratcliff & Tuerlinckx, 2002)",
-    "regularized": "the full diffusion model (Ratcliff & Tuerlinckx, 2002) with weak normal penalties",
-}
 
 
 def findings(analysis: Analysis) -> Iterator[str]:
+    table = analysis.fit.spec.table
     if analysis.tests is None:
         means = analysis.tables["means"]
-        for name in (x for x in MEANINGS if x in means.columns):
+        for name in analysis.fit.estimates.tested:
             low, high = show(means[name].min()), show(means[name].max())
             span = f"is {low}" if low == high else f"runs from {low} to {high} over the conditions"
-            yield f"Mean {name_of(name)} ({MEANINGS[name]}) {span}."
+            yield f"Mean {_with_meaning(table[name])} {span}."
         yield "No effects were tested; the section on group tests says why."
         return
     rows = analysis.tables["tests"].filter(~pl.col("parameter").is_in(OBSERVED))
     for (effect,), tests in rows.group_by("effect", maintain_order=True):
         for row in tests.filter(pl.col("p_adjusted") < ALPHA).iter_rows(named=True):
-            yield _finding(row, analysis.tests.levels)
-        if names := [name_of(x) for x in tests.filter(pl.col("p_adjusted") >= ALPHA)["parameter"]]:
+            yield _finding(row, table, analysis.tests.levels)
+        if names := [
+            table[x].label for x in tests.filter(pl.col("p_adjusted") >= ALPHA)["parameter"]
+        ]:
             yield f"There is no clear effect of {_effect(effect)} on {_series(names, 'or')}."
+
+
+def _with_meaning(parameter: Parameter) -> str:
+    return f"{parameter.label} ({parameter.meaning})" if parameter.meaning else parameter.label
 
 
 def _series(words: list[str], joint: str) -> str:
@@ -76,8 +49,9 @@ def _effect(effect: str) -> str:
     return effect.replace(":", " × ")
 
 
-def _finding(row: dict[str, Any], levels: dict[str, list[str]]) -> str:
-    name = f"{name_of(row['parameter']).capitalize()} ({MEANINGS[row['parameter']]})"
+def _finding(row: dict[str, Any], table: Table, levels: dict[str, list[str]]) -> str:
+    name = _with_meaning(table[row["parameter"]])
+    name = name[0].upper() + name[1:]
     df = ", ".join(show(row[x]) for x in ("df", "df_error") if row[x] is not None)
     evidence = (
         f"{'F' if row['test'] == 'F' else 't'}({df}) = {show(row['statistic'])}, adjusted p = "
@@ -105,6 +79,10 @@ def _finding(row: dict[str, Any], levels: dict[str, list[str]]) -> str:
 
 def threats(analysis: Analysis) -> Iterator[str]:
     tables = analysis.tables
+    parameters = analysis.fit.spec.table
+    has_variability = any(
+        parameters[x].role == "variability" for x in analysis.fit.estimates.estimated
+    )
     cells = dict(tables["totals"].rows())["cells"]
     yield from analysis.fit.trials.warnings
     if "confirmation" in tables:
@@ -112,17 +90,18 @@ def threats(analysis: Analysis) -> Iterator[str]:
             yield (
                 f"The {row['other_method']} method disagrees on whether "
                 f"{_effect(row['effect'])} affects "
-                f"{name_of(row['parameter'])}: adjusted p = {show(row['p_adjusted_other'])} "
+                f"{parameters[row['parameter']].label}: adjusted p = {show(row['p_adjusted_other'])} "
                 f"against {show(row['p_adjusted'])}."
             )
     for name, r in (
         tables["agreement"].filter(pl.col("r") < POOR_AGREEMENT)["parameter", "r"].rows()
     ):
-        yield f"EZ and the regularized full model agree poorly on {name_of(name)} (r = {show(r)})."
+        label = analysis.ez.spec.table[name].label
+        yield f"EZ and the regularized full model agree poorly on {label} (r = {show(r)})."
     for name, tested, _, failed, advice in (
         tables["check_summary"].filter(pl.col("fail_bonferroni") > 0).rows()
     ):
-        if name != SPEED or analysis.fit.method not in ("full", "regularized"):
+        if name != SPEED or not has_variability:
             yield f"The check of {name} fails in {failed} of {tested} cells. {advice}"
     for flag, n, meaning in tables["flags"].rows():
         yield f"Flagged “{flag}” in {n} of {cells} cells{': ' * bool(meaning)}{meaning}."
@@ -134,7 +113,8 @@ def threats(analysis: Analysis) -> Iterator[str]:
         rows = tables["tests"].filter(~pl.col("parameter").is_in(OBSERVED), pl.col("p") < ALPHA)
         fragile = rows.filter(pl.col("p_unflagged").fill_null(1) >= ALPHA)
         if effects := [
-            f"{_effect(x)} on {name_of(y)}" for x, y in fragile["effect", "parameter"].rows()
+            f"{_effect(x)} on {parameters[y].label}"
+            for x, y in fragile["effect", "parameter"].rows()
         ]:
             yield f"These effects rest on subjects with flagged cells: {'; '.join(effects)}."
 
@@ -147,15 +127,16 @@ def methods(analysis: Analysis) -> str:
         for what, n in totals.items()
         if what.startswith("dropped")
     ]
-    closed = fit.method in ("ez", "ez2")
+    closed = not fit.spec.estimator.uses_each_trial
     how = (
         ""
         if closed
         else " by quantile maximum proportions"
-        if fit.spec.objective == "quantile"
+        if fit.spec.binned
         else " by maximum likelihood"
     )
     how = " by weighted least squares" if closed and fit.spec.parameters else how
+    description = fit.spec.estimator.citation(fit.spec.model).description
     cells = _series(["subject", *fit.sample.conditions], "and")
     parts = [
         f"We analysed {totals['trials used']} trials from {totals['subjects']} "
@@ -164,7 +145,7 @@ def methods(analysis: Analysis) -> str:
         f"Of {totals['rows read']} rows in the raw data, we left out: {', '.join(dropped)}."
         if dropped
         else "No row was left out.",
-        f"For each {cells} we estimated {METHODS[fit.method]}{how}, with within-trial noise s "
+        f"For each {cells} we estimated {description}{how}, with within-trial noise s "
         f"= {settings['scale']}, in ezdiffusion {settings['ezdiffusion']}.",
         settings.get("model", ""),
         f"RT means and variances were those of {'all' if fit.spec.pool_errors else 'correct'} "
@@ -192,5 +173,6 @@ def methods(analysis: Analysis) -> str:
 
 
 def references(analysis: Analysis) -> list[str]:
-    method = analysis.fit.method
-    return [*[EZ2] * (method == "ez2"), RATCLIFF, *[POWER_2017] * (method == "ez"), EZ_2007]
+    spec = analysis.fit.spec
+    cited = {*spec.estimator.citation(spec.model).references, EZ_2007, RATCLIFF_2002}
+    return sorted(cited, key=str.casefold)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -14,20 +15,37 @@ from ezdiffusion.base.seeds import fresh_seed, generator
 from ezdiffusion.data import screening
 from ezdiffusion.data.sample import Sample
 from ezdiffusion.design.formulas import Rule
-from ezdiffusion.estimation.interface import Estimates, Spec
-from ezdiffusion.estimation.methods import METHODS, estimate
-from ezdiffusion.estimation.preparation import sample_for
-from ezdiffusion.models.ddm import fill
-from ezdiffusion.models.parameters import PARAMETERS
+from ezdiffusion.estimation.estimates import Estimates
+from ezdiffusion.estimation.estimator import Estimator, Spec
+from ezdiffusion.estimation.methods import METHODS, find_estimator
+from ezdiffusion.models.model import Model, Simulated, simulate_rows
+from ezdiffusion.models.observation import CONTAMINANTS, Observation
 from ezdiffusion.reading.recipe import Recipe
 from ezdiffusion.studies.populations import Population
 
-LIKELIHOODS = ("simple", "full", "regularized")
-VARIANTS = [
-    *METHODS,
-    *(f"{x}-quantile" for x in LIKELIHOODS),
-    *(f"{x}-tied" for x in ("ez", *LIKELIHOODS)),
-]
+
+class Variant(NamedTuple):
+    """A method as studies name it.
+
+    Attributes:
+        binned: Whether it uses the quantile objective, as in `full-quantile`.
+        tied: Whether only drift varies over the levels of difficulty, as in `full-tied`.
+    """
+
+    estimator: Estimator
+    binned: bool = False
+    tied: bool = False
+
+
+VARIANTS = {
+    **{name: Variant(x) for name, x in METHODS.items()},
+    **{
+        f"{name}-quantile": Variant(x, binned=True)
+        for name, x in METHODS.items()
+        if x.uses_each_trial
+    },
+    **{f"{name}-tied": Variant(x, tied=True) for name, x in METHODS.items() if x.can_tie},
+}
 MOST_TRIALS = 100_000_000  # of one simulated experiment
 
 
@@ -62,9 +80,10 @@ class Protocol:
             np.linspace(0.5, 1.5, self.levels) if self.levels > 1 else 1, [1, -1][:sides]
         )
         rows = np.repeat(participants, factors.size, axis=0)
-        rows[:, 0] *= np.tile(factors.ravel(), len(participants))
+        model = self.population.model
+        rows[:, model.table.where("signed")] *= np.tile(factors.ravel(), len(participants))[:, None]
         rt, upper = np.empty(len(rows) * each), np.empty(len(rows) * each, bool)
-        fill(rng, rows, rt, upper, self.contaminant_rts)
+        simulate_rows(model, self.observation, rng, rows, Simulated(rt, upper))
         labels = {
             "subject": np.arange(cells) // self.levels,
             "level": np.arange(cells) % self.levels,
@@ -77,10 +96,9 @@ class Protocol:
         return Sample(table, offsets, rt, upper == stimulus, stimulus, response_coded=True)
 
     @property
-    def contaminant_rts(self) -> tuple[float, float]:
-        """From a fast guess to a slow lapse: 0.1 s to about 2.8 s in the 2017 population."""
-        spreads = self.population.spreads
-        return 0.1, 0.1 + spreads["nondecision"].mean + 1.45 * spreads["boundary"].mean ** 2
+    def observation(self) -> Observation:
+        """Guesses come from 0.1 s to about 2.8 s in the 2017 population."""
+        return Observation.in_simulations(self.population.model.slow_rt(self.population.means))
 
     def screened(self, sample: Sample, fence: screening.Fence) -> Sample:
         if self.as_papers:
@@ -90,26 +108,35 @@ class Protocol:
     def analyse(
         self, sample: Sample, variant: str, intervals: bool = False
     ) -> tuple[Sample, Estimates]:
-        method, _, suffix = variant.partition("-")
+        estimator, binned, tied = VARIANTS[variant]
+        table = self.population.model.table
         parameters: dict[str, float | Rule] = {}
-        if suffix == "tied":
-            parameters |= {"boundary": [], "nondecision": []}
-        if method in LIKELIHOODS:
-            if self.population.spreads["start"][:2] != (0.5, 0):
-                parameters["start"] = []
+        if tied:
+            parameters |= {name: [] for name in table.with_role("main") if not table[name].signed}
+        if estimator.uses_each_trial:
+            for name, default in table.defaults("bias").items():
+                spread = self.population.spreads[name]
+                if spread.mean != default or spread.sd > 0:
+                    parameters[name] = []  # it is estimated, with one value for each participant
             if self.as_papers:
-                parameters["contaminants"] = 0.0
-        objective = "quantile" if suffix == "quantile" else "likelihood"
-        spec = Spec(method, parameters, objective, intervals=intervals, jobs=1)
-        sample = sample_for(sample, spec)
-        return sample, estimate(sample, spec)
+                parameters[CONTAMINANTS.name] = 0.0
+        spec = Spec(
+            estimator, parameters, self.population.model, binned, intervals=intervals, jobs=1
+        )
+        sample = estimator.in_own_cells(sample)
+        return sample, spec.estimate(sample)
 
 
-def checked_methods(methods: str | Sequence[str]) -> tuple[str, ...]:
+def checked_methods(methods: str | Sequence[str], model: type[Model]) -> tuple[str, ...]:
     names = tuple(dict.fromkeys([methods] if isinstance(methods, str) else methods))
     for name in names or [""]:
         require_choice(Option("method"), name, VARIANTS)
+        find_estimator(VARIANTS[name].estimator.name, model)
     return names
+
+
+def need_both_stimuli(methods: Sequence[str]) -> bool:
+    return any(VARIANTS[name].estimator.needs_both_stimuli for name in methods)
 
 
 def as_grid(option: str, values: int | Sequence[int], least: int) -> list[int]:
@@ -129,7 +156,7 @@ def simulate(
         raise InputError(f"That is over {MOST_TRIALS:,} trials. Simulate them in parts.")
     rng = generator(seed := fresh_seed() if seed is None else seed)
     sample = protocol.run(
-        rng, population.draw(rng.standard_normal((participants, len(PARAMETERS))))
+        rng, population.draw(rng.standard_normal((participants, len(population.spreads))))
     )
     table = pl.DataFrame(
         {"subject": sample.cell + 1, "rt": sample.rt, "correct": sample.correct.astype(np.int8)}

@@ -6,7 +6,8 @@ from typing import Any
 
 import polars as pl
 
-from ezdiffusion.models.parameters import CORE, PAPER_SCALE
+from ezdiffusion.estimation.ez.summaries import EZ_PARAMETERS
+from ezdiffusion.models.parameters import PAPER_SCALE
 from ezdiffusion.studies.populations import Population
 from ezdiffusion.studies.power import Power, failures, power
 from ezdiffusion.studies.recovery import Recovery, recover
@@ -30,7 +31,12 @@ def replicate_recovery(
     """Figures 6 to 11 of Wagenmakers, van der Maas & Grasman (2007), at s = 0.1."""
     tables, warnings = [], list[str]()
     for (figure, boundary, drift_sd, start_range, width), drift in product(MODELS_2007, DRIFTS):
-        model = {"drift": drift, "boundary": boundary, "nondecision": 0.3, "drift_sd": drift_sd}
+        model: dict[str, Any] = {
+            "drift": drift,
+            "boundary": boundary,
+            "nondecision": 0.3,
+            "drift_sd": drift_sd,
+        }
         population = Population(
             scale=PAPER_SCALE, **model, start_range=start_range / boundary, nondecision_range=width
         )
@@ -50,7 +56,7 @@ def replicate_recovery(
         }
         tables.append(
             pl.DataFrame(labels).join(
-                result.boxes.filter(pl.col("estimated").is_in(CORE)), how="cross"
+                result.boxes.filter(pl.col("estimated").is_in(EZ_PARAMETERS)), how="cross"
             )
         )
         warnings += result.warnings
@@ -59,6 +65,7 @@ def replicate_recovery(
     return Recovery(
         table=table,
         boxes=boxes,
+        model=result.model,
         notes=("At scale s = 0.1.", result.notes[-1]),
         warnings=tuple(warnings),
     )
@@ -93,4 +100,9 @@ def replicate_power(
         "rejection_rate",
         "method",
     ]
-    return Power(table=table.select(columns), notes=(result.notes[1],), warnings=failures(table))
+    return Power(
+        table=table.select(columns),
+        notes=(result.notes[1],),
+        warnings=failures(table),
+        model=result.model,
+    )

@@ -13,12 +13,13 @@ from ezdiffusion.analysis.reliability import agreement, split_halves
 from ezdiffusion.base.arrays import Floats
 from ezdiffusion.base.errors import InputError, require_choice, require_positive
 from ezdiffusion.base.forks import require_working_polars
-from ezdiffusion.base.messages import Option, listing
+from ezdiffusion.base.messages import Option
 from ezdiffusion.base.seeds import DEFAULT_SEED
-from ezdiffusion.base.shell import option_name
 from ezdiffusion.data.trials import Trials, require_trials
 from ezdiffusion.estimation.fit import fit
-from ezdiffusion.models.parameters import CORE, PAPER_SCALE, PARAMETERS, require_possible, unit
+from ezdiffusion.models.catalogue import DEFAULT_MODEL, find_model
+from ezdiffusion.models.model import Model, require_possible
+from ezdiffusion.models.parameters import PAPER_SCALE, Parameter
 from ezdiffusion.reading.columns import with_plain_conditions
 
 Given = float | Sequence[float]
@@ -34,7 +35,7 @@ class Spread(NamedTuple):
 
 
 # Van Ravenzwaaij, Donkin & Vandekerckhove (2017), at s = 0.1.
-OF_2017: dict[str, Given] = {
+OF_2017: dict[str, Any] = {
     "drift": (0.223, 0.08, 0, 0.586),
     "boundary": (0.125, 0.025, 0.056, 0.393),
     "nondecision": (0.435, 0.09, 0.206, 0.942),
@@ -43,7 +44,6 @@ OF_2017: dict[str, Given] = {
     "nondecision_range": (0.183, 0.037),
 }
 BIAS_OF_2017 = (0.5, 0.04, 0.25, 0.75)
-WIDEST_NONDECISION_RANGE = 0.95  # of a participant's non-decision time
 
 
 @dataclass(frozen=True, init=False, repr=False)
@@ -56,18 +56,28 @@ class Population:
 
     spreads: Mapping[str, Spread]  # at s = 1
     scale: float
+    model: type[Model]
 
-    def __init__(self, *, scale: float, **parameters: Given) -> None:
+    def __init__(
+        self, *, scale: float, model: str | type[Model] = DEFAULT_MODEL, **parameters: Given
+    ) -> None:
         require_positive(Option("scale"), scale)
+        model = find_model(model)
         for name in parameters:
-            require_choice("A parameter", name, PARAMETERS)
-        if lacking := [option_name(name) for name in CORE if name not in parameters]:
-            raise InputError(f"A population needs {listing(lacking)}.")
-        given = {name: parameters.get(name, 0.5 if name == "start" else 0.0) for name in PARAMETERS}
-        spreads = {name: _spread(name, value, unit(name, scale)) for name, value in given.items()}
-        require_possible({name: spread.mean for name, spread in spreads.items()})
+            require_choice("A parameter", name, model.table.names)
+        given = model.table.defaults() | parameters
+        if lacking := [Option(name) for name in model.table.names if name not in given]:
+            raise InputError("parameters_lacking", "A population needs {options}.", options=lacking)
+        spreads = {x.name: _spread(x, given[x.name], scale) for x in model.table}
         object.__setattr__(self, "spreads", spreads)
         object.__setattr__(self, "scale", float(scale))
+        object.__setattr__(self, "model", model)
+        require_possible(model, self.means)
+
+    @property
+    def means(self) -> dict[str, float]:
+        """Each parameter's mean before truncation, at s = 1."""
+        return {name: spread.mean for name, spread in self.spreads.items()}
 
     @classmethod
     def of_2017(cls, *, bias: bool = False, scale: float = PAPER_SCALE) -> "Population":
@@ -84,6 +94,7 @@ class Population:
         *,
         scale: float = PAPER_SCALE,
         seed: int = DEFAULT_SEED,
+        model: str | type[Model] = DEFAULT_MODEL,
     ) -> "Population":
         """Means and SDs from a pilot study, averaged over its conditions and groups.
 
@@ -94,9 +105,9 @@ class Population:
         require_trials(trials)
         trials = with_plain_conditions(trials)
         require_working_polars()
-        whole = fit(trials, method)
+        whole = fit(trials, method, model=model)
         values = whole.estimates.values | comparable(whole.sample, whole.estimates)
-        _, sample, halves = split_halves(trials, {"method": method}, 10, seed, None)
+        _, sample, halves = split_halves(trials, {"method": method, "model": model}, 10, seed, None)
         level, parameters = sample.group_cells(sample.conditions), dict[str, Given]()
         with np.errstate(invalid="ignore", divide="ignore"):
             for name, pairs in halves.items():
@@ -104,16 +115,17 @@ class Population:
                     [agreement(pairs[..., level == i])[0] for i in np.unique(level)]
                 )
                 found = np.nanmean(values[name]), np.sqrt(np.maximum(variance, 0))
-                parameters[name] = [float(x * unit(name, scale)) for x in found]
-        return cls(scale=scale, **parameters)
+                parameters[name] = [float(whole.spec.table[name].to_scale(x, scale)) for x in found]
+        return cls(scale=scale, model=model, **parameters)
 
     def changed(self, *, scale: float, **parameters: Given) -> "Population":
         """With some parameters replaced; `scale` is theirs, and that of results."""
         require_positive(Option("scale"), scale)
         kept = {
-            name: [x * unit(name, scale) for x in spread] for name, spread in self.spreads.items()
+            name: [self.model.table[name].to_scale(x, scale) for x in spread]
+            for name, spread in self.spreads.items()
         }
-        return Population(scale=scale, **{**kept, **parameters})
+        return Population(scale=scale, model=self.model, **{**kept, **parameters})
 
     def draw(self, normal: Floats, shifts: Mapping[str, float] | None = None) -> Floats:
         """Participants by parameters at s = 1, from standard normal numbers of that shape.
@@ -123,7 +135,7 @@ class Population:
         drawn: dict[str, Floats] = {}
         for (name, (mean, sd, low, high)), z in zip(self.spreads.items(), normal.T, strict=True):
             mean += (shifts or {}).get(name, 0)
-            bottom, top = _possible(name, mean, drawn, varies=sd > 0)
+            bottom, top = self.model.population_limits(self.model.table[name], mean, sd > 0, drawn)
             if sd == 0:
                 drawn[name] = np.minimum(np.full(len(z), mean), top)
                 continue
@@ -134,35 +146,24 @@ class Population:
         return np.column_stack(list(drawn.values()))
 
     def __repr__(self) -> str:
-        parts = [
-            f"{name} {mean * unit(name, self.scale):.3g}"
-            + f" ± {sd * unit(name, self.scale):.2g}" * (sd > 0)
-            for name, (mean, sd, *_) in self.spreads.items()
-            if mean or sd or name in CORE
-        ]
+        parts = []
+        for parameter in self.model.table:
+            mean, sd = (parameter.to_scale(x, self.scale) for x in self.spreads[parameter.name][:2])
+            if sd > 0:
+                parts.append(f"{parameter.name} {mean:.3g} ± {sd:.2g}")
+            elif mean or parameter.role == "main":
+                parts.append(f"{parameter.name} {mean:.3g}")
         return f"Population at s = {self.scale:g}: {', '.join(parts)}."
 
 
-def _spread(name: str, value: Given, factor: float) -> Spread:
-    numbers = np.ravel(value).astype(float) / factor
+def _spread(parameter: Parameter, value: Given, scale: float) -> Spread:
+    numbers = parameter.from_scale(np.ravel(value).astype(float), scale)
     if len(numbers) in (1, 2, 4):
         spread = Spread(*numbers.tolist())
         if 0 <= spread.sd < math.inf and spread.low <= spread.mean <= spread.high:
             return spread
     raise InputError(
-        f"{option_name(name)} takes a value; or a mean and an SD; or those and two limits "
-        "around the mean."
+        "bad_spread",
+        "{option} takes a value; or a mean and an SD; or those and two limits around the mean.",
+        option=Option(parameter.name),
     )
-
-
-def _possible(name: str, mean: float, drawn: Mapping[str, Floats], varies: bool) -> tuple[Any, Any]:
-    if name == "start_range":
-        return 0, 2 * np.minimum(drawn["start"], 1 - drawn["start"])
-    if name == "nondecision_range":
-        return 0, drawn["nondecision"] * (WIDEST_NONDECISION_RANGE if varies else 2)
-    limits = {
-        "drift": (-math.inf, math.inf),
-        "boundary": (mean / 10, math.inf),
-        "start": (0.01, 0.99),
-    }
-    return limits.get(name, (0, 0.999 if name == "contaminants" else math.inf))

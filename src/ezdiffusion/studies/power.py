@@ -12,8 +12,8 @@ from ezdiffusion.base import views
 from ezdiffusion.base.errors import InputError, require_choice, require_fraction, require_whole
 from ezdiffusion.base.messages import Option
 from ezdiffusion.base.result import Result
-from ezdiffusion.models.parameters import PARAMETERS, require_possible, unit
-from ezdiffusion.studies.experiments import Protocol, as_grid, checked_methods
+from ezdiffusion.models.model import Model, require_possible
+from ezdiffusion.studies.experiments import Protocol, as_grid, checked_methods, need_both_stimuli
 from ezdiffusion.studies.populations import Population
 from ezdiffusion.studies.rejections import Experiment, Study
 from ezdiffusion.studies.running import Runner
@@ -27,6 +27,7 @@ class Power(Result):
         smallest: For a target, each method's smallest design at each number of trials.
     """
 
+    model: type[Model]
     smallest: pl.DataFrame | None = None
 
     def brief(self) -> pl.DataFrame:
@@ -77,13 +78,14 @@ def power(
         as_papers: Analyse with no screening and no contaminants.
         running: `seed`, `jobs`, `scheduler` and `checkpoint`, as in `Runner`.
     """
-    population, methods = population or Population.of_2017(), checked_methods(method)
-    require_choice(Option("effect_on"), effect_on, PARAMETERS)
+    population = population or Population.of_2017()
+    methods = checked_methods(method, population.model)
+    require_choice(Option("effect_on"), effect_on, population.model.table.names)
     require_whole(Option("replications"), replications, 1, 10_000_000)
     for option, value in (("--alpha", alpha), ("--target", target), ("--correlation", correlation)):
         if value is not None and not (option == "--correlation" and value in (0, 1)):
             require_fraction(option, value)
-    two_stimuli = effect_on == "start" or "ez2" in methods
+    two_stimuli = population.model.table[effect_on].role == "bias" or need_both_stimuli(methods)
     experiments = [
         Experiment(
             Protocol(population, n, levels, two_stimuli, as_papers),
@@ -115,12 +117,18 @@ def power(
     if target:
         table, smallest = study.search(table, experiments, methods, target)
         notes += _verdicts(smallest, target, within)
-    return Power(table=table, notes=tuple(notes), warnings=failures(table), smallest=smallest)
+    return Power(
+        table=table,
+        notes=tuple(notes),
+        warnings=failures(table),
+        smallest=smallest,
+        model=population.model,
+    )
 
 
 def failures(table: pl.DataFrame) -> tuple[str, ...]:
     counts = (
-        table.filter(tested="drift")
+        table.filter(tested=table["tested"][0])  # each of a method's tests repeats the count
         .group_by("method", maintain_order=True)
         .agg(pl.sum("failed_fits"))
     )
@@ -135,19 +143,20 @@ def failures(table: pl.DataFrame) -> tuple[str, ...]:
 def _shifts(
     population: Population, name: str, sizes: float | Sequence[float] | None, effect: float | None
 ) -> list[float]:
+    parameter = population.model.table[name]
     mean, sd, *_ = population.spreads[name]
     if effect is not None and sizes is not None:
         raise InputError("Give --effect-size or --effect, not both.")
-    if effect is not None and name.startswith("nondecision") and abs(effect) > 3:
+    if effect is not None and parameter.is_time and abs(effect) > 3:
         raise InputError(f"--effect is in seconds. For {effect:g} ms, write {effect / 1000:g}.")
     if effect is None and sd == 0:
         raise InputError(f"{name} has no SD in this population. Give --effect, in its own units.")
     given = (
         np.unique(0.8 if sizes is None else sizes) * sd
         if effect is None
-        else [effect / unit(name, population.scale)]
+        else [parameter.from_scale(effect, population.scale)]
     )
-    require_possible({name: mean + np.array(given)})
+    require_possible(population.model, {name: mean + np.array(given)})
     return [float(x) for x in given]
 
 

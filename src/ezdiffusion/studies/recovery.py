@@ -12,9 +12,8 @@ from ezdiffusion.base.errors import require_whole
 from ezdiffusion.base.messages import Option
 from ezdiffusion.base.result import Result
 from ezdiffusion.data.screening import Fence
-from ezdiffusion.estimation import flags
-from ezdiffusion.models.parameters import PARAMETERS, unit
-from ezdiffusion.studies.experiments import Protocol, as_grid, checked_methods
+from ezdiffusion.models.model import Model
+from ezdiffusion.studies.experiments import Protocol, as_grid, checked_methods, need_both_stimuli
 from ezdiffusion.studies.populations import Population
 from ezdiffusion.studies.running import Runner, Task, batches
 
@@ -28,6 +27,7 @@ class Recovery(Result):
     """
 
     boxes: pl.DataFrame
+    model: type[Model]
 
     def brief(self) -> pl.DataFrame:
         return (
@@ -45,19 +45,16 @@ class RecoveryTask(Task):
     def run(self, fence: Fence) -> Floats:
         """Truth, estimate, whether covered and whether failed; by parameters by participants."""
         rng = self.rng(self.protocol)
-        truth = self.protocol.population.draw(
-            rng.standard_normal((self.replications, len(PARAMETERS)))
-        )
+        table = self.protocol.population.model.table
+        truth = self.protocol.population.draw(rng.standard_normal((self.replications, len(table))))
         sample = self.protocol.screened(self.protocol.run(rng, truth), fence)
         _, estimates = self.protocol.analyse(sample, self.method, intervals=True)
-        step = len(estimates.values["boundary"]) // self.replications
+        step = len(estimates.failed) // self.replications
         last = slice(step - 1, None, step)  # of ez2's two cells, that of the upper stimulus
-        failed = np.isnan(estimates.values["boundary"]) | estimates.flags.get(
-            flags.UNCONVERGED, False
-        )
-        found = np.full((4, len(PARAMETERS), self.replications), np.nan)
+        failed = estimates.failed
+        found = np.full((4, len(table), self.replications), np.nan)
         for name, (_, lower, upper) in estimates.intervals.items():
-            true = truth[:, (i := PARAMETERS.index(name))]
+            true = truth[:, (i := table.index(name))]
             found[:, i] = (
                 true,
                 estimates.values[name][last],
@@ -86,14 +83,12 @@ def recover(
         as_papers: Analyse with no screening and no contaminants.
         running: `seed`, `jobs`, `scheduler` and `checkpoint`, as in `Runner`.
     """
-    population, methods, runner = (
-        population or Population.of_2017(),
-        checked_methods(method),
-        Runner(**running),
-    )
+    population = population or Population.of_2017()
+    methods = checked_methods(method, population.model)
+    runner = Runner(**running)
     require_whole(Option("replications"), replications, 2, 1_000_000)
     protocols = [
-        Protocol(population, n, 1, "ez2" in methods, as_papers)
+        Protocol(population, n, 1, need_both_stimuli(methods), as_papers)
         for n in as_grid("--trials", trials, 2)
     ]
     tasks = [
@@ -107,16 +102,18 @@ def recover(
         parts.append(found)
         if task.first + task.replications == replications:
             whole, parts = np.concatenate(parts, axis=-1), []
-            for name, values in zip(PARAMETERS, whole.transpose(1, 0, 2), strict=True):
+            for parameter, values in zip(
+                population.model.table, whole.transpose(1, 0, 2), strict=True
+            ):
                 if np.isfinite(values[0]).any():
                     labels = {
                         "trials": task.protocol.trials,
                         "method": task.method,
-                        "estimated": name,
+                        "estimated": parameter.name,
                     }
                     rows.append(
                         labels
-                        | _measures(values, unit(name, population.scale))
+                        | _measures(values, parameter.to_scale(1.0, population.scale))
                         | {"scale": population.scale}
                     )
     table = pl.DataFrame(rows).fill_nan(None)
@@ -126,6 +123,7 @@ def recover(
     return Recovery(
         table=table.drop("whisker_low", "whisker_high"),
         boxes=table,
+        model=population.model,
         notes=(
             repr(population),
             *runner.notes(),

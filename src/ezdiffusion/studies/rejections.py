@@ -13,10 +13,8 @@ from ezdiffusion.analysis.statistics import t_statistic, two_sided
 from ezdiffusion.base.arrays import Z95, Floats
 from ezdiffusion.base.errors import InputError
 from ezdiffusion.data.screening import Fence
-from ezdiffusion.estimation import flags
 from ezdiffusion.estimation.ez.summaries import summarise
-from ezdiffusion.models.parameters import CORE, PARAMETERS, unit
-from ezdiffusion.studies.experiments import MOST_TRIALS, Protocol
+from ezdiffusion.studies.experiments import MOST_TRIALS, VARIANTS, Protocol
 from ezdiffusion.studies.running import Runner, Task, batches
 
 OBSERVED = "observed"  # stands as the method of the tests on mean RT and accuracy
@@ -33,6 +31,12 @@ class Experiment:
     shift: float
     correlation: float | None  # between conditions; None for separate groups
 
+    @property
+    def effect(self) -> float:
+        """The shift at the population's scale."""
+        population = self.protocol.population
+        return float(population.model.table[self.effect_on].to_scale(self.shift, population.scale))
+
 
 @dataclass(frozen=True)
 class PowerTask(Task):
@@ -41,20 +45,25 @@ class PowerTask(Task):
     alpha: float
 
     def tests(self) -> list[tuple[str, str]]:
+        protocol = self.experiment.protocol
+        table = protocol.population.model.table
+        wanted = table.with_role("main")
+        if protocol.two_stimuli:
+            wanted += table.with_role("bias")
+        if table[self.experiment.effect_on].role == "variability":
+            wanted.append(self.experiment.effect_on)
         tests = []
         for method in self.methods:
-            start = self.experiment.protocol.two_stimuli and method.partition("-")[0] != "ez"
-            extra = [self.experiment.effect_on] * (
-                self.experiment.effect_on in PARAMETERS[4:7] and method.startswith(("full", "reg"))
-            )
-            tests += [(method, name) for name in (*CORE, *["start"] * start, *extra)]
+            estimator = VARIANTS[method].estimator
+            estimated = set(estimator.parameters(table)) - estimator.fixed_by_default(table).keys()
+            tests += [(method, name) for name in wanted if name in estimated]
         return [*tests, (OBSERVED, "rt_mean"), (OBSERVED, "accuracy")]
 
     def run(self, fence: Fence) -> Floats:
         """For each test: its rejections, and the fits that gave no estimate or did not converge."""
         experiment, protocol = self.experiment, self.experiment.protocol
         rng, people = self.rng(experiment), self.replications * experiment.participants
-        first, other = rng.standard_normal((2, people, len(PARAMETERS)))
+        first, other = rng.standard_normal((2, people, len(protocol.population.spreads)))
         r = experiment.correlation or 0
         second = protocol.population.draw(
             r * first + (1 - r * r) ** 0.5 * other, {experiment.effect_on: experiment.shift}
@@ -68,12 +77,7 @@ class PowerTask(Task):
         for method in self.methods:
             cells, estimates = protocol.analyse(sample, method)
             found[method] = estimates.values | comparable(cells, estimates)
-            failed[method] = int(
-                (
-                    np.isnan(estimates.values["boundary"])
-                    | estimates.flags.get(flags.UNCONVERGED, False)
-                ).sum()
-            )
+            failed[method] = int(estimates.failed.sum())
         counts = []
         for method, name in self.tests():
             values = (
@@ -133,7 +137,7 @@ class Study:
         return {
             "effect_on": name,
             "effect_size": round(experiment.shift / sd, 12) if sd else None,
-            "effect": experiment.shift * unit(name, population.scale),
+            "effect": experiment.effect,
             "trials": experiment.protocol.trials,
             "participants": experiment.participants,
             "method": method,
@@ -157,12 +161,12 @@ class Study:
         for experiment, method in product(
             [x for x in experiments if x.participants == experiments[0].participants], methods
         ):
-            name, scale = experiment.effect_on, experiment.protocol.population.scale
+            name = experiment.effect_on
             own = {
                 "method": method,
                 "tested": name,
                 "trials": experiment.protocol.trials,
-                "effect": experiment.shift * unit(name, scale),
+                "effect": experiment.effect,
             }
             if table.filter(**own).is_empty():
                 raise InputError(

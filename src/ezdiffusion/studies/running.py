@@ -5,7 +5,7 @@ import json
 from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +17,7 @@ from ezdiffusion.base.extras import missing_extra
 from ezdiffusion.base.parallel import progress, spread
 from ezdiffusion.base.seeds import DEFAULT_SEED, generator
 from ezdiffusion.data.screening import FENCE, Fence
+from ezdiffusion.models.ddm import Diffusion
 from ezdiffusion.studies.checkpoints import Checkpoint
 
 TASK_TRIALS = 200_000
@@ -39,11 +40,20 @@ class Task:
 
     @property
     def key(self) -> str:
-        return _digest([type(self).__name__, asdict(self)])
+        return _digest([type(self).__name__, self])
 
 
 def _digest(value: Any) -> str:
-    return hashlib.sha256(json.dumps(value, default=asdict).encode()).hexdigest()[:24]
+    return hashlib.sha256(json.dumps(value, default=_as_json).encode()).hexdigest()[:24]
+
+
+def _as_json(value: Any) -> Any:
+    """A model by its name, and any other part of a task by its fields."""
+    if isinstance(value, type):
+        return f"{value.__module__}.{value.__qualname__}"
+    parts = {x.name: getattr(value, x.name) for x in fields(value)}
+    # Checkpoints and seeds name no model where it is the diffusion model.
+    return {name: x for name, x in parts.items() if x is not Diffusion}
 
 
 def batches(replications: int, trials: int) -> list[tuple[int, int]]:

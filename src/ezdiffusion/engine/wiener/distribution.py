@@ -1,70 +1,101 @@
-"""The log density and the CDF of RTs. `parameters` has one row for all trials, or one for each."""
+"""The log density and the CDF of RTs. Each of the `rows` of parameters serves an equal run of trials."""
 
 import math
 
 import numpy as np
 
 from ezdiffusion.base.arrays import Floats, Mask
-from ezdiffusion.engine.compiling import kernel
+from ezdiffusion.engine.compiling import inlined, kernel
+from ezdiffusion.engine.constants import ZERO
 from ezdiffusion.engine.elementary import log
+from ezdiffusion.engine.kernels import EXACT, SHIFT_ROW, VALUE_ROW
 from ezdiffusion.engine.lanes import WIDTH, lane, load, splat, store, where
 from ezdiffusion.engine.wiener import table as tables
-from ezdiffusion.engine.wiener.density import EXACT, VALUE, at_start
-from ezdiffusion.engine.wiener.runs import ROWS, SHIFT, cumulative, densities, facing
+from ezdiffusion.engine.wiener.density import VALUE, Model, at_start
+from ezdiffusion.engine.wiener.order import (
+    BOUNDARY,
+    DRIFT,
+    DRIFT_SD,
+    NONDECISION,
+    START,
+    START_RANGE,
+)
+from ezdiffusion.engine.wiener.runs import ROWS, cumulative, densities, facing
 
-BUFFER = 256
+BATCH = 256
+# Where each quantity's values for a batch of trials begin, in one flat array.
+TIMES, DRIFTS, BOUNDARIES, STARTS, VARIANCES, RESULTS, BATCH_SIZE = range(0, 7 * BATCH, BATCH)
+
+
+@inlined
+def _seen_from(row: Floats, upper: bool) -> Model:
+    return facing(row, row[DRIFT_SD] ** 2, row[START_RANGE], upper, EXACT)
 
 
 @kernel
-def log_density_without_ranges(rt: Floats, upper: Mask, parameters: Floats, out: Floats) -> None:
-    """Trials of either boundary, and of any parameters, share their lanes."""
-    each, stage = len(parameters) > 1, np.ones(6 * BUFFER)
-    for first in range(0, len(rt), BUFFER):
-        size = min(BUFFER, len(rt) - first)
+def log_density_without_ranges(rt: Floats, upper: Mask, rows: Floats, out: Floats) -> None:
+    """Here trials can share their lanes, whatever their responses and their parameters."""
+    batch = np.ones(BATCH_SIZE)
+    for first in range(0, len(rt), BATCH):
+        size = min(BATCH, len(rt) - first)
         for i in range(size):
-            row, side = (first + i) * each, upper[first + i]
-            stage[i] = rt[first + i] - parameters[row, 2]
-            stage[BUFFER + i] = parameters[row, 0] * (1 - 2 * side)
-            stage[2 * BUFFER + i] = parameters[row, 1]
-            stage[3 * BUFFER + i] = side + parameters[row, 3] * (1 - 2 * side)
-            stage[4 * BUFFER + i] = parameters[row, 4]
+            row = first + i if len(rows) > 1 else 0
+            # Arithmetic mirrors the upper boundary faster than a branch on each response would.
+            sign = 1 - 2 * upper[first + i]
+            batch[TIMES + i] = rt[first + i] - rows[row, NONDECISION]
+            batch[DRIFTS + i] = sign * rows[row, DRIFT]
+            batch[BOUNDARIES + i] = rows[row, BOUNDARY]
+            batch[STARTS + i] = upper[first + i] + sign * rows[row, START]
+            batch[VARIANCES + i] = rows[row, DRIFT_SD] ** 2
         for i in range(0, size, WIDTH):
-            t, v, a = load(stage, i), load(stage, BUFFER + i), load(stage, 2 * BUFFER + i)
-            w, variance = load(stage, 3 * BUFFER + i), load(stage, 4 * BUFFER + i)
-            inside = where(t < 1e100, t, 0.0) > 1e-100
-            terms, shift = at_start(where(inside, t, splat(1.0)), v, a, w, variance)
-            store(stage, 5 * BUFFER + i, where(inside, log(terms[VALUE]) + shift, -math.inf))
+            t = load(batch, TIMES + i)
+            is_possible = where(t < 1e100, t, 0.0) > 1e-100
+            terms, shift = at_start(
+                where(is_possible, t, splat(1.0)),
+                load(batch, DRIFTS + i),
+                load(batch, BOUNDARIES + i),
+                load(batch, STARTS + i),
+                load(batch, VARIANCES + i),
+            )
+            store(batch, RESULTS + i, where(is_possible, log(terms[VALUE]) + shift, -math.inf))
         for i in range(size):
-            out[first + i] = stage[5 * BUFFER + i]
+            out[first + i] = batch[RESULTS + i]
 
 
 @kernel
-def log_density(rt: Floats, upper: Mask, parameters: Floats, out: Floats) -> None:
-    run, sign, least = len(rt) // len(parameters), np.float64(1), np.float64(0)
-    table, terms = np.empty(tables.SIZE), np.empty((ROWS, run + WIDTH))
-    times, trials = np.ones(run + WIDTH), np.empty(run, np.intp)
-    for row in range(len(parameters)):
-        for side in (False, True):
-            size = int(len(rt) < 0)  # a literal 0 would make numba compile `densities` twice
+def log_density(rt: Floats, upper: Mask, rows: Floats, out: Floats) -> None:
+    run = len(rt) // len(rows)
+    stride = run + WIDTH
+    table = np.empty(tables.SIZE)
+    terms = np.empty((ROWS, stride))
+    times = np.ones(stride)
+    trials = np.empty(run, np.intp)
+    for row in range(len(rows)):
+        for response in (False, True):
+            size = ZERO
             for trial in range(row * run, (row + 1) * run):
-                if upper[trial] == side:
-                    times[size], trials[size] = rt[trial], trial
+                if upper[trial] == response:
+                    times[size] = rt[trial]
+                    trials[size] = trial
                     size += 1
-            densities(times, size, facing(parameters[row], side, sign, EXACT), least, table, terms)
+            densities(times, size, _seen_from(rows[row], response), response, 0.0, table, terms)
             for i in range(0, size, WIDTH):
-                store(times, i, log(load(terms, i)) + load(terms, SHIFT * terms.shape[1] + i))
+                value = load(terms, VALUE_ROW * stride + i)
+                store(times, i, log(value) + load(terms, SHIFT_ROW * stride + i))
             for i in range(size):
                 out[trials[i]] = times[i]
 
 
 @kernel
-def distribution(rt: Floats, upper: Mask, parameters: Floats, out: Floats) -> None:
-    run, table = len(rt) // len(parameters), np.empty(tables.SIZE)
-    for row in range(len(parameters)):
-        for side in (False, True):
-            model, grid = facing(parameters[row], side, 1.0, EXACT), tables.Grid(0.0, 1.0, 0)
+def cdf(rt: Floats, upper: Mask, rows: Floats, out: Floats) -> None:
+    run = len(rt) // len(rows)
+    table = np.empty(tables.SIZE)
+    for row in range(len(rows)):
+        for response in (False, True):
+            model = _seen_from(rows[row], response)
+            grid = tables.Grid(0.0, 1.0, 0)
             for trial in range(row * run, (row + 1) * run):
-                if upper[trial] == side:
+                if upper[trial] == response:
                     if grid.panels == 0:
                         grid = tables.tabulate(table, model, 0.0, math.inf)
                     value = lane(cumulative(min(rt[trial], 1e100), model, table, grid)[0], VALUE)

@@ -2,21 +2,12 @@
 
 import numpy as np
 
-from ezdiffusion.base.arrays import Floats, Mask
+from ezdiffusion.base.arrays import Floats
 from ezdiffusion.engine.wiener.moments import cumulants, expit, upper_logit
 
 NODES, WEIGHTS = np.polynomial.legendre.leggauss(24)
 DRIFT_SDS = 8.0
 GROWTH = 4.0 ** np.arange(8)  # panels widen so, away from where the integrand changes quickly
-
-
-def predict(values: Floats, upper: Mask, contaminant_rts: tuple[float, float]) -> Floats:
-    """Probability, mean, variance and skew (first axis); `values` has parameters on its last."""
-    shape = np.broadcast_shapes(values.shape[:-1], upper.shape)
-    rows = np.broadcast_to(values, (*shape, values.shape[-1])).reshape(-1, values.shape[-1])
-    sides = np.broadcast_to(upper, shape).ravel().tolist()
-    found = [_one(row, side, contaminant_rts) for row, side in zip(rows, sides, strict=True)]
-    return np.array(found).T.reshape(4, *shape)
 
 
 def _rule(low: float, high: float, cuts: Floats) -> tuple[Floats, Floats]:
@@ -50,24 +41,19 @@ def _starts(start: float, start_range: float, strength: float) -> tuple[Floats, 
     return start + start_range * (shares - 0.5), weights
 
 
-def _one(row: Floats, upper: bool, contaminant_rts: tuple[float, float]) -> list[float]:
-    drift, boundary, nondecision, start, drift_sd, start_range, width, share = row
-    if not upper:
-        drift, start = -drift, 1 - start
-    v, drift_weights = _drifts(drift, drift_sd, boundary, 1 - start - start_range / 2)
-    w, start_weights = _starts(start, start_range, np.abs(v).max() * boundary)
-    v, prior = v[:, None], np.outer(drift_weights, start_weights)
-    mass = (1 - share) * prior * expit(upper_logit(v, boundary, w))
-    mean, variance, third = cumulants(v, boundary, w, orders=3)
+def components(values: Floats, upper: bool) -> Floats:
+    """One response's RTs as a mixture of simple models, with a column for each.
 
-    # Each node is one component of a mixture, and the contaminants are another.
-    low, high = contaminant_rts
-    mass, mean = np.append(mass, share / 2), np.append(mean + nondecision, (low + high) / 2)
-    variance = np.append(variance + width**2 / 12, (high - low) ** 2 / 12)
-    if not (probability := mass.sum()):
-        return [0, np.nan, np.nan, np.nan]
-    mass /= probability
-    gap = mean - mass @ mean
-    spread = mass @ (variance + gap**2)
-    skew = mass @ (np.append(third, 0) + 3 * variance * gap + gap**3) / spread**1.5
-    return [probability, mass @ mean, spread, skew]
+    The rows are each one's probability, mean, variance and third cumulant.
+    """
+    drift, boundary, nondecision, start, drift_sd, start_range, nondecision_range = values
+    if not upper:
+        drift = -drift
+        start = 1 - start
+    drifts, drift_weights = _drifts(drift, drift_sd, boundary, 1 - start - start_range / 2)
+    starts, start_weights = _starts(start, start_range, np.abs(drifts).max() * boundary)
+    weights = np.outer(drift_weights, start_weights)
+    probability = weights * expit(upper_logit(drifts[:, None], boundary, starts))
+    mean, variance, third = cumulants(drifts[:, None], boundary, starts, orders=3)
+    rows = [probability, mean + nondecision, variance + nondecision_range**2 / 12, third]
+    return np.reshape(rows, (len(rows), -1))

@@ -1,8 +1,7 @@
-"""The terms of a run of trials that share a model and a boundary.
+"""The terms of a run of trials that share their parameters and their response.
 
-They go into the rows of `terms`, a column to a trial, with the shift in a ninth row. There, the
-last two terms are the derivatives by RT and by the non-decision range. Arrays need room for
-eight more trials than they hold.
+They go into the rows of `terms` as `engine.kernels` asks, with a column for each trial. Arrays need
+room for eight more trials than they hold.
 """
 
 import math
@@ -10,103 +9,176 @@ import math
 from ezdiffusion.base.arrays import Floats
 from ezdiffusion.engine.compiling import inlined, lean
 from ezdiffusion.engine.elementary import NODES, WEIGHTS, log
+from ezdiffusion.engine.kernels import DERIVATIVE_ROWS, EXACT, SHIFT_ROW, VALUE_ROW
 from ezdiffusion.engine.lanes import WIDTH, Lanes, lane, load, splat, store, where
-from ezdiffusion.engine.wiener.density import BY_TIME, EXACT, TIMED, VALUE, Model, at_start
+from ezdiffusion.engine.wiener.density import (
+    BY_BOUNDARY,
+    BY_DRIFT,
+    BY_RANGE,
+    BY_START,
+    BY_TIME,
+    BY_VARIANCE,
+    TIMED,
+    VALUE,
+    Model,
+    at_start,
+)
+from ezdiffusion.engine.wiener.order import (
+    BOUNDARY,
+    DRIFT,
+    DRIFT_SD,
+    NONDECISION,
+    NONDECISION_RANGE,
+    START,
+    START_RANGE,
+)
 from ezdiffusion.engine.wiener.table import Grid, look_up, tabulate
 from ezdiffusion.engine.wiener.window import over_window
 
-SHIFT, ROWS = 8, 9
-# Relative; a trial for which the table may be worse is integrated by itself.
+ROWS = DERIVATIVE_ROWS + NONDECISION_RANGE + 1
+# Until a trial's terms are written, two of their rows hold where its window lies in the table.
+WINDOW_END_ROW, WINDOW_BEGIN_ROW = VALUE_ROW, SHIFT_ROW
+# A trial for which the table's relative error may be larger is integrated by itself.
 TOLERANCE, COARSE_TOLERANCE = 2e-7, 1e-2
-TABLE_TRIALS = 4
+LEAST_TRIALS_FOR_TABLE = 4
 
 
 @inlined
-def facing(parameters: Floats, upper: bool, sign: float, effort: float) -> Model:
-    """The model that a boundary sees, from a row of parameters with drift variance in place of SD."""
-    drift, start = sign * parameters[0], parameters[3]
-    if upper:
-        drift, start = -drift, 1 - start
+def facing(row: Floats, variance: float, start_range: float, upper: bool, effort: float) -> Model:
+    """The process as one boundary sees it. The upper one is the lower one of its mirror image."""
     return Model(
-        drift,
-        parameters[1],
-        parameters[2],
-        start,
-        parameters[4],
-        parameters[5],
-        parameters[6],
+        -row[DRIFT] if upper else row[DRIFT],
+        row[BOUNDARY],
+        row[NONDECISION],
+        1 - row[START] if upper else row[START],
+        variance,
+        start_range,
+        row[NONDECISION_RANGE],
         effort,
     )
 
 
 @inlined
-def _put(terms: Floats, trial: int, values: Lanes, shift: float) -> None:
-    for row in range(WIDTH):
-        terms[row, trial] = lane(values, row)
-    terms[SHIFT, trial] = shift
+def _write_column(
+    terms: Floats, trial: int, values: Lanes, upper: bool, by_rt: float, by_width: float
+) -> None:
+    """`values` has a term in each lane. The last two are derivatives by RT and by the window's width."""
+    sign = -1.0 if upper else 1.0
+    terms[VALUE_ROW, trial] = lane(values, VALUE)
+    terms[SHIFT_ROW, trial] = 0.0
+    terms[DERIVATIVE_ROWS + DRIFT, trial] = sign * lane(values, BY_DRIFT)
+    terms[DERIVATIVE_ROWS + BOUNDARY, trial] = lane(values, BY_BOUNDARY)
+    terms[DERIVATIVE_ROWS + NONDECISION, trial] = -by_rt
+    terms[DERIVATIVE_ROWS + START, trial] = sign * lane(values, BY_START)
+    terms[DERIVATIVE_ROWS + DRIFT_SD, trial] = lane(values, BY_VARIANCE)
+    terms[DERIVATIVE_ROWS + START_RANGE, trial] = lane(values, BY_RANGE)
+    terms[DERIVATIVE_ROWS + NONDECISION_RANGE, trial] = by_width
 
 
 @lean
 def densities(
-    rt: Floats, size: int, model: Model, least: float, table: Floats, terms: Floats
+    rt: Floats, size: int, model: Model, upper: bool, floor: float, table: Floats, terms: Floats
 ) -> None:
-    """`least` is a density that will be added to each, against which errors are judged."""
-    if model.start_range == 0 and model.nondecision_range == 0:
-        _without_ranges(rt, size, model, terms)
+    """`floor` is a density that will be added to each, against which errors are judged."""
+    width = model.nondecision_range
+    if model.start_range == 0 and width == 0:
+        _without_ranges(rt, size, model, upper, terms)
         return
-    width, stride = model.nondecision_range, terms.shape[1]
-    tabulated = width > 0 and size >= TABLE_TRIALS
-    grid = Grid(0.0, 1.0, 1)
-    if tabulated:
-        earliest, latest = math.inf, 0.0
-        for trial in range(size):
-            earliest, latest = min(earliest, rt[trial]), max(latest, rt[trial])
-        lead = model.nondecision - width / 2
-        grid = tabulate(table, model, earliest - lead - width, latest - lead)
-        for trial in range(0, size, WIDTH):  # two rows hold the window's ends for a while
-            end = load(rt, trial) - lead
-            store(terms, trial, (log(end) - grid.origin) * (1 / grid.step))
-            store(terms, stride + trial, (log(end - width) - grid.origin) * (1 / grid.step))
-    tolerance = TOLERANCE if model.effort == EXACT else COARSE_TOLERANCE
+    has_table = width > 0 and size >= LEAST_TRIALS_FOR_TABLE
+    grid = _tabulate_windows(rt, size, model, table, terms) if has_table else Grid(0.0, 1.0, 1)
     per_width = 1 / width if width > 0 else 0.0
     for trial in range(size):
-        middle, upper_end, lower_end = (
-            rt[trial] - model.nondecision,
-            terms[0, trial],
-            terms[1, trial],
-        )
-        if tabulated and upper_end < grid.panels + 1e-9:
-            high, high_slope, high_error = look_up(table, grid.panels, upper_end)
-            low, low_slope, low_error = look_up(table, grid.panels, lower_end)
-            mean = (high - low) * per_width
-            # Over a narrow window, the errors at its two ends largely cancel.
-            error = (high_error + low_error) * min(6 * (upper_end - lower_end), 1.0)
-            error += 1e-15 * lane(high, VALUE) + 1e-13 * abs(high_slope) + 1e-290  # rounding
-            if error * per_width < tolerance * (lane(mean, VALUE) + least):
-                # The slopes of the table itself, so that a search sees one consistent surface.
-                last = high_slope / (grid.step * (middle + width / 2)) if upper_end > 0 else 0.0
-                first = low_slope / (grid.step * (middle - width / 2)) if lower_end > -1e-9 else 0.0
-                _put(terms, trial, mean, 0.0)
-                terms[BY_TIME, trial] = (last - first) * per_width
-                terms[TIMED, trial] = ((last + first) / 2 - lane(mean, VALUE)) * per_width
-                continue
+        middle = rt[trial] - model.nondecision
+        if has_table and _from_table(middle, trial, model, upper, floor, table, grid, terms):
+            continue
         mean, shift = over_window(rt[trial], model)
-        _put(terms, trial, mean, shift)
-        terms[TIMED, trial] = (lane(mean, TIMED) - middle * lane(mean, BY_TIME)) * per_width
+        by_width = (lane(mean, TIMED) - middle * lane(mean, BY_TIME)) * per_width
+        _write_column(terms, trial, mean, upper, lane(mean, BY_TIME), by_width)
+        terms[SHIFT_ROW, trial] = shift
+
+
+@inlined
+def _tabulate_windows(rt: Floats, size: int, model: Model, table: Floats, terms: Floats) -> Grid:
+    """Tabulate the decision times that the RTs allow, and find each one's window in the table."""
+    earliest = math.inf
+    latest = 0.0
+    for trial in range(size):
+        earliest = min(earliest, rt[trial])
+        latest = max(latest, rt[trial])
+    width = model.nondecision_range
+    shortest_delay = model.nondecision - width / 2
+    grid = tabulate(table, model, earliest - shortest_delay - width, latest - shortest_delay)
+    stride = terms.shape[1]
+    per_step = 1 / grid.step
+    for trial in range(0, size, WIDTH):
+        end = load(rt, trial) - shortest_delay
+        store(terms, WINDOW_END_ROW * stride + trial, (log(end) - grid.origin) * per_step)
+        store(terms, WINDOW_BEGIN_ROW * stride + trial, (log(end - width) - grid.origin) * per_step)
+    return grid
+
+
+@inlined
+def _from_table(
+    middle: float,
+    trial: int,
+    model: Model,
+    upper: bool,
+    floor: float,
+    table: Floats,
+    grid: Grid,
+    terms: Floats,
+) -> bool:
+    """Write the terms of the window around `middle`, unless the table is too rough for it."""
+    end = terms[WINDOW_END_ROW, trial]
+    begin = terms[WINDOW_BEGIN_ROW, trial]
+    if not end < grid.panels + 1e-9:
+        return False
+    width = model.nondecision_range
+    per_width = 1 / width
+    high, high_slope, high_error = look_up(table, grid.panels, end)
+    low, low_slope, low_error = look_up(table, grid.panels, begin)
+    mean = (high - low) * per_width
+    # Over a narrow window, the errors at its two ends largely cancel.
+    error = (high_error + low_error) * min(6 * (end - begin), 1.0)
+    error += 1e-15 * lane(high, VALUE) + 1e-13 * abs(high_slope) + 1e-290  # for rounding
+    tolerance = TOLERANCE if model.effort == EXACT else COARSE_TOLERANCE
+    if not error * per_width < tolerance * (lane(mean, VALUE) + floor):
+        return False
+    # These are the slopes of the table itself, so that a search sees one consistent surface.
+    at_end = high_slope / (grid.step * (middle + width / 2)) if end > 0 else 0.0
+    at_begin = low_slope / (grid.step * (middle - width / 2)) if begin > -1e-9 else 0.0
+    by_rt = (at_end - at_begin) * per_width
+    by_width = ((at_end + at_begin) / 2 - lane(mean, VALUE)) * per_width
+    _write_column(terms, trial, mean, upper, by_rt, by_width)
+    return True
 
 
 @lean
-def _without_ranges(rt: Floats, size: int, model: Model, terms: Floats) -> None:
-    v, a, w = splat(model.drift), splat(model.boundary), splat(model.start)
+def _without_ranges(rt: Floats, size: int, model: Model, upper: bool, terms: Floats) -> None:
+    drift = splat(model.drift)
+    boundary = splat(model.boundary)
+    start = splat(model.start)
+    variance = splat(model.variance)
+    sign = -1.0 if upper else 1.0
     stride = terms.shape[1]
     for trial in range(0, size, WIDTH):
         t = load(rt, trial) - model.nondecision
-        after = t > 1e-30
-        values, shift = at_start(where(after, t, 1.0), v, a, w, splat(model.variance))
-        for row in range(TIMED):
-            store(terms, row * stride + trial, where(after, values[row], 0.0))
-        store(terms, TIMED * stride + trial, splat(0.0))
-        store(terms, SHIFT * stride + trial, shift)
+        is_possible = t > 1e-30
+        values, shift = at_start(where(is_possible, t, 1.0), drift, boundary, start, variance)
+        store(terms, VALUE_ROW * stride + trial, where(is_possible, values[VALUE], 0.0))
+        store(terms, SHIFT_ROW * stride + trial, shift)
+        derivatives = (
+            sign * values[BY_DRIFT],
+            values[BY_BOUNDARY],
+            -values[BY_TIME],
+            sign * values[BY_START],
+            values[BY_VARIANCE],
+            splat(0.0),
+            splat(0.0),
+        )
+        for k in range(len(derivatives)):
+            at = (DERIVATIVE_ROWS + k) * stride + trial
+            store(terms, at, where(is_possible, derivatives[k], 0.0))
 
 
 @lean
@@ -138,12 +210,14 @@ def cumulative(rt: float, model: Model, table: Floats, grid: Grid) -> tuple[Lane
 
 
 @lean
-def bins(edges: Floats, size: int, model: Model, table: Floats, terms: Floats) -> None:
+def bins(edges: Floats, size: int, model: Model, upper: bool, table: Floats, terms: Floats) -> None:
     """As `densities`, for the probability of each bin that ends at one of the rising `edges`."""
     grid = tabulate(table, model, 0.0, math.inf)
-    before, range_before = splat(0.0), 0.0
+    before = splat(0.0)
+    by_width_before = 0.0
     for edge in range(size):
-        upto, by_range = cumulative(min(edges[edge], 1e100), model, table, grid)
-        _put(terms, edge, upto - before, 0.0)
-        terms[TIMED, edge] = by_range - range_before
-        before, range_before = upto, by_range
+        upto, by_width = cumulative(min(edges[edge], 1e100), model, table, grid)
+        within = upto - before
+        _write_column(terms, edge, within, upper, lane(within, BY_TIME), by_width - by_width_before)
+        before = upto
+        by_width_before = by_width

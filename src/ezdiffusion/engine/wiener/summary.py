@@ -8,8 +8,8 @@ import math
 
 from ezdiffusion.base.arrays import Floats
 from ezdiffusion.engine.compiling import lean
-from ezdiffusion.engine.lanes import WIDTH
-from ezdiffusion.engine.objective import Work
+from ezdiffusion.engine.likelihood import Work
+from ezdiffusion.engine.wiener.order import BOUNDARY, DRIFT, NONDECISION
 
 SHAPE_STEP = 0.05  # in |drift × boundary|, between the rows of `shapes`
 MEAN, LOG_VARIANCE, SKEW, KURTOSIS = range(4)  # of decision time at a boundary of 1
@@ -32,7 +32,9 @@ def _shape(shapes: Floats, which: int, odds: float) -> tuple[float, float]:
 def add_cell(summary: Floats, shapes: Floats, work: Work, unit: int, curved: bool) -> bool:
     """`summary` has trials, correct trials, RT mean and log RT variance. False if impossible."""
     n, m, mean, log_variance = summary[0], summary[1], summary[2], summary[3]
-    v, a, t = work.parameters[unit, 0], work.parameters[unit, 1], work.parameters[unit, 2]
+    v = work.parameters[unit, DRIFT]
+    a = work.parameters[unit, BOUNDARY]
+    t = work.parameters[unit, NONDECISION]
     odds = v * a
     if not (a > 0 and abs(odds) < SHAPE_STEP * (len(shapes) - 1)):
         return False
@@ -70,8 +72,9 @@ def add_cell(summary: Floats, shapes: Floats, work: Work, unit: int, curved: boo
         by_odds += spread_slope * (by_y * (per_log - y / spread) - 1 / spread) / 2
         by_odds += rho_slope * (rho / rest + by_x * by_y)
     work.loglik[unit] = loglik
-    work.gradient[unit, 0], work.gradient[unit, 2] = by_odds * a, by_t
-    work.gradient[unit, 1] = by_odds * v + by_log_a / a
+    work.gradient[unit, DRIFT] = by_odds * a
+    work.gradient[unit, NONDECISION] = by_t
+    work.gradient[unit, BOUNDARY] = by_odds * v + by_log_a / a
     if curved:
         of_odds = (a, v, 0.0)
         of_mean = (a**3 * c1_slope * per_mean, a * (2 * c1 + odds * c1_slope) * per_mean, per_mean)
@@ -81,7 +84,7 @@ def add_cell(summary: Floats, shapes: Floats, work: Work, unit: int, curved: boo
                 both = of_mean[i] * (of_mean[j] - rho * of_log[j]) + of_log[i] * (
                     of_log[j] - rho * of_mean[j]
                 )
-                work.curvature[unit, i * WIDTH + j] = n * p * (1 - p) * of_odds[i] * of_odds[
-                    j
-                ] + both / (1 - rho * rho)
+                work.curvature[unit, i, j] = n * p * (1 - p) * of_odds[i] * of_odds[j] + both / (
+                    1 - rho * rho
+                )
     return True

@@ -9,10 +9,9 @@ import polars as pl
 
 from ezdiffusion.base.arrays import Floats
 from ezdiffusion.base.errors import InputError, require_choice, require_whole
-from ezdiffusion.base.messages import Option, count, listing
+from ezdiffusion.base.messages import Option, Setting, count, listing
 from ezdiffusion.base.parallel import cores
 from ezdiffusion.base.seeds import DEFAULT_SEED
-from ezdiffusion.base.shell import option_name
 from ezdiffusion.data.trials import Trials, require_trials
 from ezdiffusion.design import coding
 from ezdiffusion.design.formulas import Formula
@@ -24,10 +23,10 @@ from ezdiffusion.estimation.bayes.evidence import WIDTHS, bayes_factors
 from ezdiffusion.estimation.bayes.posterior import Posterior
 from ezdiffusion.estimation.bayes.result import BayesFit, subject_sds
 from ezdiffusion.estimation.bayes.structure import Hierarchy, build, natural
-from ezdiffusion.estimation.interface import Spec
-from ezdiffusion.estimation.likelihood.simple import CONTAMINANTS
+from ezdiffusion.estimation.estimator import Spec
+from ezdiffusion.estimation.ez.estimators import PlainEZ
+from ezdiffusion.estimation.likelihood.estimators import Simple
 from ezdiffusion.estimation.options import ParameterOptions
-from ezdiffusion.models.parameters import CORE, PARAMETERS, unit
 
 WORST_R_HAT, LEAST_EFFECTIVE = 1.01, 400
 MOST_NUMBERS = 500_000_000  # of all draws together
@@ -77,12 +76,8 @@ def fit_bayes(
     )  # fmt: skip
 
     effects = _coefficients(posterior, found.draws, scale)
-    prior_sds = np.array(
-        [
-            np.nan if x.term == INTERCEPT else x.prior[1] * unit(x.parameter, scale)
-            for x in model.effects
-        ]
-    )
+    prior_sds = np.array([np.nan if x.term == INTERCEPT else x.prior[1] for x in model.effects])
+    prior_sds = model.to_scale(model.effects, prior_sds, scale)
     subjects = len(model.structure.first_unit) - 1
     factors = [
         dict.fromkeys(WIDTHS)
@@ -106,10 +101,13 @@ def fit_bayes(
         f"at scale s = {scale:g}; "
         f"{chains} chains of {draws:,} draws (seed {seed}).",
         coding.describe(model.sample, posterior.mirrored),
-        prior_rules.describe(priors_used, [x.parameter for x in model.deviations], scale),
+        prior_rules.describe(
+            model.model.table, priors_used, [x.parameter for x in model.deviations], scale
+        ),
     )
     result = BayesFit(
         table=table.with_columns(scale=scale), notes=notes, inputs=trials.inputs, scale=scale,
+        model=model.model,
         spreads=spreads.with_columns(scale=scale), converged=not trouble, divergences=found.divergences,
         effects=effects, prior_sds=prior_sds, _posterior=posterior, _chains=found, _seed=seed,
     )  # fmt: skip
@@ -120,7 +118,7 @@ def fit_bayes(
             f"{count(int(negative), 'cell')} got a negative non-decision time, mostly due to "
             "very slow RTs. Try --likelihood trials."
         )
-    coded = preparation.coded_numbers(model.sample, Spec(parameters=options.settings()))
+    coded = preparation.coded_numbers(model.sample, Spec(PlainEZ(), options.settings()))
     return replace(result, warnings=(*trouble, *coded))
 
 
@@ -130,14 +128,23 @@ def hierarchy_for(
     likelihood: str,
     priors: Mapping[str, float | Sequence[float]],
 ) -> tuple[Hierarchy, prior_rules.Priors]:
-    settings, by_trial = options.settings(), likelihood == "trials"
-    assumed = {"start": 0.5, **dict.fromkeys(PARAMETERS[4:], 0.0)}
-    if not by_trial and (
-        others := [x for x in settings if x not in CORE and settings[x] != assumed[x]]
-    ):
-        raise InputError(f"{option_name(others[0])} needs --likelihood trials.")
+    model = options.model_class
+    table = model.table
+    settings = options.settings()
+    by_trial = likelihood == "trials"
+    # A subject's likelihood is that of one of these two estimators, and starts from its defaults.
+    estimator = Simple() if by_trial else PlainEZ()
+    known = estimator.parameters(table)
+    others = [x for x in settings if x not in known and settings[x] != table[x].default]
+    if others or not estimator.can_fit(model):
+        raise InputError(
+            "needs_trials",
+            "{option} needs {remedy}.",
+            option=Option(others[0] if estimator.can_fit(model) else "model"),
+            remedy=Setting(likelihood="trials"),
+        )
     conditions = trials.sample.conditions  # not those that formulas add, which may be covariates
-    trials, spec = preparation.prepare(trials, Spec(parameters=settings), by_trial)
+    trials, spec = preparation.prepare(trials, Spec(estimator, settings, model))
     sample, filled = trials.sample, np.flatnonzero(trials.sample.sizes)
     sample = replace(
         sample,
@@ -149,20 +156,20 @@ def hierarchy_for(
         raise InputError(
             "A hierarchical model needs several subjects. Check --subject, or use `fit`."
         )
-    assumed["contaminants"] = CONTAMINANTS * by_trial
-    if sample.response_coded:
-        del assumed["start"]
+    assumed = table.defaults("variability", "observation") | estimator.fixed_by_default(table)
+    if not sample.response_coded:
+        assumed |= table.defaults("bias")
     fixed = {name: x for name, x in (assumed | spec.fixed).items() if name not in spec.rules}
     formulas = {
         name: x if isinstance(x := spec.rules.get(name), Formula) else None
-        for name in PARAMETERS
+        for name in table.names
         if name not in fixed
     }
-    if not formulas.keys() & {*PARAMETERS[:4]}:
+    if not any(table[name].is_tested for name in formulas):
         raise InputError("Every main parameter is fixed, so subjects cannot differ. Free one.")
     pace = prior_rules.pace_of(float(np.median(sample.rt)))
-    resolved = prior_rules.resolve(priors, options.scale, pace)
-    return build(sample, conditions, formulas, fixed, resolved, pace), resolved
+    resolved = prior_rules.resolve(table, priors, options.scale, pace)
+    return build(model, sample, conditions, formulas, fixed, resolved), resolved
 
 
 def _coefficients(posterior: Posterior, draws: Floats, scale: float) -> Floats:
@@ -171,14 +178,14 @@ def _coefficients(posterior: Posterior, draws: Floats, scale: float) -> Floats:
     beta = at.centre + draws[..., : len(at.centre)] @ at.root.T
     intercepts = np.tile(model.structure.fixed, (*beta.shape[:2], 1))
     for k, column in enumerate(model.effects):
-        intercepts[..., model.structure.owner[k]] += beta[..., k] * (
+        intercepts[..., model.structure.parameter_index[k]] += beta[..., k] * (
             1 if column.term == INTERCEPT else -column.mean
         )
-    intercepts = natural(intercepts, model.structure.tops)
+    intercepts = natural(intercepts, model.structure.ceilings, model.model.table)
     for k, column in enumerate(model.effects):
         if column.term == INTERCEPT:
-            beta[..., k] = intercepts[..., model.structure.owner[k]]
-    return np.asarray(beta * [unit(x.parameter, scale) for x in model.effects])
+            beta[..., k] = intercepts[..., model.structure.parameter_index[k]]
+    return model.to_scale(model.effects, beta, scale)
 
 
 def _summary(columns: Sequence[Any], draws: Floats) -> pl.DataFrame:

@@ -10,14 +10,15 @@ from ezdiffusion.base.arrays import Floats
 from ezdiffusion.base.errors import InputError
 from ezdiffusion.design.coding import mirrored_trials
 from ezdiffusion.engine import hierarchy
-from ezdiffusion.engine.objective import Data
-from ezdiffusion.engine.wiener.density import EXACT
+from ezdiffusion.engine.kernels import EXACT, NO_MODEL
+from ezdiffusion.engine.likelihood import Data
 from ezdiffusion.engine.wiener.moments import cumulants
 from ezdiffusion.engine.wiener.summary import SHAPE_STEP
-from ezdiffusion.estimation.bayes.structure import Hierarchy
+from ezdiffusion.estimation.bayes.structure import Hierarchy, natural
 from ezdiffusion.estimation.ez.summaries import summarise
+from ezdiffusion.estimation.likelihood.initial import initial_estimates, starting_values
 from ezdiffusion.estimation.likelihood.packing import pack
-from ezdiffusion.estimation.likelihood.starts import SIMPLE_STARTS, Rough
+from ezdiffusion.estimation.likelihood.searching import bound_model
 
 STRONGEST_ODDS = 150
 ROUNDS = 25
@@ -50,46 +51,66 @@ class Posterior:
 
     @classmethod
     def of(cls, model: Hierarchy, likelihood: str) -> "Posterior":
-        sample, unit_cell = model.sample, model.design.unit_cell
-        mirrored = mirrored_trials(sample, model.design)
-        rough = Rough.of(sample, sample.upper ^ mirrored)
+        sample = model.sample
+        table = model.model.table
+        mirrored = mirrored_trials(sample, model.design, table)
+        typical = _typical_values(model)
+        initial = initial_estimates(sample, sample.upper ^ mirrored, typical)
         if likelihood == "trials":
-            data, summaries = (
-                pack(sample, model.design, mirrored, rough.slowest, False)[0],
-                np.zeros((0, 4)),
-            )
+            data = pack(sample, model.design, mirrored, initial.slowest_rt[:, 0], binned=False)[0]
+            summaries = np.zeros((0, 4))
         else:
-            data = Data(
-                np.ones(1), np.ones(1), np.ones(1), np.zeros((1, 4), np.int64), False, EXACT
-            )
+            no_runs = np.zeros((1, 4), np.int64)
+            data = Data(np.ones(1), np.ones(1), np.ones(1), no_runs, False, EXACT, NO_MODEL)
             cells = summarise(sample)
             with np.errstate(divide="ignore"):
                 summaries = np.column_stack(
                     [cells.trials, cells.timed, cells.mean, np.log(cells.variance)]
                 )
         evidence = data, summaries, shape_table()
-        width = np.where(
-            model.structure.tops[6] > 0, 0.18 * model.structure.tops[6], model.structure.fixed[6]
-        )
-        first = rough.starts(
-            SIMPLE_STARTS[1:2],
-            {"nondecision_range": float(width), "contaminants": model.structure.fixed[7]},
-        )
-        coordinates, start = _approximate(model, evidence, first[unit_cell, 0])
+        # The second start, where there is one, does not take the very fastest RT for a decision.
+        starts = starting_values(model.model, initial, typical, binned=False)[:, :2]
+        first = starts[model.design.unit_cell, -1]
+        coordinates, start = _approximate(model, _bound(model, evidence), first)
         return cls(model, evidence, coordinates, start, bool(mirrored.any()))
 
     def density(self) -> Callable[[Floats], tuple[float, Floats]]:
         """The log density with its gradient. Each has scratch space of its own, so give one to each chain."""
         structure = self.model.structure
-        work = hierarchy.linearise(self.values(self.start[None])[0], structure, *self.evidence)[1]
-        arguments = structure, self.coordinates, *self.evidence, work
+        evidence = _bound(self.model, self.evidence)
+        work = hierarchy.linearise(self.values(self.start[None])[0], structure, *evidence)[1]
+        arguments = structure, self.coordinates, *evidence, work
         return lambda x: hierarchy.log_posterior(x, *arguments)
 
     def values(self, draws: Floats) -> Floats:
         """Draws by subjects by [β, u]."""
-        out = np.empty((len(draws), len(self.coordinates.normal), len(self.model.structure.owner)))
+        out = np.empty(
+            (len(draws), len(self.coordinates.normal), len(self.model.structure.parameter_index))
+        )
         hierarchy.unfold(np.ascontiguousarray(draws), self.model.structure, self.coordinates, out)
         return out
+
+
+def _typical_values(model: Hierarchy) -> dict[str, float]:
+    """Each parameter that is the same for all subjects: its fixed value, or its prior's centre."""
+    structure = model.structure
+    linear = structure.fixed.copy()
+    for column in model.effects:
+        linear[model.model.table.index(column.parameter)] += column.prior[0]
+    values = natural(linear, structure.ceilings, model.model.table)
+    by_subject = {column.parameter for column in model.deviations}
+    named = zip(model.model.table.names, values.tolist(), strict=True)
+    return {name: value for name, value in named if name not in by_subject}
+
+
+def _bound(model: Hierarchy, evidence: tuple[Data, Floats, Floats]) -> tuple[Data, Floats, Floats]:
+    """With the trials bound to the model's kernels. They are never stored so, as results pickle."""
+    data, summaries, shapes = evidence
+    if len(summaries):
+        return evidence
+    free = {column.parameter for column in model.effects}
+    fixed = [name for name in model.model.table.names if name not in free]
+    return data._replace(model=bound_model(model.model, fixed)), summaries, shapes
 
 
 def _approximate(
@@ -110,7 +131,9 @@ def _approximate(
         loglik, work = hierarchy.linearise(values, structure, *evidence)
         if np.isfinite(loglik):
             break
-        values[:, structure.owner == 2] *= 0.7  # an RT may be below its non-decision time
+        values[:, model.model.table.where("is_time")[structure.parameter_index]] *= (
+            0.7  # an RT may be below its non-decision time
+        )
     else:
         raise InputError(
             "The fixed parameters make some RTs impossible. Free them, or allow contaminants."
@@ -156,13 +179,13 @@ def _approximate(
 def _first_values(model: Hierarchy, rough: Floats) -> Floats:
     """Each subject's own level of each parameter, and no effects."""
     fixed, subject = len(model.effects), model.unit_subject
-    values = np.zeros((subject.max() + 1, len(model.structure.owner)))
+    values = np.zeros((subject.max() + 1, len(model.structure.parameter_index)))
     values[:, :fixed] = model.structure.priors[0, :fixed]
     labels = [x[:2] for x in model.effects]
     for k, column in enumerate(model.deviations, fixed):
         if (column.values == 1).all():
-            own = rough[:, model.structure.owner[k]]
-            summary = np.min if column.parameter == "nondecision" else np.median
+            own = rough[:, model.structure.parameter_index[k]]
+            summary = np.min if model.model.table[column.parameter].is_time else np.median
             levels = np.array([summary(x) for x in np.split(own, model.structure.first_unit[1:-1])])
             values[:, labels.index(column[:2])], values[:, k] = (
                 levels.mean(),
@@ -175,13 +198,17 @@ def _by_subject(
     model: Hierarchy, parameters: Floats, gradient: Floats, curvature: Floats
 ) -> tuple[Floats, Floats]:
     """Each subject's information about [β, u], and score."""
-    matrix, owner, first_unit, _, tops, _ = model.structure
-    linked = parameters ** np.where(np.arange(len(tops)) == 5, 2, 1)
-    slopes = np.where(tops > 0, linked * (1 - linked / np.where(tops > 0, tops, 1)), 1)
-    rows, curvature = matrix * slopes[:, owner], curvature.reshape(-1, len(tops), len(tops))
-    information = np.empty((len(first_unit) - 1, len(owner), len(owner)))
-    for k in range(len(owner)):
+    matrix, parameter_index, first_unit, _, ceilings, _ = model.structure
+    linked = parameters
+    slopes = np.where(ceilings > 0, linked * (1 - linked / np.where(ceilings > 0, ceilings, 1)), 1)
+    rows, curvature = (
+        matrix * slopes[:, parameter_index],
+        curvature.reshape(-1, len(ceilings), len(ceilings)),
+    )
+    information = np.empty((len(first_unit) - 1, len(parameter_index), len(parameter_index)))
+    for k in range(len(parameter_index)):
         information[:, k] = np.add.reduceat(
-            rows[:, k, None] * rows * curvature[:, owner[k], owner], first_unit[:-1]
+            rows[:, k, None] * rows * curvature[:, parameter_index[k], parameter_index],
+            first_unit[:-1],
         )
-    return information, np.add.reduceat(rows * gradient[:, owner], first_unit[:-1])
+    return information, np.add.reduceat(rows * gradient[:, parameter_index], first_unit[:-1])

@@ -10,7 +10,8 @@ from ezdiffusion.base.errors import InputError
 from ezdiffusion.data.sample import Sample, beside
 from ezdiffusion.estimation.bayes.posterior import Posterior
 from ezdiffusion.estimation.bayes.structure import Hierarchy
-from ezdiffusion.models.ddm import fill
+from ezdiffusion.models.model import Simulated, simulate_rows
+from ezdiffusion.models.observation import Observation
 
 MEASURES = ("accuracy", "rt_mean", "rt_sd")
 
@@ -24,10 +25,9 @@ def from_prior(model: Hierarchy, rng: np.random.Generator) -> Floats:
         sigma, redraw = np.abs(values[0, fixed:]), np.arange(subjects)
         for _ in range(20):
             values[redraw, fixed:] = sigma * rng.standard_normal((len(redraw), len(sigma)))
-            _, a, t, w, *_ = model.parameters(values[None], structure.matrix, model.unit_subject)[
-                0
-            ].T
-            redraw = np.unique(model.unit_subject[(a <= 0) | (t < 0) | (w <= 0) | (w >= 1)])
+            rows = model.parameters(values[None], structure.matrix, model.unit_subject)[0]
+            lowest, highest = np.transpose([parameter.limits for parameter in model.model.table])
+            redraw = np.unique(model.unit_subject[((rows < lowest) | (rows > highest)).any(axis=1)])
             if not len(redraw):
                 return values
     raise InputError("These priors hardly ever give possible parameters. Make them narrower.")
@@ -40,9 +40,10 @@ def simulated(posterior: Posterior, values: Floats, rng: np.random.Generator) ->
         model.design.trial_unit
     ]
     called = sample.upper == sample.correct  # for the upper response
-    rows[:, 0] *= np.where(posterior.mirrored & ~called, -1, 1)
-    rt, upper = np.empty(len(rows)), np.empty(len(rows), bool)
-    fill(rng, rows, rt, upper, (0, sample.rt.max()))
+    rows = model.model.table.mirrored(rows, posterior.mirrored & ~called)
+    slowest = np.maximum.reduceat(sample.rt, sample.offsets[:-1])
+    rt, upper = drawn = Simulated(np.empty(len(rows)), np.empty(len(rows), bool))
+    simulate_rows(model.model, Observation.in_fits(slowest[sample.cell]), rng, rows, drawn)
     return replace(sample, rt=rt, correct=upper == called)
 
 

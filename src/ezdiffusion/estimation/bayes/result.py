@@ -19,7 +19,7 @@ from ezdiffusion.data.sample import beside
 from ezdiffusion.estimation.bayes import predictive, sampler
 from ezdiffusion.estimation.bayes.posterior import Posterior
 from ezdiffusion.estimation.bayes.structure import Hierarchy
-from ezdiffusion.models.parameters import PARAMETERS, unit
+from ezdiffusion.models.model import Model
 
 SUBJECT_DRAWS = 1000
 
@@ -35,6 +35,7 @@ class BayesFit(Result):
         prior_sds: Of those rows' priors, at `scale`; NaN for intercepts.
     """
 
+    model: type[Model]
     scale: float
     spreads: pl.DataFrame
     converged: bool
@@ -71,7 +72,10 @@ class BayesFit(Result):
         )
         drawn = model.parameters(values, rows, model.unit_subject[first])
         names = dict.fromkeys(x.parameter for x in model.deviations)
-        return {name: drawn[..., PARAMETERS.index(name)] * unit(name, self.scale) for name in names}
+        table = self.model.table
+        return {
+            name: table[name].to_scale(drawn[..., table.index(name)], self.scale) for name in names
+        }
 
     @cached_property
     def subjects(self) -> pl.DataFrame:
@@ -138,5 +142,5 @@ class BayesFit(Result):
 
 
 def subject_sds(model: Hierarchy, draws: Floats, scale: float) -> Floats:
-    logs = draws[..., len(model.effects) : len(model.structure.owner)]
-    return np.asarray(np.exp(logs) * [unit(x.parameter, scale) for x in model.deviations])
+    logs = draws[..., len(model.effects) : len(model.structure.parameter_index)]
+    return model.to_scale(model.deviations, np.exp(logs), scale)

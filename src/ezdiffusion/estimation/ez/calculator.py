@@ -10,18 +10,42 @@ from numpy.typing import ArrayLike
 from ezdiffusion.base import views
 from ezdiffusion.base.arrays import Floats, Mask
 from ezdiffusion.base.errors import InputError, require_choice, require_positive
-from ezdiffusion.base.messages import Option
+from ezdiffusion.base.messages import Message, Option
 from ezdiffusion.base.result import Result
 from ezdiffusion.data.sample import beside
 from ezdiffusion.engine.wiener import equations
 from ezdiffusion.estimation import flags
 from ezdiffusion.estimation.ez.closed_form import from_summaries
-from ezdiffusion.estimation.ez.summaries import Summaries
-from ezdiffusion.models.parameters import CORE, PAPER_SCALE, as_arrays
+from ezdiffusion.estimation.ez.estimators import PlainEZ
+from ezdiffusion.estimation.ez.summaries import EZ_PARAMETERS, Summaries
+from ezdiffusion.estimation.flags import Flag
+from ezdiffusion.models.broadcasting import as_arrays
+from ezdiffusion.models.ddm import Diffusion
+from ezdiffusion.models.parameters import PAPER_SCALE
 from ezdiffusion.reading.summaries import read_summaries
 from ezdiffusion.reading.units import PER_SECOND
 
 LONGEST_MEAN = 50  # seconds
+
+MISSING = Flag("a summary is missing", Message("summary_missing", "all three are needed"))
+NOT_A_PROPORTION = Flag(
+    "accuracy must be a proportion from 0 to 1, not a percentage",
+    Message("not_a_proportion", "divide a percentage by 100"),
+)
+NONE_CORRECT = Flag(
+    "no correct trials, so no RTs to go by", Message("none_correct", "check the scoring")
+)
+NEEDS_TRIALS = Flag(
+    "perfect accuracy needs the number of trials",
+    Message("trials_needed", "give it with {--trials}"),
+)
+BAD_MEAN = Flag("the RT mean must be above 0", Message("bad_mean", "check {--rt-mean}"))
+BAD_VARIANCE = Flag(
+    "no variance: the RT variance must be above 0", Message("bad_variance", "check {--rt-variance}")
+)
+ONE_CORRECT = Flag(
+    "too few trials: the variance needs 2 correct ones", Message("one_correct", "check {--trials}")
+)
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
@@ -35,7 +59,7 @@ class EZ(Result):
     scale: float
 
     def brief(self) -> pl.DataFrame:
-        return views.with_intervals(self.table.drop("method"), CORE)
+        return views.with_intervals(self.table.drop("method"), EZ_PARAMETERS)
 
 
 class Prediction(NamedTuple):
@@ -79,19 +103,28 @@ def ez(
     faults = _faults(p, mean, variance, n)
     bad = np.any(list(faults.values()), axis=0)
     if bad.all() and bad.size:
-        raise InputError(next(f"Cannot use EZ: {x}." for x, rows in faults.items() if rows[0]))
+        fault = next(flag for flag, rows in faults.items() if rows[0])
+        raise InputError(
+            fault.code,
+            "Cannot use EZ: {words}; {meaning}.",
+            words=fault.words,
+            meaning=fault.meaning,
+        )
     estimates = from_summaries(Summaries(p, mean, np.where(bad, np.nan, variance), n, n * p))
     raised = flags.merged(faults, flags.of_accuracy(p, n), estimates.flags)
     columns = estimates.columns(scale)
     if trials is None:
-        columns = {name: columns[name] for name in CORE}
+        columns = {name: columns[name] for name in EZ_PARAMETERS}
     inputs = {"accuracy": p, "rt_mean": mean, "rt_variance": variance}
     table = pl.DataFrame(inputs if trials is None else {"n_trials": n} | inputs, nan_to_null=True)
     table = beside(
-        table, columns | {"method": "ez", "scale": scale, "flags": flags.as_text(raised)}
+        table,
+        columns | {"method": PlainEZ.name, "scale": scale, "flags": flags.as_text(raised, len(p))},
     )
-    shaped = {name: _shaped(table[name].to_numpy(), shape) for name in (*CORE, "flags")}
-    return EZ(table=table, warnings=tuple(flags.explained(raised)), scale=scale, **shaped)
+    shaped = {name: _shaped(table[name].to_numpy(), shape) for name in (*EZ_PARAMETERS, "flags")}
+    return EZ(
+        table=table, warnings=tuple(flags.explained(raised, PlainEZ.advice)), scale=scale, **shaped
+    )
 
 
 def ez_table(
@@ -128,7 +161,9 @@ def ez_forward(
     v, a, t = as_arrays(drift=drift, boundary=boundary, nondecision=nondecision)
     if (a <= 0).any():
         raise InputError(f"boundary must be above 0, not {a.min():g}.")
-    accuracy, mean, variance = equations.forward(v / scale, a / scale, t)
+    v = Diffusion.table["drift"].from_scale(v, scale)
+    a = Diffusion.table["boundary"].from_scale(a, scale)
+    accuracy, mean, variance = equations.forward(v, a, t)
     return Prediction(*(_shaped(x, v.shape) for x in (accuracy, variance, mean)))
 
 
@@ -147,13 +182,14 @@ def _refuse_milliseconds(mean: Floats, variance: Floats) -> None:
         )
 
 
-def _faults(p: Floats, mean: Floats, variance: Floats, n: Floats) -> dict[str, Mask]:
+def _faults(p: Floats, mean: Floats, variance: Floats, n: Floats) -> dict[Flag, Mask]:
+    """The summaries that allow no estimate."""
     return {
-        "a summary is missing": ~np.isfinite(p + mean + variance),
-        "accuracy must be a proportion from 0 to 1, not a percentage": (p < 0) | (p > 1),
-        "no correct trials, so no RTs to go by": p == 0,
-        "perfect accuracy needs the number of trials (--trials)": (p == 1) & np.isnan(n),
-        "the RT mean must be above 0": mean <= 0,
-        "no variance: the RT variance must be above 0": variance <= 0,
-        "too few trials: the variance needs 2 correct ones": (n * p < 1.5) | np.isinf(n),
+        MISSING: ~np.isfinite(p + mean + variance),
+        NOT_A_PROPORTION: (p < 0) | (p > 1),
+        NONE_CORRECT: p == 0,
+        NEEDS_TRIALS: (p == 1) & np.isnan(n),
+        BAD_MEAN: mean <= 0,
+        BAD_VARIANCE: variance <= 0,
+        ONE_CORRECT: (n * p < 1.5) | np.isinf(n),
     }

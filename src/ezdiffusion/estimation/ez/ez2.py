@@ -5,7 +5,10 @@ drift × boundary, and then its variance fixes the boundary. The start is where 
 Arrays have the stimulus (lower, upper) on their first axis, and face its correct response.
 """
 
+from dataclasses import replace
+
 import numpy as np
+import polars as pl
 
 from ezdiffusion.base.arrays import Floats, Ints
 from ezdiffusion.base.errors import InputError
@@ -21,11 +24,26 @@ from ezdiffusion.engine.wiener.moments import (
     upper_logit,
 )
 from ezdiffusion.estimation import flags
+from ezdiffusion.estimation.estimates import Estimates, wald
+from ezdiffusion.estimation.estimator import Spec
 from ezdiffusion.estimation.ez.summaries import Summaries, summarise
-from ezdiffusion.estimation.interface import Estimates, Spec, wald
 
 GRID = np.linspace(0.02, 0.98, 25)
 NUDGE = 1e-5
+
+
+def by_stimulus(sample: Sample) -> Sample:
+    """The trials with a cell for each stimulus."""
+    if sample.stimulus is None or (sample.stimulus < 0).any() or sample.stimulus.all():
+        raise InputError(
+            "ez2 needs to know each trial's stimulus, of two. Add --response and --stimulus."
+        )
+    if not any(map(sample.tells_stimulus, sample.conditions)):
+        name = "stimulus_class" if "stimulus" in sample.conditions else "stimulus"
+        labels = pl.Series(name, list(sample.responses) * len(sample))
+        cells = sample.cells[np.arange(2 * len(sample)) // 2].with_columns(labels)
+        sample = sample.regroup(2 * sample.cell + sample.stimulus, cells)
+    return replace(sample, response_coded=True)
 
 
 def estimate(sample: Sample, spec: Spec) -> Estimates:
@@ -48,7 +66,7 @@ def estimate(sample: Sample, spec: Spec) -> Estimates:
     }.items():
         values[name], error = np.full((2, len(sample)), np.nan)
         values[name][pairs], error[pairs] = solution[rows], errors[rows]
-        intervals[name] = wald(name, values[name], error)
+        intervals[name] = wald(spec.table[name], values[name], error)
     raised = {
         flags.TOO_FEW: summaries.timed < flags.FEW_TIMED,
         flags.NO_VARIANCE: summaries.variance == 0,
@@ -56,7 +74,7 @@ def estimate(sample: Sample, spec: Spec) -> Estimates:
         flags.NO_SOLUTION: np.isnan(values["start"]),
     }
     note = coding.describe(sample, mirrored=False)
-    return Estimates(values, intervals, raised, notes=(note,), toward_upper=True)
+    return Estimates(spec.table, values, intervals, raised, notes=(note,), toward_upper=True)
 
 
 def _pairs(sample: Sample) -> Ints:

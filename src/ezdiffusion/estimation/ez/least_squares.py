@@ -4,22 +4,22 @@ The summaries are logit accuracy, RT mean and log RT variance. Their weights are
 their exact covariance at the cell's own EZ estimates, so all models of a data set share them.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from ezdiffusion.base.arrays import Floats, Ints, Mask
-from ezdiffusion.base.errors import InputError
 from ezdiffusion.data.sample import Sample
 from ezdiffusion.design.blocks import Pattern, separate_cells, tied_cells
 from ezdiffusion.design.grouping import Rows
 from ezdiffusion.engine.wiener import equations
 from ezdiffusion.engine.wiener.moments import cumulants, logit, summary_covariance
 from ezdiffusion.estimation import flags
-from ezdiffusion.estimation.collecting import Collector
-from ezdiffusion.estimation.ez.summaries import Summaries
-from ezdiffusion.estimation.interface import Estimates, Spec
-from ezdiffusion.models.parameters import CORE
+from ezdiffusion.estimation.collecting import Collector, free_parameters
+from ezdiffusion.estimation.estimates import Estimates
+from ezdiffusion.estimation.estimator import Spec
+from ezdiffusion.estimation.ez.summaries import EZ_PARAMETERS, Summaries
+from ezdiffusion.models.ddm import Diffusion
 
 MOST_STEPS = 200
 CLOSE_ENOUGH = 1e-10  # the fall in χ² that a further step promises
@@ -77,53 +77,45 @@ class Targets:
 
 
 def estimate(sample: Sample, summaries: Summaries, spec: Spec) -> Estimates:
-    if not (free := [name for name in CORE if name not in spec.fixed]):
-        raise InputError("Every parameter is fixed, so there is nothing to fit. Free one.")
+    free = free_parameters(EZ_PARAMETERS, spec.fixed)
     targets = Targets.of(summaries)
     usable = np.isfinite(targets.own[:, 0])
-    rules = {name: spec.rules.get(name, sample.conditions) for name in free}
-    design = (
-        tied_cells(sample, rules, usable) if spec.tied else separate_cells(sample, free, usable)
-    )
-    fixed = np.array([spec.fixed.get(name, 0.0) for name in CORE])
-    collector = Collector(sample, free)
-    own, total, df, spent, trials = np.full((5, len(sample)), np.nan)
-    converged = np.ones(len(sample), bool)
+    if spec.tied:
+        rules = {name: spec.rules.get(name, sample.conditions) for name in free}
+        design = tied_cells(sample, spec.table, rules, usable)
+    else:
+        design = separate_cells(sample, spec.table, free, usable)
+    fixed = np.array([spec.fixed.get(name, 0.0) for name in EZ_PARAMETERS])
+    collector = Collector(sample, spec.table, free)
+    cell_chi2, block_chi2, df = np.full((3, len(sample)), np.nan)
     for pattern in design.patterns:
-        cells, size = pattern.units, pattern.size
-        x, squares, information, done = _minimise(
+        cells = pattern.units
+        x, squares, information, converged = _minimise(
             pattern, targets.at(cells), fixed, summaries.timed[cells]
         )
-        collector.add(
-            pattern,
-            cells,
-            Rows(pattern.grouping, pattern.matrix),
-            x,
-            pattern.grouping.covariance(information) if spec.intervals else None,
-        )
-        own[cells], total[cells], converged[cells] = (
-            squares,
-            squares.sum(axis=1)[:, None],
-            done[:, None],
-        )
-        df[cells], spent[cells] = 3 * cells.shape[1] - size, size / cells.shape[1]
-        trials[cells] = summaries.trials[cells].sum(axis=1)[:, None]
+        covariance = pattern.grouping.covariance(information) if spec.intervals else None
+        rows = Rows(pattern.grouping, pattern.matrix)
+        collector.add(pattern, cells, rows, x, covariance, converged)
+        cell_chi2[cells] = squares
+        block_chi2[cells] = squares.sum(axis=1)[:, None]
+        df[cells] = len(EZ_PARAMETERS) * cells.shape[1] - pattern.size
     values = collector.values(spec.fixed)
     raised = {
         flags.TOO_FEW: summaries.timed < flags.FEW_TIMED,
         flags.NO_VARIANCE: summaries.variance == 0,
         flags.NEGATIVE: values["nondecision"] < 0,
-        flags.UNCONVERGED: ~converged,
+        flags.UNCONVERGED: ~collector.converged,
     }
-    statistics = {"aic": own + 2 * spent, "bic": own + spent * np.log(trials)}
-    fitted = Estimates(values, collector.intervals(), raised, statistics, collector.coefficients())
-    if not spec.intervals:
-        return fitted
-    from scipy.special import chdtrc
+    statistics = collector.information_criteria(cell_chi2)
+    if spec.intervals:
+        from scipy.special import chdtrc  # only now, since SciPy is slow to import
 
-    p = chdtrc(np.where(df > 0, df, np.nan), total)
-    test = {"fit_chi2": total, "fit_df": df, "fit_p": p}
-    return replace(fitted, flags=raised | {flags.MISFIT: p < 0.05}, statistics=test | statistics)
+        p = chdtrc(np.where(df > 0, df, np.nan), block_chi2)
+        statistics = {"fit_chi2": block_chi2, "fit_df": df, "fit_p": p} | statistics
+        raised[flags.MISFIT] = p < 0.05
+    return Estimates(
+        spec.table, values, collector.intervals(), raised, statistics, collector.coefficients()
+    )
 
 
 def _minimise(
@@ -131,9 +123,9 @@ def _minimise(
 ) -> tuple[Floats, Floats, Floats, Mask]:
     """Gauss-Newton on all blocks at once: coefficients, each cell's χ², information, convergence."""
     grouping, slots = pattern.grouping, pattern.matrix.shape[1]
-    parameters = np.arange(len(CORE))
-    spread = pattern.matrix[:, None, :] * (pattern.slot_owner == parameters[:, None])
-    owned = pattern.owner[:, None] == parameters
+    parameters = np.array([Diffusion.table.index(name) for name in EZ_PARAMETERS])
+    spread = pattern.matrix[:, None, :] * (pattern.slot_parameter == parameters[:, None])
+    owned = pattern.parameter_index[:, None] == parameters
 
     def measure(blocks: Ints, x: Floats) -> tuple[Floats, Floats, Floats]:
         values = fixed + grouping.times(pattern.matrix, x[..., None] * owned)

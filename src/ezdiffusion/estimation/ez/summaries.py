@@ -7,6 +7,8 @@ import numpy as np
 from ezdiffusion.base.arrays import Floats
 from ezdiffusion.data.sample import Sample
 
+EZ_PARAMETERS = ("drift", "boundary", "nondecision")
+
 
 class Summaries(NamedTuple):
     """What EZ needs of each cell. `timed` of its `trials` gave the mean and the variance."""

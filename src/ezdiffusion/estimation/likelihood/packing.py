@@ -1,52 +1,71 @@
-"""Trials in the order and form that the kernels take."""
+"""Trials in the order and form that the engine takes."""
 
 import numpy as np
 
 from ezdiffusion.base.arrays import Floats, Ints, Mask
 from ezdiffusion.data.sample import Sample, sort_by_cell
 from ezdiffusion.design.blocks import Design
+from ezdiffusion.engine.kernels import EXACT, NO_MODEL
 from ezdiffusion.engine.lanes import WIDTH
-from ezdiffusion.engine.objective import Data
-from ezdiffusion.engine.wiener.density import EXACT
+from ezdiffusion.engine.likelihood import FIRST, IS_UPPER, SIGN, UNIT, Data
+from ezdiffusion.models.observation import Observation
 
 # A response's bins: five quantiles if it has 12 trials, the median if 4, else only its count.
 BINNINGS = ((12, (0.1, 0.3, 0.5, 0.7, 0.9)), (4, (0.5,)))
+MOST_BINS = 6
+BEYOND_LAST_EDGE = 1.001  # guesses reach just past the slowest RT, so that no bin is without them
 
 
 def pack(
-    sample: Sample, design: Design, mirrored: Mask, slowest: Floats, binned: bool
+    sample: Sample, design: Design, mirrored: Mask, slowest_rt: Floats, binned: bool
 ) -> tuple[Data, Ints]:
-    """The data, and where each block's runs begin. Drift changes sign on `mirrored` trials.
+    """The data, not yet bound to a model, and the first run of each block.
 
-    A contaminant is a guess at a time uniform between 0 and the `slowest` RT of its cell.
+    A run has the trials of one unit that agree in their response and in being `mirrored`.
+    `slowest_rt` is that of each cell.
     """
     units = np.concatenate([pattern.units.ravel() for pattern in design.patterns])
-    local = np.concatenate([np.arange(x.units.size) % x.units.shape[1] for x in design.patterns])
-    rank = np.full(len(design.unit_cell), len(units))
-    rank[units] = np.arange(len(units))
-    key = 4 * rank[design.trial_unit] + 2 * sample.upper + mirrored
-    order, offsets = sort_by_cell(key, 4 * len(units) + 4)
-    keys = np.flatnonzero(np.diff(offsets[: 4 * len(units) + 1]))
-    offsets = np.append(offsets[keys], offsets[4 * len(units)])
-    rt, window = sample.rt[order[: offsets[-1]]], slowest[design.unit_cell[units[keys // 4]]]
+    place_in_block = np.concatenate(
+        [np.arange(x.units.size) % x.units.shape[1] for x in design.patterns]
+    )
+    position = np.full(len(design.unit_cell), len(units))  # units that are not fitted come last
+    position[units] = np.arange(len(units))
+
+    shape = (len(units) + 1, 2, 2)
+    kind = np.ravel_multi_index((position[design.trial_unit], sample.upper, mirrored), shape)
+    order, offsets = sort_by_cell(kind, int(np.prod(shape)))
+    sizes = np.diff(offsets).reshape(shape)[:-1]
+    run_position, is_upper, is_mirrored = np.nonzero(sizes)
+    offsets = np.append(0, np.cumsum(sizes[sizes > 0]))
+
+    rt = sample.rt[order[: offsets[-1]]]
+    run_slowest = slowest_rt[design.unit_cell[units[run_position]]]
     if binned:
-        rt, counts, noise, offsets = _bins(rt, offsets, window)
+        rt, counts, of_guess, offsets = _bins(rt, offsets, run_slowest)
     else:
-        counts, noise = np.ones(len(rt)), np.repeat(0.5 / window, np.diff(offsets))
+        counts = np.ones(len(rt))
+        of_guess = np.repeat(Observation.in_fits(run_slowest).guess_density, np.diff(offsets))
+
     runs = np.zeros((len(offsets), 4), np.int64)
-    runs[:, 0] = offsets
-    runs[:-1, 1:] = np.column_stack([local[keys // 4], keys // 2 % 2, 1 - 2 * (keys % 2)])
-    blocks = np.searchsorted(keys // 4, np.append(np.flatnonzero(local == 0), len(units)))
-    rt, counts, noise = (np.append(x, np.ones(WIDTH)) for x in (rt, counts, noise))
-    return Data(rt, counts, noise, runs, binned, EXACT), blocks
+    runs[:, FIRST] = offsets
+    runs[:-1, UNIT] = place_in_block[run_position]
+    runs[:-1, IS_UPPER] = is_upper
+    runs[:-1, SIGN] = np.where(is_mirrored, -1, 1)
+    first_units = np.append(np.flatnonzero(place_in_block == 0), len(units))
+    rt, counts, of_guess = (np.append(x, np.ones(WIDTH)) for x in (rt, counts, of_guess))
+    data = Data(rt, counts, of_guess, runs, binned, EXACT, NO_MODEL)
+    return data, np.searchsorted(run_position, first_units)
 
 
-def _bins(rt: Floats, offsets: Ints, window: Floats) -> tuple[Floats, Floats, Floats, Ints]:
-    """Each run's bins, for quantile maximum proportions (Heathcote, Brown & Mewhort, 2002)."""
+def _bins(rt: Floats, offsets: Ints, slowest_rt: Floats) -> tuple[Floats, Floats, Floats, Ints]:
+    """Each run's bins, for quantile maximum proportions (Heathcote, Brown & Mewhort, 2002).
+
+    Gives their upper edges, their counts, their probabilities for a guess, and the runs' offsets.
+    """
     sizes = np.diff(offsets)
     run = np.repeat(np.arange(len(sizes)), sizes)
     rt = rt[np.argsort(run + rt / (2 * rt.max()))]
-    shares = np.ones((len(sizes), 6))
+    shares = np.ones((len(sizes), MOST_BINS))
     for least, quantiles in reversed(BINNINGS):
         shares[sizes >= least, : len(quantiles)] = quantiles
     position = np.clip(shares * sizes[:, None] - 0.5, 0, sizes[:, None] - 1) + offsets[:-1, None]
@@ -59,5 +78,6 @@ def _bins(rt: Floats, offsets: Ints, window: Floats) -> tuple[Floats, Floats, Fl
         return np.asarray(np.diff(filled, prepend=0)[kept])
 
     counts = increments(shares * sizes[:, None])
-    noise = increments(np.minimum(edges / (1.001 * window[:, None]), 1) / 2)
-    return edges[kept], counts, noise, np.append(0, np.cumsum(kept.sum(axis=1)))
+    observed = Observation.in_fits(BEYOND_LAST_EDGE * slowest_rt[:, None])
+    of_guess = increments(observed.guess_cdf(edges))
+    return edges[kept], counts, of_guess, np.append(0, np.cumsum(kept.sum(axis=1)))

@@ -8,8 +8,19 @@ import numpy as np
 from ezdiffusion.base.errors import InputError, nearest, require_choice
 from ezdiffusion.base.masks import masked, masks_of
 from ezdiffusion.base.messages import listing
+from ezdiffusion.models.broadcasting import as_arrays
 from ezdiffusion.models.other_tools import gddm
-from ezdiffusion.models.parameters import PARAMETERS, as_arrays
+
+OUR_NAMES = (
+    "drift",
+    "boundary",
+    "nondecision",
+    "start",
+    "drift_sd",
+    "start_range",
+    "nondecision_range",
+    "contaminants",
+)
 
 
 class Convention(NamedTuple):
@@ -94,7 +105,7 @@ def export(
         width * half,
         share,
     )
-    for name, other in zip(PARAMETERS, theirs.names, strict=True):
+    for name, other in zip(OUR_NAMES, theirs.names, strict=True):
         if not other and np.any(ours[name]):
             raise InputError(f"{tool} has no parameter for {name}. Set it to 0 first.")
     named = zip(theirs.names, values, strict=True)
@@ -133,7 +144,7 @@ def adopt(tool: str, given: Mapping[str, Any]) -> dict[str, Any]:
         width,
         share,
     )
-    ours = dict(zip(PARAMETERS, values, strict=True)) | {"scale": given.get(theirs.noise, 1.0)}
+    ours = dict(zip(OUR_NAMES, values, strict=True)) | {"scale": given.get(theirs.noise, 1.0)}
     if contaminant_rts is not None:
         ours["contaminant_rts"] = contaminant_rts
     return ours

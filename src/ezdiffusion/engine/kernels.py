@@ -1,0 +1,94 @@
+"""What the engine asks of a model, and how compiled code calls it.
+
+Rows of parameters are in the order of the model's table, at s = 1. They may hold further numbers
+after the model's own, which a kernel ignores.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+from numba import types
+
+from ezdiffusion.base.arrays import Floats, Mask
+from ezdiffusion.engine.compiling import callback, calling
+
+EXACT, COARSE = 1.0, 0.4  # efforts: how finely a model integrates, if it has the choice
+VALUE_ROW, SHIFT_ROW, DERIVATIVE_ROWS = 0, 1, 2
+
+_VECTOR = types.float64[::1]
+_TERMS = types.void(
+    _VECTOR,  # parameters
+    types.boolean,  # upper
+    _VECTOR,  # rt
+    types.intp,  # size
+    types.boolean,  # binned
+    types.float64,  # effort
+    types.float64,  # floor
+    _VECTOR,  # scratch
+    types.float64[:, ::1],  # terms
+)
+_BARRIER = types.float64(_VECTOR, types.boolean[::1], types.float64, _VECTOR)
+call_terms = calling(_TERMS)
+call_barrier = calling(_BARRIER)
+
+
+class BoundModel(NamedTuple):
+    """A model as compiled code takes it. Its addresses hold only in this process.
+
+    Calling by address lets the likelihood be compiled once, and kept, for all models.
+
+    Attributes:
+        is_signed: For each of the model's parameters, whether it changes sign on mirrored trials.
+        is_free: For each of those and of the observation's, whether its derivatives are wanted.
+    """
+
+    terms_address: int
+    barrier_address: int
+    scratch_size: int
+    is_signed: Mask
+    is_free: Mask
+
+
+NO_MODEL = BoundModel(0, 0, 0, np.zeros(0, bool), np.zeros(0, bool))
+
+
+@dataclass(frozen=True)
+class Kernels:
+    """A model's compiled functions.
+
+    The first three take `rows` of parameters, each of which serves an equal run of the trials. The
+    last two take one row, on the scale of the search.
+
+    Attributes:
+        log_density: `(rt, upper, rows, out)` writes each trial's log density.
+        cdf: `(rt, upper, rows, out)` writes the probability of each response by its time.
+        simulate: `(rng, rows, rt, upper)` writes simulated trials.
+        terms: `(parameters, upper, rt, size, binned, effort, floor, scratch, terms)` writes a column
+            of `terms` for each of the first `size` RTs: its density, a shift, and the density's
+            derivative by each parameter. All but the shift are divided by exp(shift). If `binned`,
+            it writes the probability of the bin that ends at each RT. Errors that are small next
+            to a density of `floor` do not matter. `rt` and `terms` have eight entries to spare.
+        barrier: `(parameters, is_free, height, gradient)` gives minus infinity for impossible
+            parameters. Otherwise it gives a small amount to add to the log likelihood, in proportion
+            to `height`, which keeps a search off the joint limits; and adds to `gradient` its slope.
+        scratch_size: The length of the `scratch` that `terms` needs.
+    """
+
+    log_density: Callable[[Floats, Mask, Floats, Floats], None]
+    cdf: Callable[[Floats, Mask, Floats, Floats], None]
+    simulate: Callable[[np.random.Generator, Floats, Floats, Mask], None]
+    terms: Callable[..., None]
+    barrier: Callable[[Floats, Mask, float, Floats], float]
+    scratch_size: int
+
+    def bind(self, is_signed: Mask, is_free: Mask) -> BoundModel:
+        terms, barrier = self._callbacks
+        return BoundModel(terms.address, barrier.address, self.scratch_size, is_signed, is_free)
+
+    @cached_property
+    def _callbacks(self) -> tuple[Any, Any]:
+        """They are compiled only when a likelihood needs them, and must outlive their addresses."""
+        return callback(self.terms, _TERMS), callback(self.barrier, _BARRIER)

@@ -1,0 +1,206 @@
+"""The log likelihood of each unit's trials under any model, with its gradient and curvature.
+
+A *unit* is a set of trials that share their parameters: a cell, or a single trial. Its trials come
+in *runs* that share a response. A unit's parameters are the model's and then the share of guesses,
+all on the scale of the search.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from ezdiffusion.base.arrays import Floats, Ints
+from ezdiffusion.engine.compiling import helper, inlined, lean
+from ezdiffusion.engine.elementary import LANE_NUMBERS
+from ezdiffusion.engine.kernels import (
+    DERIVATIVE_ROWS,
+    SHIFT_ROW,
+    VALUE_ROW,
+    BoundModel,
+    call_barrier,
+    call_terms,
+)
+from ezdiffusion.engine.lanes import WIDTH, Lanes, lane, load, splat, store, where
+from ezdiffusion.engine.mixture import mix
+
+FIRST, UNIT, IS_UPPER, SIGN = range(4)  # the columns of `Data.runs`
+# Once a run's densities are used, their two rows of `Work.terms` hold these instead.
+SLOPE_ROW, COUNT_ROW = VALUE_ROW, SHIFT_ROW
+
+
+class Data(NamedTuple):
+    """Trials; or, if `binned`, the upper edges of bins. Arrays have eight entries to spare.
+
+    Attributes:
+        counts: How many trials each entry stands for.
+        of_guess: Each entry's density, or its bin's probability, if it is a guess.
+        runs: A row for each run, and one more to mark the end. SIGN is −1 for mirrored trials.
+        effort: How finely the model integrates.
+    """
+
+    rt: Floats
+    counts: Floats
+    of_guess: Floats
+    runs: Ints
+    binned: bool
+    effort: float
+    model: BoundModel
+
+
+class Work(NamedTuple):
+    """Scratch space. After an evaluation, its last four arrays hold each unit's results."""
+
+    scratch: Floats
+    terms: Floats
+    run_parameters: Floats
+    parameters: Floats
+    loglik: Floats
+    gradient: Floats
+    curvature: Floats
+
+
+@helper
+def workspace(data: Data, units: int, parameters: int) -> Work:
+    longest = 0
+    for run in range(len(data.runs) - 1):
+        longest = max(longest, data.runs[run + 1, FIRST] - data.runs[run, FIRST])
+    return Work(
+        np.empty(data.model.scratch_size),
+        np.empty((DERIVATIVE_ROWS + parameters, longest + WIDTH)),
+        np.empty(parameters),
+        np.empty((units, parameters)),
+        np.empty(units),
+        np.empty((units, parameters)),
+        np.empty((units, parameters, parameters)),
+    )
+
+
+@inlined
+def clear_unit(work: Work, unit: int, with_curvature: bool) -> None:
+    parameters = work.gradient.shape[1]
+    work.loglik[unit] = 0.0
+    for k in range(parameters):
+        work.gradient[unit, k] = 0.0
+    if with_curvature:
+        for k in range(parameters):
+            for j in range(parameters):
+                work.curvature[unit, k, j] = 0.0
+
+
+@inlined
+def unit_barrier(data: Data, work: Work, unit: int, height: float) -> float:
+    """The model's barrier, whose slope it adds to the gradient; minus infinity if impossible."""
+    model = data.model
+    if not 0 <= work.parameters[unit, len(model.is_signed)] < 1:
+        return -math.inf
+    barrier: float = call_barrier(
+        model.barrier_address, work.parameters[unit], model.is_free, height, work.gradient[unit]
+    )
+    return barrier
+
+
+@lean
+def add_runs(data: Data, first: int, last: int, work: Work, with_curvature: bool) -> None:
+    """Add each run's log likelihood, its gradient and its scores' outer products to its unit."""
+    for run in range(first, last):
+        unit = data.runs[run, UNIT]
+        size = data.runs[run + 1, FIRST] - data.runs[run, FIRST]
+        _write_terms(data, run, size, work)
+        work.loglik[unit] += _log_likelihood(data, run, size, work)
+        _add_scores(data.model, unit, size, float(data.runs[run, SIGN]), work)
+        if with_curvature:
+            _add_outer_products(data.model, unit, size, work)
+
+
+@inlined
+def _write_terms(data: Data, run: int, size: int, work: Work) -> None:
+    model = data.model
+    first = data.runs[run, FIRST]
+    unit = data.runs[run, UNIT]
+    for k in range(len(model.is_signed)):
+        sign = data.runs[run, SIGN] if model.is_signed[k] else 1
+        work.run_parameters[k] = sign * work.parameters[unit, k]
+    share = work.parameters[unit, len(model.is_signed)]
+    call_terms(
+        model.terms_address,
+        work.run_parameters,
+        data.runs[run, IS_UPPER] == 1,
+        data.rt[first:],
+        size,
+        data.binned,
+        data.effort,
+        share * data.of_guess[first],
+        work.scratch,
+        work.terms,
+    )
+
+
+@inlined
+def _log_likelihood(data: Data, run: int, size: int, work: Work) -> float:
+    """It leaves in the terms what the scores need, and those of the share of guesses."""
+    first = data.runs[run, FIRST]
+    terms = work.terms
+    stride = terms.shape[1]
+    share_index = len(data.model.is_signed)
+    share = work.parameters[data.runs[run, UNIT], share_index]
+    total = splat(0.0)
+    for i in range(0, size, WIDTH):
+        is_trial = load(LANE_NUMBERS, 0) < float(size - i)
+        counts = where(is_trial, load(data.counts, first + i), 0.0)
+        value = load(terms, VALUE_ROW * stride + i)
+        shift = load(terms, SHIFT_ROW * stride + i)
+        logs, by_value, by_share = mix(value, shift, share, load(data.of_guess, first + i))
+        total += where(is_trial, counts * logs, 0.0)
+        store(terms, SLOPE_ROW * stride + i, by_value)
+        store(terms, COUNT_ROW * stride + i, counts)
+        store(terms, (DERIVATIVE_ROWS + share_index) * stride + i, by_share)
+    return _sum(total)
+
+
+@inlined
+def _add_scores(model: BoundModel, unit: int, size: int, sign: float, work: Work) -> None:
+    """Turn the derivatives of the density into those of the log likelihood, and add them up."""
+    terms = work.terms
+    stride = terms.shape[1]
+    for k in range(len(model.is_free)):
+        if not model.is_free[k]:
+            continue
+        is_of_model = k < len(model.is_signed)
+        own_sign = sign if is_of_model and model.is_signed[k] else 1.0
+        row = (DERIVATIVE_ROWS + k) * stride
+        total = splat(0.0)
+        for i in range(0, size, WIDTH):
+            counts = load(terms, COUNT_ROW * stride + i)
+            score = load(terms, row + i)
+            if is_of_model:
+                score *= load(terms, SLOPE_ROW * stride + i) * own_sign
+            score = where(counts > 0.0, score, 0.0)
+            store(terms, row + i, score)
+            total += counts * score
+        work.gradient[unit, k] += _sum(total)
+
+
+@inlined
+def _add_outer_products(model: BoundModel, unit: int, size: int, work: Work) -> None:
+    terms = work.terms
+    stride = terms.shape[1]
+    for k in range(len(model.is_free)):
+        for j in range(k + 1):
+            if not (model.is_free[k] and model.is_free[j]):
+                continue
+            total = splat(0.0)
+            for i in range(0, size, WIDTH):
+                product = load(terms, (DERIVATIVE_ROWS + k) * stride + i)
+                product *= load(terms, (DERIVATIVE_ROWS + j) * stride + i)
+                total += load(terms, COUNT_ROW * stride + i) * product
+            work.curvature[unit, k, j] += _sum(total)
+            work.curvature[unit, j, k] = work.curvature[unit, k, j]
+
+
+@inlined
+def _sum(x: Lanes) -> float:
+    """Adding in pairs lets the processor work on several sums at once."""
+    first = (lane(x, 0) + lane(x, 4)) + (lane(x, 2) + lane(x, 6))
+    second = (lane(x, 1) + lane(x, 5)) + (lane(x, 3) + lane(x, 7))
+    return float(first + second)

@@ -1,0 +1,19 @@
+"""The likelihood of observed trials: a model's density mixed with that of guesses."""
+
+from ezdiffusion.engine.compiling import inlined
+from ezdiffusion.engine.elementary import exp, log
+from ezdiffusion.engine.lanes import Lanes, splat, where
+
+
+@inlined
+def mix(value: Lanes, shift: Lanes, share: float, of_guess: Lanes) -> tuple[Lanes, Lanes, Lanes]:
+    """The log likelihood, and its derivatives by `value` and by the `share` of guesses.
+
+    The model's density is `value` × exp(`shift`).
+    """
+    if share > 0:
+        factor = exp(shift)
+        of_model = where(value > 0.0, value * factor, 0.0)
+        mixture = (1 - share) * of_model + share * of_guess
+        return log(mixture), (1 - share) * factor / mixture, (of_guess - of_model) / mixture
+    return log(value) + shift, 1.0 / value, splat(0.0)

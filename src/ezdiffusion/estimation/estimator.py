@@ -1,0 +1,113 @@
+"""What an estimator declares, and the `Spec` that it is asked to fit."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import ClassVar, NamedTuple
+
+from ezdiffusion.base.arrays import Floats, Ints
+from ezdiffusion.base.messages import Message
+from ezdiffusion.data.sample import Sample
+from ezdiffusion.design.formulas import Rule
+from ezdiffusion.estimation.estimates import Estimates
+from ezdiffusion.estimation.flags import Flag
+from ezdiffusion.models.ddm import Diffusion
+from ezdiffusion.models.model import Model
+from ezdiffusion.models.parameters import Table
+
+
+class Citation(NamedTuple):
+    """`description` names the method in a methods section, and cites the `references`."""
+
+    description: str
+    references: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Estimator:
+    """A way of estimating. Other code asks what it can do, and never which one it is.
+
+    Attributes:
+        name: Its name for `--method`.
+        uses_each_trial: Whether it works from each trial's likelihood, not from summaries of cells.
+        can_tie: Whether it takes formulas and fixed values.
+        needs_both_stimuli: Whether each subject must have seen two stimuli, which it tells apart.
+        needs_checks: Whether it rests on the assumptions that `check` tests.
+        second_opinion: The method whose findings a report sets beside its own.
+        advice: What to do about a flag, where that depends on the method.
+    """
+
+    name: ClassVar[str]
+    uses_each_trial: ClassVar[bool]
+    can_tie: ClassVar[bool] = True
+    needs_both_stimuli: ClassVar[bool] = False
+    needs_checks: ClassVar[bool] = False
+    second_opinion: ClassVar[str] = "regularized"
+    advice: ClassVar[Mapping[Flag, Message]] = {}
+
+    def can_fit(self, model: type[Model]) -> bool:
+        return True
+
+    def parameters(self, table: Table) -> list[str]:
+        """The parameters that it has. It takes any other to be at its default."""
+        return list(table.names)
+
+    def fixed_by_default(self, table: Table) -> dict[str, float]:
+        """Those of its parameters that it estimates only if the user asks."""
+        return {}
+
+    def citation(self, model: type[Model]) -> Citation:
+        raise NotImplementedError
+
+    def in_own_cells(self, sample: Sample) -> Sample:
+        """The trials in the cells for which it gives estimates."""
+        return sample
+
+    def estimate(self, sample: Sample, spec: "Spec") -> Estimates:
+        raise NotImplementedError
+
+    def prediction_error(
+        self, sample: Sample, estimates: Estimates, source: Ints, spec: "Spec"
+    ) -> Floats:
+        """Each cell's deviance from the estimates of the cell that `source` gives for it."""
+        raise NotImplementedError
+
+
+@dataclass(frozen=True)
+class Spec:
+    """What to estimate, and how.
+
+    Attributes:
+        parameters: Those that the user fixed, at s = 1, or gave a formula.
+        binned: Whether the likelihood is that of the counts between quantiles.
+        pool_errors: Whether summaries take in the RTs of errors too.
+        intervals: Whether standard errors are wanted; resampling and studies do without.
+        jobs: The number of cores to use; None for all.
+    """
+
+    estimator: Estimator
+    parameters: Mapping[str, float | Rule] = field(default_factory=dict)
+    model: type[Model] = Diffusion
+    binned: bool = False
+    pool_errors: bool = False
+    intervals: bool = True
+    jobs: int | None = None
+
+    @property
+    def table(self) -> Table:
+        return self.model.table
+
+    @property
+    def rules(self) -> dict[str, Rule]:
+        return {name: x for name, x in self.parameters.items() if not isinstance(x, float)}
+
+    @property
+    def fixed(self) -> dict[str, float]:
+        return {name: x for name, x in self.parameters.items() if isinstance(x, float)}
+
+    @property
+    def tied(self) -> bool:
+        """Whether a subject's cells are fitted together."""
+        return bool(self.rules)
+
+    def estimate(self, sample: Sample) -> Estimates:
+        return self.estimator.estimate(sample, self)

@@ -1,0 +1,111 @@
+"""Where searches start, and the bounds and penalties that they keep to. All are made from EZ.
+
+Arrays have the parameters on their last axis, on the scale of the search.
+"""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from ezdiffusion.base.arrays import Floats, Mask
+from ezdiffusion.base.errors import InputError
+from ezdiffusion.data.sample import Sample
+from ezdiffusion.engine.wiener import equations
+from ezdiffusion.models import observation
+from ezdiffusion.models.initial import InitialEstimates
+from ezdiffusion.models.model import Model
+from ezdiffusion.models.parameters import Table, for_search, pace_unit
+
+QUANTILES = np.array([0, 0.02, 0.05, 0.1, 0.5, 0.9, 1])
+# Nobody leans far toward the correct response, since they have not yet seen which it is.
+BIAS_PENALTY_UNDER_ACCURACY_CODING = 0.2  # as a share of the usual SD
+
+
+def initial_estimates(
+    sample: Sample, with_drift: Mask, fixed: Mapping[str, float]
+) -> InitialEstimates:
+    """`with_drift` marks the trials that ended where a positive drift leads."""
+    # Adding a fraction to each trial's cell number lets one sort order all cells at once.
+    span = 2 * sample.rt.max()
+    ordered = (np.sort(sample.cell + sample.rt / span) - sample.cell) * span
+    last = np.maximum(sample.sizes - 1, 0)
+    at = sample.offsets[:-1, None] + (last[:, None] * QUANTILES).astype(int)
+    quantiles = ordered[np.minimum(at, len(ordered) - 1)]
+    fast, median, slow, slowest = np.hsplit(quantiles[:, 3:], 4)
+
+    mean = (fast + median + slow) / 3
+    sd = np.maximum((slow - fast) / 2.2, 0.03 * median)
+    accuracy = (np.bincount(sample.cell, with_drift, len(sample)) + 0.5) / (sample.sizes + 1)
+    drift, boundary, nondecision = equations.inverse(accuracy[:, None], mean, sd**2)
+    may_be_guesses = fixed.get(observation.CONTAMINANTS.name) != 0
+    return InitialEstimates(
+        drift=drift,
+        boundary=boundary,
+        nondecision=nondecision,
+        mean_rt=mean,
+        fast_rt=fast,
+        slowest_rt=slowest,
+        fastest_decisions=quantiles[:, : 4 if may_be_guesses else 1],
+    )
+
+
+def starting_values(
+    model: type[Model], initial: InitialEstimates, fixed: Mapping[str, float], binned: bool
+) -> Floats:
+    """Cells by starts by parameters."""
+    given = {
+        **model.table.defaults(),
+        **observation.STARTING_VALUES,
+        **model.starting_values(initial, fixed, binned),
+    }
+    if lacking := [name for name in model.table.names if name not in given]:
+        raise InputError(
+            "model_incomplete",
+            "{model}.starting_values gives no value for {names}, which has no default. Add one.",
+            model=model.__name__,
+            names=lacking,
+        )
+    values = [for_search(x, np.asarray(given[x.name], float)) for x in model.table]
+    return _by_cell(values, initial)
+
+
+def search_bounds(
+    model: type[Model], initial: InitialEstimates, fixed: Mapping[str, float]
+) -> tuple[Floats, Floats]:
+    """The lower and the upper bounds, as cells by parameters."""
+    bounds = model.search_bounds({x.name: x.bounds for x in model.table}, fixed)
+    lower, upper = [], []
+    for parameter in model.table:
+        unit = pace_unit(parameter, initial.boundary, initial.slowest_rt)
+        lower.append(for_search(parameter, bounds[parameter.name][0] * unit))
+        upper.append(for_search(parameter, bounds[parameter.name][1] * unit))
+    return _by_cell(lower, initial)[:, 0], _by_cell(upper, initial)[:, 0]
+
+
+def penalties(
+    table: Table, initial: InitialEstimates, usable: Mask, response_coded: bool
+) -> tuple[Floats, Floats]:
+    """Each parameter's centre and precision.
+
+    They are set at the study's own pace, so that making every RT ten times longer only rescales the
+    estimates. They are the same for all cells, and so favour no condition.
+    """
+    cells = usable if usable.any() else ~usable
+    boundary = np.median(initial.boundary[cells])
+    fast_rt = np.median(initial.fast_rt[cells])
+    centres = np.zeros(len(table))
+    precisions = np.zeros(len(table))
+    for k, parameter in enumerate(table):
+        if parameter.penalty is None:
+            continue
+        centre, sd = parameter.penalty
+        if parameter.role == "bias" and not response_coded:
+            sd *= BIAS_PENALTY_UNDER_ACCURACY_CODING
+        unit = for_search(parameter, pace_unit(parameter, boundary, fast_rt))
+        centres[k] = centre * unit
+        precisions[k] = 1 / (sd * unit) ** 2
+    return centres, precisions
+
+
+def _by_cell(values: list[Floats], initial: InitialEstimates) -> Floats:
+    return np.stack(np.broadcast_arrays(initial.boundary, *values)[1:], axis=-1)

@@ -1,0 +1,157 @@
+"""Setting up the search of each block, and sharing the searches among threads."""
+
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from ezdiffusion.base.arrays import Floats, Ints, Mask
+from ezdiffusion.base.parallel import spread
+from ezdiffusion.data.sample import Sample
+from ezdiffusion.design.blocks import Design, Pattern
+from ezdiffusion.engine import objective
+from ezdiffusion.engine.fitting import Fitted, Limits, Strategy, fit_blocks
+from ezdiffusion.engine.kernels import BoundModel
+from ezdiffusion.engine.likelihood import Data
+from ezdiffusion.estimation import flags
+from ezdiffusion.estimation.estimator import Spec
+from ezdiffusion.estimation.likelihood import initial
+from ezdiffusion.estimation.likelihood.packing import pack
+from ezdiffusion.models.model import Model
+
+LEAST_TRIALS = 8
+# A task is about 20 ms of work. Its cost is counted in trials of a model with variabilities.
+TASK_COST = 6000
+UNIT_COST = 300
+SPEED_WITHOUT_VARIABILITIES = 30
+# With fewer trials than earn a flag, the model is undetermined, and more starts only cost time.
+STARTS_FOR_FEW_TRIALS = 3
+
+
+@dataclass(frozen=True)
+class Batch:
+    """The searches of the blocks that share one pattern."""
+
+    pattern: Pattern
+    limits: Limits
+    found: Fitted
+
+
+def bound_model(model: type[Model], fixed: Collection[str]) -> BoundModel:
+    is_signed = model.table.where("signed")[: len(model.parameters)]
+    return model.kernels().bind(is_signed, ~np.isin(model.table.names, list(fixed)))
+
+
+class Search:
+    """The searches of all blocks of one design."""
+
+    def __init__(
+        self,
+        sample: Sample,
+        spec: Spec,
+        design: Design,
+        mirrored: Mask,
+        fixed: Mapping[str, float],
+        is_penalised: bool,
+    ) -> None:
+        self.spec = spec
+        self.design = design
+        self.is_penalised = is_penalised
+        self.constants = spec.table.constants_for_search(fixed)
+        self.has_variability = not fixed.keys() >= set(spec.table.with_role("variability"))
+
+        guide = initial.initial_estimates(sample, sample.upper ^ mirrored, fixed)
+        self.starts = initial.starting_values(spec.model, guide, fixed, spec.binned)
+        self.lower, self.upper = initial.search_bounds(spec.model, guide, fixed)
+        self.centres, self.precisions = np.zeros((2, len(spec.table)))
+        if is_penalised:
+            self.centres, self.precisions = initial.penalties(
+                spec.table, guide, sample.sizes >= LEAST_TRIALS, sample.response_coded
+            )
+        data, self.first_runs = pack(sample, design, mirrored, guide.slowest_rt[:, 0], spec.binned)
+        self.data = data._replace(model=bound_model(spec.model, fixed))
+
+    def run(self) -> list[Batch]:
+        batches = [self._empty_batch(pattern) for pattern in self.design.patterns]
+        tasks = []
+        first_runs = self.first_runs
+        for batch in batches:
+            tasks += self._tasks(batch, first_runs)
+            first_runs = first_runs[len(batch.pattern.units) :]
+        label = "Fitting" if self.spec.intervals else ""
+        for _ in spread(lambda task: task(), tasks, self.spec.jobs, label):
+            pass
+        return batches
+
+    def _empty_batch(self, pattern: Pattern) -> Batch:
+        blocks, units = pattern.units.shape
+        slots = pattern.matrix.shape[1]
+        informed_blocks = blocks if self.spec.intervals else 0
+        found = Fitted(
+            coefficients=np.full((blocks, len(pattern.parameter_index)), np.nan),
+            loglik=np.full((blocks, units), np.nan),
+            converged=np.zeros(blocks, bool),
+            information=np.full((informed_blocks, pattern.grouping.count, slots, slots), np.nan),
+        )
+        return Batch(pattern, self._limits(pattern), found)
+
+    def _limits(self, pattern: Pattern) -> Limits:
+        """A coefficient has the widest bounds of its block's cells. A slope may be negative."""
+        cells = self.design.unit_cell[pattern.units]
+        index = pattern.parameter_index
+        upper = self.upper[cells].max(axis=1)[:, index]
+        lower = np.where(pattern.direct, self.lower[cells].min(axis=1)[:, index], -upper)
+        centres = np.broadcast_to(self.centres[index], upper.shape)
+        precisions = np.broadcast_to(pattern.direct * self.precisions[index], upper.shape)
+        return Limits._make(np.array(x, order="C") for x in (lower, upper, centres, precisions))
+
+    def _starts(self, batch: Batch, unit_sizes: Ints) -> Floats:
+        """Blocks by starts by coefficients."""
+        cells = self.design.unit_cell[batch.pattern.units]
+        starts = batch.pattern.project(self.starts[cells].transpose(0, 2, 1, 3), unit_sizes)
+        if self.has_variability and unit_sizes.sum(axis=1).max() < flags.FEW_TRIALS:
+            starts = starts[:, :STARTS_FOR_FEW_TRIALS]
+        within = np.clip(starts, batch.limits.lower[:, None], batch.limits.upper[:, None])
+        return np.ascontiguousarray(within)
+
+    def _strategy(self, pattern: Pattern) -> Strategy:
+        if not self.has_variability:
+            agreeing = self.starts.shape[1]  # these searches are quick, so all starts are tried
+        elif self.is_penalised:
+            agreeing = 2
+        else:
+            agreeing = 3
+        table = self.spec.table
+        first_reach = np.array([parameter.first_reach for parameter in table], float)
+        index = pattern.parameter_index
+        return Strategy(agreeing, table.where("is_time")[index], first_reach[index])
+
+    def _tasks(self, batch: Batch, first_runs: Ints) -> list[Callable[[], None]]:
+        pattern = batch.pattern
+        blocks, units = pattern.units.shape
+        unit_sizes = self.design.unit_sizes[pattern.units]
+        starts = self._starts(batch, unit_sizes)
+        strategy = self._strategy(pattern)
+        block_design = objective.Design(
+            matrix=np.ascontiguousarray(pattern.matrix),
+            parameter_index=pattern.parameter_index,
+            fixed=self.constants,
+            group=pattern.grouping.group,
+            local=pattern.grouping.local,
+        )
+        cost = unit_sizes.sum() / blocks + UNIT_COST * units
+        if not self.has_variability:
+            cost /= SPEED_WITHOUT_VARIABILITIES
+        step = int(TASK_COST / cost) + 1
+
+        tasks: list[Callable[[], None]] = []
+        for first in range(0, blocks, step):
+            part = slice(first, min(first + step, blocks))
+            own_runs = first_runs[part.start : part.stop + 1]
+            data: Data = self.data._replace(runs=self.data.runs[own_runs[0] : own_runs[-1] + 1])
+            limits = Limits._make(x[part] for x in batch.limits)
+            out = Fitted._make(x[part] for x in batch.found)
+            arguments = data, block_design, own_runs - own_runs[0], limits, starts[part], strategy
+            tasks.append(partial(fit_blocks, *arguments, out))
+        return tasks

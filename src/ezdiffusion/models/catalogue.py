@@ -1,0 +1,20 @@
+"""The models that can be asked for by name."""
+
+from ezdiffusion.base.errors import require_choice
+from ezdiffusion.base.messages import Option
+from ezdiffusion.models.ddm import Diffusion
+from ezdiffusion.models.model import Model
+from ezdiffusion.models.parameters import Table
+
+MODELS: dict[str, type[Model]] = {"ddm": Diffusion}
+DEFAULT_MODEL = "ddm"
+# The command line has an option for each of these.
+ALL_PARAMETERS = Table(parameter for model in MODELS.values() for parameter in model.table)
+
+
+def find_model(model: str | type[Model]) -> type[Model]:
+    """A model by its name, or a user's own subclass of `Model` as it is."""
+    if isinstance(model, type) and issubclass(model, Model):
+        return model
+    require_choice(Option("model"), model, MODELS)
+    return MODELS[model]

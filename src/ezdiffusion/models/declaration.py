@@ -1,0 +1,186 @@
+"""What a model declares. It knows nothing of contaminants, designs or estimators."""
+
+from collections.abc import Collection, Mapping
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
+
+from ezdiffusion.base.arrays import Floats, Mask
+from ezdiffusion.base.messages import Message
+from ezdiffusion.models.initial import InitialEstimates
+from ezdiffusion.models.parameters import Parameter
+
+if TYPE_CHECKING:
+    from ezdiffusion.engine.kernels import Kernels
+
+
+class Declaration:
+    """The part of a `Model` that its author writes. All values are at s = 1 and in seconds.
+
+    A model needs `parameters`, `starting_values`, and the three functions `density`, `distribution`
+    and `draw`, which numba compiles. Each of them gets the parameters as `p`, by name: `p.drift`.
+    The other methods have defaults.
+
+    Attributes:
+        label: Its name in a methods section.
+        parameters: The table of its parameters.
+    """
+
+    label: ClassVar[str] = "model"
+    parameters: ClassVar[tuple[Parameter, ...]] = ()
+
+    @staticmethod
+    def density(rt: float, upper: bool, p: Any) -> float:
+        """The density of one response at one time.
+
+        Args:
+            rt: The time.
+            upper: Whether the response is the upper one.
+            p: The parameters.
+
+        Returns:
+            A density that sums to 1 over both responses and all times.
+        """
+        raise NotImplementedError
+
+    @staticmethod
+    def distribution(rt: float, upper: bool, p: Any) -> float:
+        """The integral of `density` up to a time.
+
+        Args:
+            rt: The time.
+            upper: Whether the response is the upper one.
+            p: The parameters.
+
+        Returns:
+            The probability of giving that response by that time.
+        """
+        raise NotImplementedError
+
+    @staticmethod
+    def draw(rng: np.random.Generator, p: Any) -> tuple[float, bool]:
+        """Simulate one trial.
+
+        Args:
+            rng: The source of all random numbers.
+            p: The parameters.
+
+        Returns:
+            The RT, and whether the response is the upper one.
+        """
+        raise NotImplementedError
+
+    @classmethod
+    def starting_values(
+        cls, initial: InitialEstimates, fixed: Mapping[str, float], binned: bool
+    ) -> Mapping[str, Any]:
+        """Where searches start, the most promising start first.
+
+        Args:
+            initial: Rough estimates for each cell.
+            fixed: The parameters that are not searched, with their values.
+            binned: Whether the search is on the counts between quantiles, which is smoother.
+
+        Returns:
+            For each parameter, values that broadcast to cells by starts. A parameter that is left
+                out starts at its default.
+        """
+        raise NotImplementedError
+
+    @classmethod
+    def kernels(cls) -> "Kernels":
+        """The compiled functions. A model may supply faster ones, with exact derivatives.
+
+        Returns:
+            By default, `density`, `distribution` and `draw`, with derivatives from differences.
+        """
+        from ezdiffusion.models.compiling import compile_declaration
+
+        return compile_declaration(cls)  # type: ignore[arg-type]
+
+    @classmethod
+    def joint_limits(cls, values: Mapping[str, Floats]) -> list[tuple[Message, Mask]]:
+        """Rules that concern several parameters at once.
+
+        Args:
+            values: Each parameter's values, or NaN if it is not known.
+
+        Returns:
+            For each rule, what it demands and which entries break it.
+        """
+        return []
+
+    @classmethod
+    def search_bounds(
+        cls, bounds: dict[str, tuple[float, float]], fixed: Mapping[str, float]
+    ) -> dict[str, tuple[float, float]]:
+        """The bounds of a search, where a fixed parameter narrows those of another.
+
+        Args:
+            bounds: Those of the table.
+            fixed: The parameters that are not searched, with their values.
+
+        Returns:
+            The bounds to use.
+        """
+        return bounds
+
+    @classmethod
+    def at_joint_limit(cls, values: Mapping[str, Floats], free: Collection[str]) -> Any:
+        """Which estimates press against a rule of `joint_limits`.
+
+        Args:
+            values: Each parameter's estimate in each cell.
+            free: The parameters that were searched.
+
+        Returns:
+            For each cell, whether it does.
+        """
+        return False
+
+    @classmethod
+    def population_limits(
+        cls, parameter: Parameter, mean: float, varies: bool, drawn: Mapping[str, Floats]
+    ) -> tuple[Any, Any]:
+        """The limits within which simulated participants' values are drawn.
+
+        Args:
+            parameter: The parameter to be drawn.
+            mean: Its mean in the population.
+            varies: Whether it differs between participants.
+            drawn: The participants' values of the parameters before it in the table.
+
+        Returns:
+            The lowest and the highest value, for all participants or for each.
+        """
+        return parameter.limits
+
+    @classmethod
+    def slow_rt(cls, values: Mapping[str, float]) -> float:
+        """An RT far in the tail, which simulated lapses reach.
+
+        Args:
+            values: The population's mean of each parameter.
+
+        Returns:
+            Seconds.
+        """
+        return 3.0
+
+    @classmethod
+    def components(cls, values: Floats, upper: bool) -> Floats:
+        """One response's RTs as a mixture, from which its probability and moments follow.
+
+        Args:
+            values: The parameters, in the order of the table.
+            upper: Whether the response is the upper one.
+
+        Returns:
+            Rows of each component's probability, mean, variance and third cumulant. By default
+                the components are thin slices of the CDF.
+        """
+        edges = np.geomspace(1e-4, 1e4, 40_000)
+        cdf = np.empty(len(edges))
+        cls.kernels().cdf(edges, np.full(len(edges), upper), np.array([values]), cdf)
+        widths = np.diff(edges)
+        return np.array([np.diff(cdf), edges[:-1] + widths / 2, widths**2 / 12, 0 * widths])

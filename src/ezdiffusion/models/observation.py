@@ -1,0 +1,90 @@
+"""How a model's decisions become the trials in a file. It wraps any model.
+
+A share of the trials are contaminants: guesses at either response, at a time that is uniform over a
+window. The likelihood's compiled form of this mixture, with its derivatives, is `engine.mixture`.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ezdiffusion.base.arrays import Floats, Mask
+from ezdiffusion.models.parameters import GroupPrior, Parameter
+
+CONTAMINANTS = Parameter(
+    "contaminants",
+    label="contaminants",
+    meaning="the share of trials that are guesses",
+    role="observation",
+    unit="share",
+    default=0.0,
+    limits=(0.0, 1 - 1e-9),
+    bounds=(1e-6, 0.4),
+    penalty=(0.02, 0.05),
+    prior=GroupPrior(ceiling=0.5, mean=-3.5, sd=1.0),
+)
+PARAMETERS = (CONTAMINANTS,)  # in arrays, these follow the model's own
+STARTING_VALUES = {CONTAMINANTS.name: 0.02}
+# For a model without variabilities, in which an estimated share would soak up the misfit of real
+# data. It is small, since a share of 0.02 already biases clean data enough to spoil the intervals.
+ASSUMED = {CONTAMINANTS.name: 0.005}
+FASTEST_SIMULATED_GUESS = 0.1
+
+
+@dataclass(frozen=True)
+class Observation:
+    """The window of the guesses, in seconds. Its ends may be arrays, with a window for each trial."""
+
+    fastest_guess: Any
+    slowest_guess: Any
+
+    @classmethod
+    def in_fits(cls, slowest_rt: Any) -> "Observation":
+        """What every fit and every prediction from one assumes, given the cell's slowest RT."""
+        return cls(0.0, slowest_rt)
+
+    @classmethod
+    def in_simulations(cls, slow_rt: float) -> "Observation":
+        """From a fast guess to a lapse, given an RT far in the population's tail."""
+        return cls(FASTEST_SIMULATED_GUESS, FASTEST_SIMULATED_GUESS + slow_rt)
+
+    @property
+    def guess_density(self) -> Any:
+        """The density of a guess at one of the two responses, within the window."""
+        return 0.5 / (self.slowest_guess - self.fastest_guess)
+
+    def guess_cdf(self, rt: Any) -> Any:
+        """The probability that a guess is one given response, and comes by that time."""
+        return np.clip((rt - self.fastest_guess) * self.guess_density, 0, 0.5)
+
+    def log_density(self, of_model: Floats, rt: Floats, share: Any) -> Floats:
+        """The log density of an observed trial, from that of the model."""
+        if not np.any(share):
+            return of_model
+        inside = (self.fastest_guess <= rt) & (rt <= self.slowest_guess)
+        with np.errstate(divide="ignore", invalid="ignore"):
+            of_guess = np.log(share * inside * self.guess_density)
+            return np.asarray(np.logaddexp(of_model + np.log1p(-share), of_guess))
+
+    def cdf(self, of_model: Floats, rt: Floats, share: Any) -> Floats:
+        """The CDF of an observed trial, from that of the model."""
+        return np.asarray((1 - share) * of_model + share * self.guess_cdf(rt))
+
+    def components(self, of_model: Floats, share: Any) -> Floats:
+        """A response's RTs as a mixture, with a column more for the guesses.
+
+        The rows are each component's probability, mean, variance and third cumulant.
+        """
+        width = self.slowest_guess - self.fastest_guess
+        guesses = [share / 2, self.fastest_guess + width / 2, width**2 / 12, 0]
+        return np.column_stack([of_model * [[1 - share], [1], [1], [1]], guesses])
+
+    def add_guesses(self, rng: np.random.Generator, rt: Floats, upper: Mask, share: Floats) -> None:
+        """Replace simulated trials by guesses. Each `share` serves an equal run of trials."""
+        if not share.any():
+            return
+        is_guess = rng.random(len(rt)) < np.repeat(share, len(rt) // len(share))
+        slowest = np.broadcast_to(self.slowest_guess, len(rt))[is_guess]
+        rt[is_guess] = rng.uniform(self.fastest_guess, slowest)
+        upper[is_guess] = rng.random(is_guess.sum()) < 0.5
