@@ -6,6 +6,7 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 import ezdiffusion as ezd
+from ezdiffusion.estimation.ez.advice import BIAS, SPEED, advice_for
 
 
 def rows(data, name, **options):
@@ -55,6 +56,27 @@ def test_a_biased_start_fails_and_points_to_ez2(rng, by):
     result = ezd.check(ezd.read(two_choice(rng, 1000, start=0.65), by=by))
     assert set(result.table.filter(check="start bias")["result"]) == {"fail"}
     assert any("ez2" in line for line in result.warnings)
+
+
+@pytest.mark.parametrize(
+    ("check", "upper", "options", "option"),
+    [
+        (SPEED, None, {"method": "ez"}, "method"),
+        (SPEED, None, {"method": "simple"}, "drift_sd"),
+        (SPEED, None, {"method": "regularized", "start_range": 0}, "start_range"),
+        (SPEED, None, {"method": "regularized"}, None),
+        (BIAS, "a", {"method": "ez"}, "method"),
+        (BIAS, None, {"method": "simple"}, "upper"),
+        (BIAS, "a", {"method": "simple", "start": 0.5}, "start"),
+        (BIAS, "a", {"method": "simple"}, None),
+        (BIAS, None, {"method": "ez2"}, None),
+    ],
+)
+def test_advice_names_only_what_the_fit_lacks(rng, check, upper, options, option):
+    trials = ezd.read(two_choice(rng, 100), upper=upper)
+    advice = advice_for(check, ezd.fit(trials, **options).estimates)
+    assert advice.option == option
+    assert (advice.code == "allowed_for") == (option is None)
 
 
 def test_few_errors_give_no_verdict(rng):

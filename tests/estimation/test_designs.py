@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 
 import ezdiffusion as ezd
 from ezdiffusion.design.formulas import parse_formula
-from ezdiffusion.estimation.ez import ez2
+from ezdiffusion.estimation.ez import ez2_equations
 from ezdiffusion.estimation.ez.summaries import EZ_PARAMETERS, Summaries
 
 
@@ -25,8 +25,19 @@ def test_ez2_returns_the_parameters_from_exact_moments(rng):
         np.array([[False], [True]]),
     )
     n = np.full((2, 40), 1e6)
-    found = ez2.solve(Summaries(model.probability(upper), *model.moments(upper)[:2], n, n))
-    assert_allclose(found, np.vstack([v, t, a, w]), rtol=1e-8)
+    found = ez2_equations.solve(
+        Summaries(model.probability(upper), *model.moments(upper)[:2], n, n)
+    )
+    assert_allclose(np.vstack(found), np.vstack([v, a, t, w]), rtol=1e-8)
+
+
+@pytest.mark.parametrize("accuracy", [0.2, 0.5, 0.8, 1.0])
+def test_ez2_is_plain_ez_if_the_stimuli_are_alike(accuracy):
+    cell = np.array([accuracy, 0.7, 0.1, 100, 100 * accuracy])
+    found = ez2_equations.solve(Summaries(*np.tile(cell[:, None, None], (2, 1))))
+    plain = ezd.ez(accuracy, 0.1, 0.7, trials=100, scale=1)
+    expected = [plain.drift, plain.drift, plain.boundary, plain.nondecision, plain.nondecision, 0.5]
+    assert_allclose(np.vstack(found).ravel(), expected, atol=1e-10)
 
 
 @pytest.mark.parametrize("pool_errors", [False, True])
@@ -148,7 +159,7 @@ def test_items_in_groups_give_the_full_matrix_solution(rng, monkeypatch, method,
     trials = with_items(rng, 18, absent=0.25)
     # With contaminants, each cell's fastest trials can wall off optima of their own.
     grouped = ezd.fit(trials, method, contaminants=0, **formulas)
-    monkeypatch.setattr("ezdiffusion.design.blocks.FEW_LEVELS", 1000)
+    monkeypatch.setattr("ezdiffusion.design.tying.FEW_LEVELS", 1000)
     full = ezd.fit(trials, method, contaminants=0, **formulas)
     # A search stops within about 1e-4 of the best log likelihood, which is 0.014 standard errors.
     tolerance = 1e-8 if method == "ez" else 0.03

@@ -14,40 +14,51 @@ def mirrored_trials(sample: Sample, design: Design, table: Table) -> Mask:
 
     If the design of drift tells the stimuli apart (the stimulus is a condition, or a signed
     strength is a predictor), there are none. If not, one drift serves both stimuli, and points
-    to the correct response. The reading that predicts the responses better is the one meant.
+    to the correct response. Whichever of the two predicts the responses better is taken.
     """
     if not sample.response_coded or sample.stimulus is None or sample.stimulus.all():
         return np.zeros(len(sample.rt), bool)
-    upper, right = 2.0 * sample.upper - 1, 2.0 * sample.correct - 1
-    signed, shared = (_explained(design, table, x) for x in (upper, right))
+    # Each outcome is coded −1 and 1, so that responding at chance leaves nothing to explain.
+    upper = 2.0 * sample.upper - 1
+    if_signed = _explained(design, table, upper)
+    if_mirrored = _explained(design, table, 2.0 * sample.correct - 1)
+    # A subject's mere preference for one response does not show that drift is signed.
     subject = sample.group_cells(["subject"])[sample.cell]
     by_bias = (np.bincount(subject, upper) ** 2 / np.maximum(np.bincount(subject), 1)).sum()
-    apart = signed > 0 and (np.isclose(signed, shared, rtol=1e-9) or signed > shared + by_bias)
-    return np.asarray((sample.stimulus == 0) & (not apart))
+    # The two are equal if each stimulus has its own drift.
+    has_own_drifts = np.isclose(if_signed, if_mirrored, rtol=1e-9)
+    if if_signed > 0 and (has_own_drifts or if_signed > if_mirrored + by_bias):
+        return np.zeros(len(sample.rt), bool)
+    return np.asarray(sample.stimulus == 0)
 
 
 def _explained(design: Design, table: Table, outcome: Floats) -> float:
     """The sum of squares of an outcome that the design of drift accounts for."""
-    sizes, sums = (
-        np.bincount(design.trial_unit, x, len(design.unit_cell)) for x in (None, outcome)
-    )
+    sums = np.bincount(design.trial_unit, outcome, minlength=len(design.unit_cell))
     total = 0.0
     for pattern in design.patterns:
         of_drift = table.where("signed")[pattern.slot_parameter]
         rows = pattern.matrix[None, :, of_drift]
         grouping = pattern.grouping.of_slots(of_drift)
         projected = grouping.products(rows, sums[pattern.units, None])
-        gram = grouping.products(rows * sizes[pattern.units, None], rows)
+        gram = grouping.products(rows * design.unit_sizes[pattern.units, None], rows)
         total += float((grouping.total(projected) * grouping.solve(gram, projected)).sum())
     return total
 
 
 def describe(sample: Sample, mirrored: bool) -> Message:
+    """A note on what the upper boundary is, and where positive drift leads."""
     if not sample.response_coded:
         return Message("coding", "The upper boundary is the correct response.")
+    if mirrored:
+        return Message(
+            "coding",
+            "The upper boundary is the response '{upper}'; positive drift leads to the correct "
+            "response, for either stimulus.",
+            upper=sample.responses[1],
+        )
     return Message(
         "coding",
-        "The upper boundary is the response '{upper}'; positive drift leads to {target}.",
+        "The upper boundary is the response '{upper}'; positive drift leads to it.",
         upper=sample.responses[1],
-        target="the correct response, for either stimulus" if mirrored else "it",
     )

@@ -3,13 +3,20 @@
 import re
 from dataclasses import dataclass
 from itertools import product
+from typing import NamedTuple
 
 from ezdiffusion.base.errors import InputError
+from ezdiffusion.base.messages import Setting
 from ezdiffusion.data.values import column_name
 
 MAX_TERMS = 256
 Term = tuple[str, ...]  # the columns of a main effect or an interaction
-_TOKEN = re.compile(r'`([^`]+)`|"([^"]+)"|(\w[\w.]*(?:\[\w+\])?)|(\S)')
+_TOKEN = re.compile(
+    r"`(?P<backticked>[^`]+)`"
+    r'|"(?P<quoted>[^"]+)"'
+    r"|(?P<word>\w[\w.]*(?:\[\w+\])?)"
+    r"|(?P<mark>\S)"
+)
 
 
 @dataclass(frozen=True)
@@ -18,6 +25,7 @@ class Formula:
 
     Attributes:
         terms: Main effects first, then interactions.
+        intercept: Whether it has an intercept, which `0 +` or `- 1` removes.
         factors: Columns written as `C(x)`, whose numbers are only names of levels.
     """
 
@@ -27,28 +35,46 @@ class Formula:
 
     @property
     def columns(self) -> list[str]:
+        """The columns that it names, each once."""
         return list(dict.fromkeys(column for term in self.terms for column in term))
 
     def __str__(self) -> str:
         terms = [
             ":".join(f"C({x})" if x in self.factors else x for x in term) for term in self.terms
         ]
-        return "~ " + (" + ".join(terms if self.intercept else ["0", *terms]) or "1")
+        if not self.intercept:
+            terms.insert(0, "0")
+        return "~ " + (" + ".join(terms) or "1")
 
 
 Rule = Formula | list[str]  # a list gives a value to each combination of those conditions
 
 
 def parse_formula(text: str) -> Formula:
+    """Read a formula, or raise an InputError that says how to write one."""
     return _Parser(text).formula()
 
 
+class _Token(NamedTuple):
+    """A piece of a formula: either a name, or a mark such as `+`."""
+
+    name: str | None = None
+    mark: str | None = None
+
+
 class _Parser:
-    """sum := product (+ product)*;  product := join (* join)*;  join := atom (: atom)*"""
+    """Reads a formula from left to right. Each step gives the terms that its part stands for.
+
+    A sum is products joined by `+`. A product is interactions joined by `*`. An interaction is
+    atoms joined by `:`. An atom is a name, `C(name)`, 0, 1, or a sum in parentheses.
+    """
 
     def __init__(self, text: str) -> None:
         self.text = text
-        self.tokens = [(x[1] or x[2] or x[3], x[4]) for x in _TOKEN.finditer(text)][::-1]
+        self.tokens = [
+            _Token(name=found["backticked"] or found["quoted"] or found["word"], mark=found["mark"])
+            for found in _TOKEN.finditer(text)
+        ]
         self.factors: set[str] = set()
         self.intercept = True
 
@@ -65,20 +91,20 @@ class _Parser:
         while True:
             if self._take("+"):
                 terms += self._product()
-            elif self.tokens[-2:] == [("1", None), (None, "-")]:
+            elif self.tokens[:2] == [_Token(mark="-"), _Token(name="1")]:
                 self.intercept = False
-                del self.tokens[-2:]
+                del self.tokens[:2]
             else:
                 return self._distinct(terms)
 
     def _product(self) -> list[Term]:
-        terms = self._join()
+        terms = self._interaction()
         while self._take("*"):
-            right = self._join()
+            right = self._interaction()
             terms = self._distinct(terms + right + [x + y for x, y in product(terms, right)])
         return terms
 
-    def _join(self) -> list[Term]:
+    def _interaction(self) -> list[Term]:
         terms = self._atom()
         while self._take(":"):
             terms = self._distinct([x + y for x, y in product(terms, self._atom())])
@@ -87,12 +113,13 @@ class _Parser:
     def _atom(self) -> list[Term]:
         if self._take("("):
             return self._closed(self._sum())
-        name = self.tokens.pop()[0] if self.tokens else None
+        name = self.tokens.pop(0).name if self.tokens else None
         if name is None:
             raise self._error()
+        if name == "0":
+            self.intercept = False
         if name in ("0", "1"):
-            self.intercept &= name == "1"
-            return [()]
+            return [()]  # a constant is the term with no columns
         if name in ("C", "factor") and self._take("("):
             terms = self._closed(self._atom())
             self.factors.update(*terms)
@@ -100,27 +127,38 @@ class _Parser:
         return [(column_name(name),)]
 
     def _closed(self, terms: list[Term]) -> list[Term]:
+        """The terms, once the parenthesis that ends them has been read."""
         if not self._take(")"):
             raise self._error()
         return terms
 
     def _take(self, mark: str) -> bool:
-        found = bool(self.tokens) and self.tokens[-1][1] == mark
-        if found:
-            self.tokens.pop()
-        return found
+        """Move past this mark if it comes next, and say whether it did."""
+        if self.tokens and self.tokens[0].mark == mark:
+            self.tokens.pop(0)
+            return True
+        return False
 
     def _distinct(self, terms: list[Term]) -> list[Term]:
+        """The terms without repeats: `b:a` is `a:b`, and `a:a` is `a`."""
         distinct: dict[frozenset[str], Term] = {}
         for term in terms:
             distinct.setdefault(frozenset(term), tuple(dict.fromkeys(term)))
         if len(distinct) > MAX_TERMS:
-            raise InputError(f"The formula '{self.text}' has over {MAX_TERMS} terms. Simplify it.")
+            raise InputError(
+                "too_many_terms",
+                "The formula '{text}' has over {most} terms. Simplify it.",
+                text=self.text,
+                most=MAX_TERMS,
+            )
         return list(distinct.values())
 
     def _error(self) -> InputError:
         return InputError(
-            f"Cannot read the formula '{self.text}'. Join column names with + * or :, as in "
+            "bad_formula",
+            "Cannot read the formula '{text}'. Join column names with + * or :, as in "
             '"~ group * load"; C(x) makes a number a factor, and "~ 1" is one value for all. '
-            'To transform a column, make it a condition: --by "LN(x) AS log_x".'
+            "To transform a column, make it a condition: {example}.",
+            text=self.text,
+            example=Setting(by="LN(x) AS log_x"),
         )

@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from ezdiffusion.base.arrays import Floats, Ints
+from ezdiffusion.base.arrays import Floats
 from ezdiffusion.base.errors import InputError, require_whole
-from ezdiffusion.base.messages import Message, Option
+from ezdiffusion.base.messages import Message, Option, Setting
 from ezdiffusion.base.parallel import spread
 from ezdiffusion.base.seeds import generator
 from ezdiffusion.data.sample import Sample, sort_by_cell
@@ -14,48 +14,66 @@ from ezdiffusion.estimation import flags
 from ezdiffusion.estimation.estimates import Estimates, Interval
 from ezdiffusion.estimation.estimator import Spec
 
-MOST_DRAWS = 100_000_000  # resamples × cells, all of which are held for their percentiles
-
-
-def strata(sample: Sample) -> tuple[Ints, Ints, Ints]:
-    """An order that sorts trials by stratum; in that order, each one's stratum's start and size."""
-    order, offsets = sort_by_cell(sample.strata(), 3 * len(sample))
-    sizes = np.diff(offsets)
-    return order, np.repeat(offsets[:-1], sizes), np.repeat(sizes, sizes)
+LEAST_RESAMPLES = 20
+MOST_DRAWS = 100_000_000  # resamples × cells, all of which stay in memory for their percentiles
+MOST_RESAMPLES = 1_000_000
+# These are shares of the resamples that give an estimate for a cell.
+ENOUGH_FOR_INTERVAL = 0.5
+ENOUGH_FOR_NO_FLAG = 0.95
 
 
 def with_bootstrap(
     sample: Sample, spec: Spec, fitted: Estimates, resamples: int, seed: int
 ) -> Estimates:
     """Replace the intervals by percentiles over trials redrawn within each cell."""
-    require_whole(Option("bootstrap"), resamples, 20)
-    if resamples * max(len(sample), 100) > MOST_DRAWS:
-        raise InputError(f"--bootstrap {resamples:,} is too many for this study; 2,000 is plenty.")
-    order, starts, sizes = strata(sample)
-    quick = replace(spec, intervals=False, jobs=1)
-    names = list(fitted.intervals)
-
-    def refit(replicate: int) -> Floats:
-        drawn = starts + (generator(seed, replicate).random(len(order)) * sizes).astype(np.int64)
-        values = quick.estimate(sample.take(order[drawn], sample.offsets)).values
-        return np.array([values[name] for name in names])
-
-    draws = np.array(list(spread(refit, range(resamples), spec.jobs, "Resampling")))
+    require_whole(Option("bootstrap"), resamples, LEAST_RESAMPLES)
+    if resamples > MOST_RESAMPLES or resamples * len(sample) > MOST_DRAWS:
+        raise InputError(
+            "too_many_resamples",
+            "{given} is too many for this study; 2,000 is plenty.",
+            given=Setting(bootstrap=resamples),
+        )
+    names = fitted.estimated
+    draws = _resampled_estimates(sample, spec, names, resamples, seed)
     solved = np.isfinite(draws).mean(axis=0)
-    usable = (solved > 0.5) & np.isfinite([fitted.values[name] for name in names])
-    draws = np.where(usable, draws, 0)
-    ends = np.nanquantile(draws, [0.025, 0.975], axis=0)
-    spreads = np.where(usable, [np.nanstd(draws, axis=0, ddof=1), *ends], np.nan)
+    usable = (solved > ENOUGH_FOR_INTERVAL) & np.isfinite([fitted.values[name] for name in names])
+    draws = np.where(usable, draws, 0)  # NumPy would warn of a cell with nothing but NaN
+    errors = np.where(usable, np.nanstd(draws, axis=0, ddof=1), np.nan)
+    lower, upper = np.where(usable, np.nanquantile(draws, [0.025, 0.975], axis=0), np.nan)
     note = Message(
         "bootstrap",
         "The cells' intervals are percentiles of {resamples:,} bootstrap resamples (seed {seed}).",
         resamples=resamples,
         seed=seed,
     )
-    unstable = (solved.min(axis=0) < 0.95) & fitted.has_estimate
+    unstable = (solved.min(axis=0) < ENOUGH_FOR_NO_FLAG) & fitted.has_estimate
     return replace(
         fitted,
-        intervals={name: Interval(*spreads[:, i]) for i, name in enumerate(names)},
+        intervals={name: Interval(errors[k], lower[k], upper[k]) for k, name in enumerate(names)},
         flags=fitted.flags | {flags.UNSTABLE: unstable},
         notes=(*fitted.notes, note),
     )
+
+
+def _resampled_estimates(
+    sample: Sample, spec: Spec, names: list[str], resamples: int, seed: int
+) -> Floats:
+    """Resamples by parameters by cells.
+
+    Each trial is replaced by one from its own stratum, so that a cell keeps its number of trials
+    of each stimulus.
+    """
+    strata_per_cell = 3  # the two stimuli, and trials whose stimulus is unknown
+    order, offsets = sort_by_cell(sample.strata(), strata_per_cell * len(sample))
+    sizes = np.diff(offsets)
+    stratum_start = np.repeat(offsets[:-1], sizes)
+    stratum_size = np.repeat(sizes, sizes)
+    quick = replace(spec, intervals=False, jobs=1)
+
+    def refit(resample: int) -> Floats:
+        uniform = generator(seed, resample).random(len(order))
+        drawn = order[stratum_start + (uniform * stratum_size).astype(np.int64)]
+        values = quick.estimate(sample.take(drawn, sample.offsets)).values
+        return np.array([values[name] for name in names])
+
+    return np.array(list(spread(refit, range(resamples), spec.jobs, "Resampling")))

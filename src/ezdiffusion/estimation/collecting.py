@@ -9,7 +9,7 @@ from ezdiffusion.base.arrays import Z95, Floats, Ints, Mask
 from ezdiffusion.base.errors import InputError
 from ezdiffusion.data.sample import Sample
 from ezdiffusion.design.blocks import Pattern, coefficient_table
-from ezdiffusion.design.grouping import Covariance, Rows
+from ezdiffusion.design.grouping import Covariance, WeightedSums
 from ezdiffusion.estimation.estimates import Interval, wald
 from ezdiffusion.models.parameters import Table, for_search, from_search
 
@@ -43,14 +43,14 @@ class Collector:
         self,
         pattern: Pattern,
         cells: Ints,
-        rows: Rows,
+        rows: WeightedSums,
         x: Floats,
         covariance: Covariance | None,
         converged: Mask,
     ) -> None:
         """`x` is blocks by coefficients, and `rows` has the design of each of a block's `cells`."""
         for name in self.found:
-            own = Rows(
+            own = WeightedSums(
                 rows.grouping, rows.matrix * (pattern.slot_parameter == self.table.index(name))
             )
             self.found[name][cells], self.errors[name][cells] = own.estimates(x, covariance)

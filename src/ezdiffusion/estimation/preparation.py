@@ -5,79 +5,123 @@ from dataclasses import replace
 
 import numpy as np
 
-from ezdiffusion.base.arrays import Floats
 from ezdiffusion.base.errors import InputError
-from ezdiffusion.base.messages import listing
-from ezdiffusion.base.shell import as_options
+from ezdiffusion.base.messages import Message, Setting
 from ezdiffusion.data.codes import missing_codes
 from ezdiffusion.data.sample import Sample
 from ezdiffusion.data.trials import Trials
 from ezdiffusion.data.values import NUMBER, Labels, fold
 from ezdiffusion.design.formulas import Formula
-from ezdiffusion.design.matrices import as_column
+from ezdiffusion.design.matrices import Variable, as_variable
 from ezdiffusion.estimation.estimator import Spec
 from ezdiffusion.reading.columns import with_conditions, with_predictors
 from ezdiffusion.reading.expressions.sql import quote
 
 MOST_LEVELS = 12  # a number with more values than this varies by trial, if the method allows
+LEAST_CELL_SIZE = 5  # a number that would leave smaller cells, on average, cannot be a condition
+HIGHEST_CODE = 6  # whole numbers up to this are often just the names of levels
+# A column with such a name is a factor, even if its levels are numbers.
 FACTOR_NAMES = re.compile(r"(.*[ _.])?(cond(ition)?|group|type|category|instruction|task)")
 
 
 def prepare(trials: Trials, spec: Spec, by_trial: bool | None = None) -> tuple[Trials, Spec]:
-    """Fetch the columns of formulas. Numbers may vary `by_trial`; by default, in likelihoods."""
-    formulas = {name: x for name, x in spec.rules.items() if isinstance(x, Formula)}
-    columns = list(dict.fromkeys(x for formula in formulas.values() for x in formula.columns))
-    factors = {x for formula in formulas.values() for x in formula.factors}
-    factors |= {x for x in columns if FACTOR_NAMES.fullmatch(fold(x))}
-    present = {fold(x) for x in trials.sample.conditions}
+    """The trials with the columns that the formulas name, and the `Spec` in their spelling.
+
+    Each column becomes a condition, unless it is a number that varies from trial to trial.
+    `by_trial` says whether such a number is allowed. By default it is in an exact likelihood.
+    """
     if by_trial is None:
         by_trial = spec.estimator.uses_each_trial and not spec.binned
-    varying = [
+    formulas = _formulas(spec)
+    columns = list(dict.fromkeys(x for formula in formulas.values() for x in formula.columns))
+    factors = {x for formula in formulas.values() for x in _factors(formula)}
+    present = {fold(x) for x in trials.sample.conditions}
+    predictors = [
         x
         for x in columns
-        if fold(x) not in present and x not in factors and _is_measure(trials, x, by_trial)
+        if fold(x) not in present and x not in factors and _is_predictor(trials, x, by_trial)
     ]
-    trials, names = with_conditions(trials, (x for x in columns if x not in varying))
-    if varying:
-        trials = with_predictors(trials, varying)
-    spelled = dict(zip((x for x in columns if x not in varying), names, strict=True))
+    conditions = [x for x in columns if x not in predictors]
+    trials, names = with_conditions(trials, conditions)
+    if predictors:
+        trials = with_predictors(trials, predictors)
+    spelling = dict(zip(conditions, names, strict=True))
     for column in columns:
         if column not in factors:
-            _refuse_missing_codes(trials.sample, spelled.get(column, column))
+            _refuse_missing_codes(trials.sample, spelling.get(column, column))
+    respelled = {name: _respelled(formula, spelling) for name, formula in formulas.items()}
+    return trials, replace(spec, parameters={**spec.parameters, **respelled})
 
-    def renamed(formula: Formula) -> Formula:
-        terms = tuple(tuple(spelled.get(x, x) for x in term) for term in formula.terms)
-        own = {
-            x for x in formula.columns if x in formula.factors or FACTOR_NAMES.fullmatch(fold(x))
-        }
-        return Formula(terms, formula.intercept, frozenset(spelled[x] for x in own))
 
-    return trials, replace(
-        spec, parameters={**spec.parameters, **{k: renamed(x) for k, x in formulas.items()}}
+def coded_numbers(sample: Sample, spec: Spec) -> list[Message]:
+    """A warning for each predictor whose numbers may only be the names of its levels."""
+    quantities = set()
+    for formula in _formulas(spec).values():
+        quantities |= set(formula.columns) - _factors(formula)
+    warnings = []
+    for name in sorted(quantities & set(sample.conditions)):
+        levels = sample.cells[name].unique().sort().to_list()
+        # With two levels, a slope and a factor give the same fit.
+        if 2 < len(levels) <= HIGHEST_CODE and all(map(_may_be_code, levels)):
+            warnings.append(
+                Message(
+                    "codes_as_quantity",
+                    "{name} ({levels}) was taken as a quantity, with one slope. If these are codes "
+                    "of levels, write C({name}).",
+                    name=name,
+                    levels=levels,
+                )
+            )
+    return warnings
+
+
+def _formulas(spec: Spec) -> dict[str, Formula]:
+    return {name: rule for name, rule in spec.rules.items() if isinstance(rule, Formula)}
+
+
+def _factors(formula: Formula) -> set[str]:
+    """The columns whose numbers are only names of levels, by `C(x)` or by the column's name."""
+    return {x for x in formula.columns if x in formula.factors or FACTOR_NAMES.fullmatch(fold(x))}
+
+
+def _respelled(formula: Formula, spelling: dict[str, str]) -> Formula:
+    """The formula with its columns named as the conditions are, and all its factors marked."""
+    return Formula(
+        terms=tuple(tuple(spelling.get(x, x) for x in term) for term in formula.terms),
+        intercept=formula.intercept,
+        factors=frozenset(spelling[x] for x in _factors(formula)),
     )
 
 
+def _may_be_code(level: str) -> bool:
+    return bool(NUMBER.fullmatch(level)) and level.isdigit() and int(level) <= HIGHEST_CODE
+
+
 def _refuse_missing_codes(sample: Sample, name: str) -> None:
-    """A code such as 999 would decide the slope of a quantity by itself."""
+    """Refuse a quantity with a code such as 999, which would decide its slope by itself."""
     if name in sample.predictors:
-        values: Labels | Floats = sample.predictors[name]
+        values: Variable = sample.predictors[name]
     elif name in sample.conditions:
-        values = as_column(sample.cells[name], Formula())
+        values = as_variable(sample.cells[name], Formula())
     else:
         return
     if isinstance(values, Labels):
         return
-    if codes := [f"{code:g}" for code in missing_codes(values)]:
-        without = as_options(where=f"{quote(name)} NOT IN ({', '.join(codes)})")
+    codes = [f"{code:g}" for code in missing_codes(values)]
+    if codes:
         raise InputError(
-            f"{name} = {listing(codes)} lies far from the rest, and looks like a code for a missing "
-            f"value. Leave those rows out: {without}. If it is "
-            f"real, change the unit: write `{name} / 1000`, with the backticks, in the formula."
+            "missing_value_code",
+            "{name} = {codes} lies far from the rest, and looks like a code for a missing value. "
+            "Leave those rows out: {remedy}. If it is real, change the unit: write "
+            "`{name} / 1000`, with the backticks, in the formula.",
+            name=name,
+            codes=codes,
+            remedy=Setting(where=f"{quote(name)} NOT IN ({', '.join(codes)})"),
         )
 
 
-def _is_measure(trials: Trials, column: str, by_trial: bool) -> bool:
-    """Whether a column holds too many different numbers to be a condition."""
+def _is_predictor(trials: Trials, column: str, by_trial: bool) -> bool:
+    """Whether a column holds too many different numbers to be a condition, and so varies by trial."""
     try:
         sample = with_predictors(trials, [column]).sample
     except InputError:
@@ -86,33 +130,12 @@ def _is_measure(trials: Trials, column: str, by_trial: bool) -> bool:
     combinations = len(np.unique(np.column_stack([sample.cell, values]), axis=0))
     if len(np.unique(values)) <= MOST_LEVELS or combinations <= len(sample):
         return False
-    if not by_trial and combinations > len(values) / 5:
+    if not by_trial and combinations > len(values) / LEAST_CELL_SIZE:
         raise InputError(
-            f"{column} varies from trial to trial, but this method works on summaries of cells. "
-            f"Use an exact likelihood, or bin it: {as_options(by=f'ROUND({quote(column)}) AS binned')}."
+            "varies_by_trial",
+            "{column} varies from trial to trial, but this method works on summaries of cells. "
+            "Use an exact likelihood, or bin it: {remedy}.",
+            column=column,
+            remedy=Setting(by=f"ROUND({quote(column)}) AS binned"),
         )
     return by_trial
-
-
-def coded_numbers(sample: Sample, spec: Spec) -> list[str]:
-    """A warning for each predictor whose numbers may only be the names of its levels."""
-    formulas = [x for x in spec.rules.values() if isinstance(x, Formula)]
-    warnings = []
-    for name in sorted(
-        {
-            x
-            for f in formulas
-            for x in f.columns
-            if x not in f.factors and not FACTOR_NAMES.fullmatch(fold(x))
-        }
-        & {*sample.conditions}
-    ):
-        levels = sample.cells[name].unique().sort()
-        if 2 < len(levels) <= 6 and all(
-            NUMBER.fullmatch(x) and x.isdigit() and int(x) < 7 for x in levels
-        ):
-            warnings.append(
-                f"{name} ({listing(levels)}) was taken as a quantity, with one slope. "
-                f"If these are codes of levels, write C({name})."
-            )
-    return warnings

@@ -1,17 +1,20 @@
-"""The statistics of the three EZ checks. Each is a z score, and NaN where data are too few."""
+"""The statistics of the EZ checks. Each is a z score, and NaN where data are too few."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from ezdiffusion.base.arrays import Floats, Ints
+from ezdiffusion.base.arrays import Floats, Ints, Mask
 from ezdiffusion.data.sample import Moments, Sample
+from ezdiffusion.estimation.ez.summaries import CORRECT, ERRORS, of_class
 
-SKEW_TRIALS = 8  # the least for D'Agostino's approximation
+# The fewest correct trials, or the fewest errors, with which each statistic is computed.
+SKEW_TRIALS = 8  # D'Agostino's approximation needs this many
 RISE_TRIALS = 20
 SPEED_ERRORS = 5
 BIAS_ERRORS = 3  # for each stimulus
-SKEW_VARIANCE = 72  # n × the variance of an exponential sample's skew; RT tails are no heavier
+# The skew of n exponential values has a variance of 72 / n, and the tail of RTs is no heavier.
+SKEW_VARIANCE = 72
 
 
 class Evidence(NamedTuple):
@@ -22,13 +25,14 @@ class Evidence(NamedTuple):
 
 
 def _skew(sample: Sample) -> tuple[Floats, Floats]:
-    n, _, variance, third = (x[:, 1] for x in sample.summary)
+    """Each cell's skew of correct RTs, and their number. Both are NaN if they are too few."""
+    n, _, variance, third = of_class(sample.summary, CORRECT)
     n = np.where((n >= SKEW_TRIALS) & (variance > 0), n, np.nan)
     return third / (variance * (n - 1) / n) ** 1.5, n
 
 
 def skew(sample: Sample) -> tuple[Evidence, Floats]:
-    """D'Agostino's (1970) test on correct RTs; also the skew's standard error were they normal."""
+    """D'Agostino's (1970) test on correct RTs, and the standard error of a normal sample's skew."""
     value, n = _skew(sample)
     error = np.sqrt(6 * (n - 2) / ((n + 1) * (n + 3)))
     kurtosis = (
@@ -42,14 +46,18 @@ def skew(sample: Sample) -> tuple[Evidence, Floats]:
 def skew_rise(sample: Sample) -> tuple[Ints, Evidence]:
     """Each subject's hardest cell, by accuracy, and its skew minus that of their easiest."""
     value, n = _skew(sample)
+    accuracy = n / sample.sizes
+    subject = sample.group_cells(["subject"])
     cells = np.flatnonzero(n >= RISE_TRIALS)
-    subject, accuracy = sample.group_cells(["subject"])[cells], n[cells] / sample.sizes[cells]
-    order = np.lexsort((accuracy, subject))
-    _, first, sizes = np.unique(subject[order], return_index=True, return_counts=True)
-    hard, easy = order[first], order[first + sizes - 1]
-    mean = sample.summary.mean[cells, 1]
-    differ = (accuracy[hard] < accuracy[easy]) & (mean[hard] > mean[easy])  # or it is haste
-    hard, easy = cells[hard[differ]], cells[easy[differ]]
+    cells = cells[np.lexsort((accuracy[cells], subject[cells]))]
+    _, first, sizes = np.unique(subject[cells], return_index=True, return_counts=True)
+    hard = cells[first]
+    easy = cells[first + sizes - 1]
+    # A cell that is less accurate but also faster shows haste, not difficulty.
+    mean = sample.summary.mean[:, CORRECT]
+    is_harder = (accuracy[hard] < accuracy[easy]) & (mean[hard] > mean[easy])
+    hard = hard[is_harder]
+    easy = easy[is_harder]
     rise = value[hard] - value[easy]
     return hard, Evidence(rise, rise / np.sqrt(SKEW_VARIANCE * (1 / n[hard] + 1 / n[easy])))
 
@@ -57,28 +65,42 @@ def skew_rise(sample: Sample) -> tuple[Ints, Evidence]:
 def _slowing(logs: Moments, least: int) -> tuple[Floats, Floats]:
     """Mean log RT of errors minus that of correct responses, and its variance over shufflings.
 
-    The last axis is (error, correct). The model gives both one distribution, so the labels are
-    exchangeable, and the variance needs no assumption about its shape.
+    The model gives both kinds of trial one distribution, so the labels are exchangeable, and the
+    variance needs no assumption about its shape.
     """
     n = np.where(logs.n >= least, logs.n, np.nan)
-    gap, total = logs.mean[..., 0] - logs.mean[..., 1], n.sum(axis=-1)
+    total = n.sum(axis=-1)
+    gap = logs.mean[:, ERRORS] - logs.mean[:, CORRECT]
     squares = ((n - 1) * logs.variance).sum(axis=-1) + gap**2 * n.prod(axis=-1) / total
     return gap, np.where(squares > 0, squares, np.nan) / (total - 1) * (1 / n).sum(axis=-1)
 
 
+def _log_moments(sample: Sample) -> Moments:
+    """Moments of log RT, for each cell's errors and correct responses."""
+    return sample.moments(sample.correct, count=2, log=True)
+
+
 def error_speed(sample: Sample) -> Evidence:
     """Positive where errors are slower than correct responses; the effect is in seconds."""
-    gap, variance = _slowing(sample.moments(sample.correct, 2, log=True), SPEED_ERRORS)
-    return Evidence(sample.summary.mean[:, 0] - sample.summary.mean[:, 1], gap / np.sqrt(variance))
+    gap, variance = _slowing(_log_moments(sample), SPEED_ERRORS)
+    mean = sample.summary.mean
+    return Evidence(mean[:, ERRORS] - mean[:, CORRECT], gap / np.sqrt(variance))
 
 
-def start_bias(sample: Sample) -> tuple[Evidence, Floats]:
-    """The stimulus-by-correctness interaction in log RT, and the product of its two halves.
+def start_bias(sample: Sample) -> tuple[Evidence, Mask]:
+    """The interaction of stimulus and correctness in log RT, and whether it is a crossover.
 
-    It is positive for a start near the upper response. The product is negative at a crossover.
+    It is positive for a start near the upper response. In a crossover, errors are fast for one
+    stimulus and slow for the other.
     """
     assert sample.stimulus is not None
-    logs = sample.moments((sample.stimulus + 1) * 2 + sample.correct, 6, log=True)
-    gaps, variances = _slowing(Moments(*(x[:, 2:].reshape(-1, 2, 2) for x in logs)), BIAS_ERRORS)
-    interaction = gaps[:, 1] - gaps[:, 0]
-    return Evidence(interaction, interaction / np.sqrt(variances.sum(axis=1))), gaps.prod(axis=1)
+    # Each cell's trials fall into these classes, by their stimulus and whether they are correct.
+    shape = (3, 2)
+    classes = np.ravel_multi_index((sample.stimulus + 1, sample.correct), shape)
+    logs = sample.moments(classes, count=int(np.prod(shape)), log=True)
+    _unknown, lower, upper = np.moveaxis(np.reshape(logs, (len(logs), -1, *shape)), 2, 0)
+    lower_gap, lower_variance = _slowing(Moments(*lower), BIAS_ERRORS)
+    upper_gap, upper_variance = _slowing(Moments(*upper), BIAS_ERRORS)
+    interaction = upper_gap - lower_gap
+    z = interaction / np.sqrt(lower_variance + upper_variance)
+    return Evidence(interaction, z), lower_gap * upper_gap < 0

@@ -8,72 +8,145 @@ from statistics import NormalDist
 import numpy as np
 import polars as pl
 
-from ezdiffusion.base.arrays import Array, Floats, Mask
+from ezdiffusion.base.arrays import Array, Mask
 from ezdiffusion.base.errors import require_fraction
-from ezdiffusion.base.messages import Option, listing
+from ezdiffusion.base.messages import Command, Message, Option
 from ezdiffusion.base.result import Result
 from ezdiffusion.data.sample import Sample, beside
 from ezdiffusion.data.trials import Trials, require_trials
 from ezdiffusion.estimation.ez import assumptions
+from ezdiffusion.estimation.ez.advice import ADVICE, BIAS, RISE, SKEW, SPEED, advice_for
 from ezdiffusion.estimation.ez.assumptions import Evidence
+from ezdiffusion.estimation.ez.summaries import ERRORS
 
-SKEW, RISE, SPEED, BIAS = "skew", "skew rise", "error speed", "start bias"
+__all__ = ["ADVICE", "BIAS", "RISE", "SKEW", "SPEED", "Checks", "advice_for", "check"]
+
 LEAST_SKEW = 1.0  # decision times have about 1.9, and varying non-decision time dilutes it
-ADVICE = {
-    SKEW: "RTs are not skewed to the right. Look for a deadline, a tight --max-rt or two kinds "
-    "of response; no diffusion model suits such data.",
-    RISE: "Skew falls where accuracy falls. If the conditions are meant to differ in difficulty "
-    "alone, look for guessing or a deadline in the hard one.",
-    SPEED: "Errors are faster or slower than correct responses, so EZ's drift is too low. "
-    "Confirm the findings with --method regularized or --method full.",
-    BIAS: "Errors are fast for one stimulus and slow for the other, so the start is biased. "
-    "Use --method ez2, or a likelihood method with --upper.",
-}
-Rule = Callable[[float, float], tuple[Mask, Mask]]
+FEW_TRIALS = "too few trials to tell"
+FEW_ERRORS = "too few errors to tell"
+NO_STIMULUS = "needs the stimulus"
+# A criterion takes a significance level, and gives the cells that pass and the cells that fail.
+Criterion = Callable[[float], tuple[Mask, Mask]]
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
 class Checks(Result):
-    """One row for each cell and check, with its verdict before and after Bonferroni's correction."""
+    """What `check` returns. Its table has one row for each cell and check.
 
-    def failures(self) -> str | None:
-        """The checks that fail after correction, in one line."""
-        tally = self.table.group_by("check", maintain_order=True).agg(
-            (pl.col("result_bonferroni") == "fail").sum(), pl.len()
-        )
-        failed = [f"{name} in {n:,} of {of:,} cells" for name, n, of in tally.iter_rows() if n]
+    Its `warnings` name each check that fails after Bonferroni's correction, and say what to do.
+
+    Examples:
+        >>> checks = ezd.check(ezd.read("examples/study", by="condition"))
+        >>> checks.table["check"].unique(maintain_order=True).to_list()
+        ['skew', 'skew rise', 'error speed', 'start bias']
+    """
+
+    def failures(self) -> Message | None:
+        """The checks that fail after Bonferroni's correction, in one line.
+
+        Returns:
+            A message with the number of cells that fail each check, or None if no cell fails any.
+
+        Examples:
+            >>> import numpy as np
+            >>> import polars as pl
+            >>> rt = np.linspace(0.3, 1, 300)
+            >>> symmetric = pl.DataFrame({"rt": rt, "correct": np.arange(300) % 5 > 0})
+            >>> print(ezd.check(ezd.read(symmetric)).failures())
+            EZ's checks fail: skew in 1 of 1 cells. `ezd.check` says what to do.
+        """
+        failed = []
+        for (name,), rows in self.table.group_by("check", maintain_order=True):
+            cells = (rows["result_bonferroni"] == "fail").sum()
+            if cells:
+                failed.append(
+                    Message(
+                        "check_fails",
+                        "{check} in {failed:,} of {cells:,} cells",
+                        check=name,
+                        failed=cells,
+                        cells=rows.height,
+                    )
+                )
         if not failed:
             return None
-        return f"EZ's checks fail: {listing(failed)}. `ezdiffusion check` says what to do."
+        return Message(
+            "checks_fail",
+            "EZ's checks fail: {failed}. {command} says what to do.",
+            failed=failed,
+            command=Command("check"),
+        )
 
 
 def check(trials: Trials, *, alpha: float = 0.05) -> Checks:
-    """Test each cell for right skew, equal speed of errors, and an unbiased start."""
+    """Test EZ's assumptions in each subject and condition.
+
+    There are four checks, each with its own `effect`:
+
+    - "skew": correct RTs are skewed to the right. The effect is their skew.
+    - "skew rise": skew does not fall from a subject's easiest cell to the hardest. The effect is the
+      rise, and stands in the row of the hardest cell.
+    - "error speed": errors are as fast as correct responses. The effect is how many seconds slower
+      they are.
+    - "start bias": errors are not fast for one stimulus and slow for the other. The effect is that
+      interaction in log RT, which is positive for a start near the upper response.
+
+    Args:
+        trials: The result of `read`. The check of the start needs its `stimulus` or `response`.
+        alpha: The significance level.
+
+    Returns:
+        A `Checks`. Its table has `subject` and the conditions; `check`; `effect`; `statistic`, a z
+            score; its two-sided `p` and `p_bonferroni`; and `result` and `result_bonferroni`, which
+            are "pass", "fail", or the reason that there is no verdict. The correction is for the
+            number of cells in which that check was made.
+
+    Raises:
+        InputError: If `trials` is not the result of `read`, or `alpha` is not between 0 and 1.
+
+    Examples:
+        >>> checks = ezd.check(ezd.read("examples/study", by="condition"))
+        >>> checks.table.filter(check="skew", result="fail").height
+        0
+    """
     require_trials(trials)
     require_fraction(Option("alpha"), alpha)
     sample = trials.sample
-    tables = [
-        _skew(sample, alpha),
-        _rise(sample, alpha),
-        _speed(sample, alpha),
-        _bias(sample, alpha),
-    ]
-    table = pl.concat(tables)
-    notes, warnings = [], []
+    table = pl.concat([test(sample, alpha) for test in (_skew, _rise, _speed, _bias)])
+    notes = []
+    warnings = []
     for (name,), rows in table.group_by("check", maintain_order=True):
-        raw, corrected = ((rows[x] == "fail").sum() for x in ("result", "result_bonferroni"))
         tested = rows["statistic"].count()
-        line = (
-            f"{name}: {raw:,} of {tested:,} tested fail at α = {alpha:g}, {corrected:,} after "
-            "correction."
+        corrected = (rows["result_bonferroni"] == "fail").sum()
+        tally = Message(
+            "check_tally",
+            "{check}: {failed:,} of {tested:,} tested fail at α = {alpha:g}, {corrected:,} after "
+            "correction.",
+            check=name,
+            failed=(rows["result"] == "fail").sum(),
+            tested=tested,
+            alpha=alpha,
+            corrected=corrected,
         )
         if corrected:
-            warnings.append(f"{line} {ADVICE[name]}")
+            advice = ADVICE[name]
+            warnings.append(Message(advice.code, "{tally} {advice}", tally=tally, advice=advice))
         elif tested:
-            notes.append(line)
+            notes.append(tally)
     if sample.stimulus is None:
-        notes.append(f"{BIAS}: not tested. Add --stimulus or --response to test it.")
+        notes.append(
+            Message(
+                "bias_untested",
+                "{check}: not tested. Add {--stimulus} or {--response} to test it.",
+                check=BIAS,
+            )
+        )
     return Checks(table=table, notes=tuple(notes), warnings=tuple(warnings), inputs=trials.inputs)
+
+
+def _critical(tail: float) -> float:
+    """The z score that has this probability above it."""
+    return -NormalDist().inv_cdf(tail)
 
 
 def _skew(sample: Sample, alpha: float) -> pl.DataFrame:
@@ -81,51 +154,61 @@ def _skew(sample: Sample, alpha: float) -> pl.DataFrame:
 
     # Here it is a significant result that passes. Failing takes evidence against even a
     # modest skew, or every small cell would fail.
-    def rule(one_sided: float, _: float) -> tuple[Mask, Mask]:
-        shown = evidence.z > NormalDist().inv_cdf(1 - alpha / 2)
-        return shown, ~shown & (evidence.effect + one_sided * error < LEAST_SKEW)
+    def criterion(level: float) -> tuple[Mask, Mask]:
+        is_skewed = evidence.z > _critical(alpha / 2)
+        highest_plausible = evidence.effect + _critical(level) * error
+        return is_skewed, ~is_skewed & (highest_plausible < LEAST_SKEW)
 
-    return _rows(sample.cells, SKEW, evidence, alpha, rule, "too few trials to tell")
+    return _rows(sample.cells, SKEW, evidence, alpha, criterion, undecided=FEW_TRIALS)
 
 
 def _rise(sample: Sample, alpha: float) -> pl.DataFrame:
     cells, evidence = assumptions.skew_rise(sample)
-    z = evidence.z
-    return _rows(sample.cells[cells], RISE, evidence, alpha, lambda _, x: (z >= -x, z < -x), "")
+
+    def criterion(level: float) -> tuple[Mask, Mask]:
+        lowest = -_critical(level / 2)
+        return evidence.z >= lowest, evidence.z < lowest
+
+    return _rows(sample.cells[cells], RISE, evidence, alpha, criterion, undecided=FEW_TRIALS)
 
 
 def _speed(sample: Sample, alpha: float) -> pl.DataFrame:
     evidence = assumptions.error_speed(sample)
-    z = np.abs(evidence.z)
-    unknown = np.where(sample.summary.n[:, 0] < assumptions.SPEED_ERRORS, "errors", "trials")
-    reason = np.char.mod("too few %s to tell", unknown)
-    return _rows(sample.cells, SPEED, evidence, alpha, lambda _, x: (z <= x, z > x), reason)
+
+    def criterion(level: float) -> tuple[Mask, Mask]:
+        highest = _critical(level / 2)
+        return np.abs(evidence.z) <= highest, np.abs(evidence.z) > highest
+
+    has_few_errors = sample.summary.n[:, ERRORS] < assumptions.SPEED_ERRORS
+    undecided = np.where(has_few_errors, FEW_ERRORS, FEW_TRIALS)
+    return _rows(sample.cells, SPEED, evidence, alpha, criterion, undecided)
 
 
 def _bias(sample: Sample, alpha: float) -> pl.DataFrame:
-    nothing = np.full(len(sample), np.nan)
-    evidence, product = Evidence(nothing, nothing), nothing
-    reason = "needs --stimulus"
-    if sample.stimulus is not None:
-        # Where the stimulus is a condition, the two halves of the test lie in different cells.
-        group = sample.group_cells(
-            [x for x in sample.cells.columns if not sample.tells_stimulus(x)]
-        )
-        first = np.unique(group, return_index=True)[1]
-        joined = (
-            sample
-            if len(first) == len(sample)
-            else sample.regroup(group[sample.cell], sample.cells[first])
-        )
-        evidence, product = assumptions.start_bias(joined)
-        evidence, product = Evidence(*(x[group] for x in evidence)), product[group]
-        reason = "too few errors to tell"
+    if sample.stimulus is None:
+        unknown = np.full(len(sample), np.nan)
+        evidence = Evidence(effect=unknown, z=unknown)
+        is_crossover = np.zeros(len(sample), bool)
+        undecided = NO_STIMULUS
+    else:
+        evidence, is_crossover = _bias_across_stimuli(sample)
+        undecided = FEW_ERRORS
 
-    def rule(_: float, two_sided: float) -> tuple[Mask, Mask]:
-        crossover = (np.abs(evidence.z) > two_sided) & (product < 0)
-        return np.isfinite(evidence.z) & ~crossover, crossover
+    def criterion(level: float) -> tuple[Mask, Mask]:
+        is_biased = (np.abs(evidence.z) > _critical(level / 2)) & is_crossover
+        return np.isfinite(evidence.z) & ~is_biased, is_biased
 
-    return _rows(sample.cells, BIAS, evidence, alpha, rule, reason)
+    return _rows(sample.cells, BIAS, evidence, alpha, criterion, undecided)
+
+
+def _bias_across_stimuli(sample: Sample) -> tuple[Evidence, Mask]:
+    """The test needs both stimuli, so cells that differ only in theirs share one result."""
+    joint = sample.group_cells([x for x in sample.cells.columns if not sample.tells_stimulus(x)])
+    _, first = np.unique(joint, return_index=True)
+    if len(first) < len(sample):
+        sample = sample.regroup(joint[sample.cell], sample.cells[first])
+    evidence, is_crossover = assumptions.start_bias(sample)
+    return Evidence(evidence.effect[joint], evidence.z[joint]), is_crossover[joint]
 
 
 def _rows(
@@ -133,21 +216,24 @@ def _rows(
     name: str,
     evidence: Evidence,
     alpha: float,
-    rule: Rule,
-    unknown: str | Array,
+    criterion: Criterion,
+    undecided: str | Array,
 ) -> pl.DataFrame:
-    """`rule` takes one- and two-sided critical values, and says which cells pass and which fail."""
+    """One check's part of the table. A cell that neither passes nor fails gets `undecided`."""
     tests = max(int(np.isfinite(evidence.z).sum()), 1)
-    p: Floats = np.array([math.erfc(abs(z) / math.sqrt(2)) for z in evidence.z.tolist()])
+    p = np.array([math.erfc(abs(z) / math.sqrt(2)) for z in evidence.z.tolist()])
 
     def verdicts(level: float) -> pl.Series:
-        passed, failed = rule(*(-NormalDist().inv_cdf(level / sides) for sides in (1, 2)))
-        return pl.Series(
-            np.where(passed, "pass", np.where(failed, "fail", unknown)), dtype=pl.String
-        )
+        passed, failed = criterion(level)
+        return pl.Series(np.select([passed, failed], ["pass", "fail"], undecided), dtype=pl.String)
 
-    columns = {"check": name, "effect": evidence.effect, "statistic": evidence.z, "p": p}
-    columns |= {"p_bonferroni": np.minimum(p * tests, 1)}
-    return beside(
-        cells, columns | {"result": verdicts(alpha), "result_bonferroni": verdicts(alpha / tests)}
-    )
+    columns = {
+        "check": name,
+        "effect": evidence.effect,
+        "statistic": evidence.z,
+        "p": p,
+        "p_bonferroni": np.minimum(p * tests, 1),
+        "result": verdicts(alpha),
+        "result_bonferroni": verdicts(alpha / tests),
+    }
+    return beside(cells, columns)

@@ -22,6 +22,8 @@ from ezdiffusion.models.parameters import Table
 
 
 class _FromSummaries(Estimator):
+    """What the two methods share. Their equations are those of the diffusion model alone."""
+
     uses_each_trial = False
     advice: ClassVar[Mapping[Flag, Message]] = {
         flags.PERFECT: Message("half_an_error", "EZ counts half an error"),
@@ -36,7 +38,7 @@ class _FromSummaries(Estimator):
 
 
 class PlainEZ(_FromSummaries):
-    """In closed form; or, with parameters that are tied or fixed, by weighted least squares."""
+    """EZ in closed form or, if parameters are tied or fixed, by weighted least squares."""
 
     name = "ez"
     needs_checks = True
@@ -68,7 +70,8 @@ class PlainEZ(_FromSummaries):
         """The χ² of each cell's summaries."""
         parameters = np.stack([estimates.values[name][source] for name in EZ_PARAMETERS], axis=-1)
         targets = least_squares.Targets.of(summarise(sample, spec.pool_errors))
-        return np.asarray((targets.residuals(parameters)[0] ** 2).sum(axis=-1))
+        residuals, _ = targets.residuals(parameters)
+        return np.asarray((residuals**2).sum(axis=-1))
 
 
 class BiasedEZ(_FromSummaries):

@@ -2,16 +2,19 @@
 
 The summaries are logit accuracy, RT mean and log RT variance. Their weights are the inverse of
 their exact covariance at the cell's own EZ estimates, so all models of a data set share them.
+`design.blocks` explains the words block, pattern, group and slot.
 """
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from ezdiffusion.base.arrays import Floats, Ints, Mask
 from ezdiffusion.data.sample import Sample
-from ezdiffusion.design.blocks import Pattern, separate_cells, tied_cells
-from ezdiffusion.design.grouping import Rows
+from ezdiffusion.design.blocks import Design, Pattern, separate_cells
+from ezdiffusion.design.grouping import WeightedSums
+from ezdiffusion.design.tying import tied_cells
 from ezdiffusion.engine.wiener import equations
 from ezdiffusion.engine.wiener.moments import cumulants, logit, summary_covariance
 from ezdiffusion.estimation import flags
@@ -22,134 +25,181 @@ from ezdiffusion.estimation.ez.summaries import EZ_PARAMETERS, Summaries
 from ezdiffusion.models.ddm import Diffusion
 
 MOST_STEPS = 200
-CLOSE_ENOUGH = 1e-10  # the fall in χ² that a further step promises
+CLOSE_ENOUGH = 1e-10  # a search stops once a further step would lower χ² by less than this share
+MISFIT_ALPHA = 0.05
 
 
 @dataclass(frozen=True)
 class Targets:
-    """For each cell; the last axes are summaries or parameters.
+    """What each cell's parameters are fitted to. The last axes are summaries or parameters.
 
     Attributes:
-        own: Its plain EZ estimates.
-        whitener: Makes its residuals independent, with variance 1.
+        observed: Its summaries.
+        plain_ez: Its own EZ estimates.
+        whitener: The matrix that makes its residuals independent, with variance 1.
+        is_perfect: Whether it has no errors.
     """
 
     observed: Floats
-    own: Floats
+    plain_ez: Floats
     whitener: Floats
-    perfect: Mask
+    is_perfect: Mask
 
     @classmethod
     def of(cls, summaries: Summaries) -> "Targets":
-        accuracy, mean, variance, trials, timed = summaries
         with np.errstate(invalid="ignore", divide="ignore"):
-            p, variance = (
-                equations.off_the_edge(accuracy, trials),
-                np.where(variance > 0, variance, np.nan),
+            accuracy = summaries.usable_accuracy
+            variance = summaries.usable_variance
+            drift, boundary, nondecision = equations.inverse(accuracy, summaries.mean, variance)
+            covariance = summary_covariance(
+                accuracy, cumulants(drift, boundary), summaries.trials, summaries.timed
             )
-            own = np.stack(equations.inverse(p, mean, variance), axis=-1)
-            covariance = summary_covariance(p, cumulants(own[:, 0], own[:, 1]), trials, timed)
-            observed = np.stack([logit(p), mean, np.log(variance)], axis=-1)
-        covariance[np.isnan(own[:, 0])] = np.eye(3)
-        return cls(observed, own, np.linalg.inv(np.linalg.cholesky(covariance)), accuracy == 1)
+            observed = np.stack([logit(accuracy), summaries.mean, np.log(variance)], axis=-1)
+        # A cell with no estimate is not fitted, but its matrix must not stop the others' inversion.
+        covariance[np.isnan(drift)] = np.eye(len(EZ_PARAMETERS))
+        return cls(
+            observed=observed,
+            plain_ez=np.stack([drift, boundary, nondecision], axis=-1),
+            whitener=np.linalg.inv(np.linalg.cholesky(covariance)),
+            is_perfect=summaries.accuracy == 1,
+        )
 
     def at(self, cells: Ints) -> "Targets":
+        """Those of some cells, in the shape of `cells`."""
         return Targets(
-            self.observed[cells], self.own[cells], self.whitener[cells], self.perfect[cells]
+            self.observed[cells], self.plain_ez[cells], self.whitener[cells], self.is_perfect[cells]
         )
 
     def residuals(self, parameters: Floats) -> tuple[Floats, Floats]:
         """Whitened residuals, and the derivatives of the whitened predictions."""
-        v, a, t = np.moveaxis(parameters, -1, 0)
-        a = np.where(a > 0, a, np.nan)
-        k1, k2, k3 = cumulants(v, a, orders=3)
-        residuals = self.observed - np.stack([v * a, t + k1, np.log(k2)], axis=-1)
-        # No errors speak for an accuracy at least as high as the corrected one, not against a higher.
-        tells = ~(self.perfect & (residuals[..., 0] < -1e-6))
-        residuals[..., 0] *= tells
+        drift, boundary, nondecision = np.moveaxis(parameters, -1, 0)
+        boundary = np.where(boundary > 0, boundary, np.nan)
+        mean, variance, third = cumulants(drift, boundary, orders=3)
+        log_odds, rt_mean, log_variance = np.moveaxis(self.observed, -1, 0)
+        of_accuracy = log_odds - drift * boundary
+        # A cell with no errors is no evidence against an accuracy above its corrected one.
+        weight = np.where(self.is_perfect & (of_accuracy < -1e-6), 0.0, 1.0)
+        residuals = np.stack(
+            [of_accuracy * weight, rt_mean - (nondecision + mean), log_variance - np.log(variance)],
+            axis=-1,
+        )
+        # Each row has one summary's derivatives by drift, boundary and non-decision time.
+        zero = np.zeros_like(drift)
         rows = [
-            [a * tells, v * tells, 0 * v],
-            [-v * k2, (2 * k1 - v * v * k2) / a, 0 * v + 1],
-            [-v * k3 / k2, (4 - v * v * k3 / k2) / a, 0 * v],
+            [boundary * weight, drift * weight, zero],
+            [-drift * variance, (2 * mean - drift**2 * variance) / boundary, np.ones_like(drift)],
+            [-drift * third / variance, (4 - drift**2 * third / variance) / boundary, zero],
         ]
         jacobian = np.moveaxis(np.array(rows), (0, 1), (-2, -1))
         return (self.whitener @ residuals[..., None])[..., 0], self.whitener @ jacobian
 
 
+class _Point(NamedTuple):
+    """Where the search of each block stands.
+
+    Attributes:
+        coefficients: Blocks by coefficients.
+        chi2: Each of a block's cells' χ².
+        information: Each of its groups' share of the left side of the normal equations.
+        score: Each group's share of the right side.
+    """
+
+    coefficients: Floats
+    chi2: Floats
+    information: Floats
+    score: Floats
+
+
 def estimate(sample: Sample, summaries: Summaries, spec: Spec) -> Estimates:
+    """Each cell's estimates under the ties and fixed values, with each block's test of fit."""
     free = free_parameters(EZ_PARAMETERS, spec.fixed)
     targets = Targets.of(summaries)
-    usable = np.isfinite(targets.own[:, 0])
-    if spec.tied:
-        rules = {name: spec.rules.get(name, sample.conditions) for name in free}
-        design = tied_cells(sample, spec.table, rules, usable)
-    else:
-        design = separate_cells(sample, spec.table, free, usable)
+    has_estimate = np.asarray(np.isfinite(targets.plain_ez).all(axis=-1))
+    design = _design(sample, spec, free, usable=has_estimate)
     fixed = np.array([spec.fixed.get(name, 0.0) for name in EZ_PARAMETERS])
     collector = Collector(sample, spec.table, free)
-    cell_chi2, block_chi2, df = np.full((3, len(sample)), np.nan)
+    cell_chi2 = np.full(len(sample), np.nan)
+    block_chi2 = np.full(len(sample), np.nan)
+    df = np.full(len(sample), np.nan)
     for pattern in design.patterns:
-        cells = pattern.units
-        x, squares, information, converged = _minimise(
-            pattern, targets.at(cells), fixed, summaries.timed[cells]
-        )
-        covariance = pattern.grouping.covariance(information) if spec.intervals else None
-        rows = Rows(pattern.grouping, pattern.matrix)
-        collector.add(pattern, cells, rows, x, covariance, converged)
-        cell_chi2[cells] = squares
-        block_chi2[cells] = squares.sum(axis=1)[:, None]
+        cells = pattern.units  # no predictor varies within a cell here, so each unit is a cell
+        best, converged = _minimise(pattern, targets.at(cells), fixed, summaries.timed[cells])
+        covariance = pattern.grouping.covariance(best.information) if spec.intervals else None
+        rows = WeightedSums(pattern.grouping, pattern.matrix)
+        collector.add(pattern, cells, rows, best.coefficients, covariance, converged)
+        cell_chi2[cells] = best.chi2
+        block_chi2[cells] = best.chi2.sum(axis=1, keepdims=True)
         df[cells] = len(EZ_PARAMETERS) * cells.shape[1] - pattern.size
     values = collector.values(spec.fixed)
-    raised = {
-        flags.TOO_FEW: summaries.timed < flags.FEW_TIMED,
-        flags.NO_VARIANCE: summaries.variance == 0,
-        flags.NEGATIVE: values["nondecision"] < 0,
-        flags.UNCONVERGED: ~collector.converged,
-    }
+    raised = summaries.flags_with(values["nondecision"])
+    raised[flags.UNCONVERGED] = ~collector.converged
     statistics = collector.information_criteria(cell_chi2)
     if spec.intervals:
         from scipy.special import chdtrc  # only now, since SciPy is slow to import
 
         p = chdtrc(np.where(df > 0, df, np.nan), block_chi2)
         statistics = {"fit_chi2": block_chi2, "fit_df": df, "fit_p": p} | statistics
-        raised[flags.MISFIT] = p < 0.05
+        raised[flags.MISFIT] = p < MISFIT_ALPHA
     return Estimates(
         spec.table, values, collector.intervals(), raised, statistics, collector.coefficients()
     )
 
 
+def _design(sample: Sample, spec: Spec, free: list[str], usable: Mask) -> Design:
+    """A parameter without a formula has a value of its own in each cell."""
+    if not spec.tied:
+        return separate_cells(sample, spec.table, free, usable)
+    rules = {name: spec.rules.get(name, sample.conditions) for name in free}
+    return tied_cells(sample, spec.table, rules, usable)
+
+
 def _minimise(
     pattern: Pattern, targets: Targets, fixed: Floats, sizes: Floats
-) -> tuple[Floats, Floats, Floats, Mask]:
-    """Gauss-Newton on all blocks at once: coefficients, each cell's χ², information, convergence."""
-    grouping, slots = pattern.grouping, pattern.matrix.shape[1]
-    parameters = np.array([Diffusion.table.index(name) for name in EZ_PARAMETERS])
-    spread = pattern.matrix[:, None, :] * (pattern.slot_parameter == parameters[:, None])
-    owned = pattern.parameter_index[:, None] == parameters
-
-    def measure(blocks: Ints, x: Floats) -> tuple[Floats, Floats, Floats]:
-        values = fixed + grouping.times(pattern.matrix, x[..., None] * owned)
-        residuals, jacobian = targets.at(blocks).residuals(values)
-        design = grouping.by_group(jacobian @ spread).reshape(len(x), grouping.count, -1, slots)
-        misses = grouping.by_group(residuals).reshape(len(x), grouping.count, -1, 1)
-        return (residuals**2).sum(axis=-1), design.mT @ design, design.mT @ misses
-
-    x = pattern.project(targets.own[:, None], sizes)[:, 0]
-    blocks, lengths = np.arange(len(x)), np.ones(len(x))
-    squares, information, pull = measure(blocks, x)
-    done = np.zeros(len(x), bool)
+) -> tuple[_Point, Mask]:
+    """Gauss-Newton on all blocks at once. Gives where each ended, and whether it converged."""
+    grouping = pattern.grouping
+    only_start = pattern.project(targets.plain_ez[:, None], sizes)[:, 0]
+    best = _evaluate(pattern, targets, fixed, only_start)
+    searching = np.arange(len(sizes))  # the blocks that have not finished
+    step_length = np.ones(len(sizes))
+    converged = np.zeros(len(sizes), bool)
+    identity = np.eye(pattern.matrix.shape[1])
     for _ in range(MOST_STEPS):
-        ridge = information[blocks] * (1 + 1e-12 * np.eye(slots)) + 1e-200 * np.eye(slots)
-        step = grouping.solve(ridge, pull[blocks])
-        gain = (step * grouping.total(pull[blocks])).sum(axis=(1, 2))
-        done[blocks] = gain * lengths[blocks] < CLOSE_ENOUGH * (1 + squares[blocks].sum(axis=1))
-        going = ~done[blocks] & np.isfinite(gain)
-        if not len(blocks := blocks[going]):
+        # A tiny ridge keeps the equations solvable if the data say nothing of a coefficient.
+        information = best.information[searching] * (1 + 1e-12 * identity) + 1e-200 * identity
+        step = grouping.solve(information, best.score[searching])[..., 0]
+        gain = (step * grouping.total(best.score[searching])[..., 0]).sum(axis=1)
+        negligible = CLOSE_ENOUGH * (1 + best.chi2[searching].sum(axis=1))
+        converged[searching] = gain * step_length[searching] < negligible
+        goes_on = ~converged[searching] & np.isfinite(gain)
+        searching = searching[goes_on]
+        if not len(searching):
             break
-        trial = x[blocks] + lengths[blocks, None] * step[going, :, 0]
-        found = measure(blocks, trial)
-        better = found[0].sum(axis=1) < squares[blocks].sum(axis=1)
-        for kept, new in zip((x, squares, information, pull), (trial, *found), strict=True):
-            kept[blocks[better]] = new[better]
-        lengths[blocks] = np.where(better, np.minimum(2 * lengths[blocks], 1), lengths[blocks] / 3)
-    return x, squares, information, done
+        length = step_length[searching]
+        coefficients = best.coefficients[searching] + length[:, None] * step[goes_on]
+        candidate = _evaluate(pattern, targets.at(searching), fixed, coefficients)
+        is_better = candidate.chi2.sum(axis=1) < best.chi2[searching].sum(axis=1)
+        for old, new in zip(best, candidate, strict=True):
+            old[searching[is_better]] = new[is_better]
+        step_length[searching] = np.where(is_better, np.minimum(2 * length, 1), length / 3)
+    return best, converged
+
+
+def _evaluate(pattern: Pattern, targets: Targets, fixed: Floats, coefficients: Floats) -> _Point:
+    """The χ² of some blocks at their `coefficients`, and the normal equations for the next step."""
+    grouping = pattern.grouping
+    parameters = np.array([Diffusion.table.index(name) for name in EZ_PARAMETERS])
+    by_parameter = coefficients[..., None] * (pattern.parameter_index[:, None] == parameters)
+    residuals, jacobian = targets.residuals(fixed + grouping.times(pattern.matrix, by_parameter))
+    # These are the derivatives of each cell's parameters by the slots.
+    slopes = pattern.matrix[:, None, :] * (pattern.slot_parameter == parameters[:, None])
+    # Within each group, all the summaries of all its cells become the rows of one regression.
+    shape = (len(coefficients), grouping.count, -1)
+    predictors = grouping.by_group(jacobian @ slopes).reshape(*shape, pattern.matrix.shape[1])
+    outcome = grouping.by_group(residuals).reshape(*shape, 1)
+    return _Point(
+        coefficients=coefficients,
+        chi2=(residuals**2).sum(axis=-1),
+        information=predictors.mT @ predictors,
+        score=predictors.mT @ outcome,
+    )

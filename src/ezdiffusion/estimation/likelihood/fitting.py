@@ -7,9 +7,10 @@ import numpy as np
 from ezdiffusion.base.arrays import Floats, Mask
 from ezdiffusion.data.sample import Sample
 from ezdiffusion.design import coding
-from ezdiffusion.design.blocks import Design, separate_cells, tied_cells
+from ezdiffusion.design.blocks import Design, separate_cells
 from ezdiffusion.design.formulas import Formula, Rule
-from ezdiffusion.design.grouping import Covariance, Rows
+from ezdiffusion.design.grouping import Covariance, WeightedSums
+from ezdiffusion.design.tying import tied_cells
 from ezdiffusion.estimation import flags
 from ezdiffusion.estimation.collecting import Collector, free_parameters
 from ezdiffusion.estimation.estimates import Estimates
@@ -115,7 +116,7 @@ def _covariance(batch: Batch, is_penalised: bool) -> Covariance:
     return covariance.widened(3 * limits.precision)
 
 
-def _at_bound(batch: Batch, rows: Rows, table: Table) -> Mask:
+def _at_bound(batch: Batch, rows: WeightedSums, table: Table) -> Mask:
     """Blocks by cells: whether a coefficient of the cell ended at a bound that it should not reach.
 
     A variability of zero is an ordinary result, and the share of guesses has a flag of its own.

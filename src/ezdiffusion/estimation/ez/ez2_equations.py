@@ -1,0 +1,212 @@
+"""The equations of EZ with a biased start, where each stimulus has its own drift and non-decision time.
+
+Each of two cells gives accuracy, RT mean and RT variance. For any start, a cell's accuracy fixes its
+*strength*, which is drift × boundary, and then its variance fixes the boundary. The solution is the
+start at which the two cells give the same boundary.
+
+Arrays have the stimulus (lower, upper) on their first axis, if they differ by it, and the pair of
+cells on their last. A stimulus's drift and its *own start* are measured toward its correct response.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from ezdiffusion.base.arrays import Array, Floats, Ints
+from ezdiffusion.engine.wiener.moments import (
+    cumulants,
+    expit,
+    logit,
+    summary_covariance,
+    upper_logit,
+)
+from ezdiffusion.estimation.ez.summaries import Summaries
+
+GRID = np.linspace(0.02, 0.98, 25)  # a solution is sought between neighbours among these starts
+CENTRAL_GRID = GRID[np.abs(GRID - 0.5) < 0.18]
+TOLERANCES = {"xatol": 1e-12, "xrtol": 1e-12, "fatol": 1e-12}
+MARGIN = 1e-3  # widens a bracket, whose two ends would meet at an unbiased start
+NUDGE = 1e-5  # the step of numerical derivatives
+ACCURACY, MEAN, VARIANCE = range(3)  # the order of a cell's summaries in their covariance
+UNKNOWNS = 6  # two drifts, a boundary, two non-decision times and a start; as many as summaries
+
+
+class Solution(NamedTuple):
+    """The parameters of each pair of cells. Drift and non-decision time differ by stimulus."""
+
+    drift: Floats
+    boundary: Floats
+    nondecision: Floats
+    start: Floats
+
+    @classmethod
+    def from_rows(cls, rows: Floats) -> "Solution":
+        """The reverse of `np.vstack(solution)`."""
+        lower_drift, upper_drift, boundary, lower_time, upper_time, start = rows
+        return cls(
+            drift=np.array([lower_drift, upper_drift]),
+            boundary=boundary,
+            nondecision=np.array([lower_time, upper_time]),
+            start=start,
+        )
+
+
+def solve(summaries: Summaries, pooled: bool = False) -> Solution:
+    """The parameters that give these summaries exactly; NaN for a pair that has no solution."""
+    log_odds = logit(summaries.usable_accuracy)
+    log_variance = np.log(summaries.usable_variance)
+
+    def implied(start: Floats, pair: Ints) -> tuple[Floats, Floats, Floats]:
+        """At a start: each cell's strength, its log boundary, and its mean at a boundary of 1."""
+        own_start = _own_starts(start)
+        strength = _strength(log_odds[:, pair], own_start)
+        mean, variance = _mean_and_variance(strength, own_start, pooled)
+        # The variance grows with the fourth power of the boundary.
+        return strength, (log_variance[:, pair] - np.log(variance)) / 4, mean
+
+    def disagreement(start: Floats, pair: Ints) -> Floats:
+        _, (if_lower, if_upper), _ = implied(start, pair)
+        return np.asarray(if_lower - if_upper)
+
+    pair = np.arange(log_odds.shape[-1])
+    bracket = _least_biased_bracket(disagreement, pair)
+    start = _root(disagreement, bracket, pair)
+    strength, log_boundary, mean = implied(start, pair)
+    boundary = np.exp(log_boundary.mean(axis=0))
+    return Solution(strength / boundary, boundary, summaries.mean - mean * boundary**2, start)
+
+
+def standard_errors(solution: Solution, summaries: Summaries, pooled: bool) -> Solution:
+    """The standard error of each parameter, by the delta method."""
+    rows = np.vstack(solution)
+    slopes = []
+    for nudge in NUDGE * np.eye(UNKNOWNS)[..., None]:
+        above = _predicted(Solution.from_rows(rows + nudge), pooled)
+        below = _predicted(Solution.from_rows(rows - nudge), pooled)
+        slopes.append((above - below) / (2 * NUDGE))
+    jacobian = np.stack(slopes, axis=-1)
+    # One matrix that cannot be inverted would stop all the others.
+    is_invertible = np.abs(np.linalg.det(jacobian)) > 0
+    inverse = np.full_like(jacobian, np.nan)
+    inverse[is_invertible] = np.linalg.inv(jacobian[is_invertible])
+
+    # The two cells have different trials, so their summaries are independent.
+    covariance = np.zeros_like(jacobian)
+    lower, upper = np.split(np.arange(UNKNOWNS), 2)
+    of_lower, of_upper = _cell_covariance(solution, summaries, pooled)
+    covariance[:, lower[:, None], lower] = of_lower
+    covariance[:, upper[:, None], upper] = of_upper
+    return Solution.from_rows(np.sqrt(((inverse @ covariance) * inverse).sum(axis=-1)).T)
+
+
+def _root(function: Callable[..., Floats], bracket: tuple[Floats, Floats], *args: Array) -> Floats:
+    """For each entry, where `function(x, *args)` is zero within its bracket; otherwise NaN."""
+    # Imported only now, since SciPy is slow to import and plain EZ does without it.
+    from scipy.optimize.elementwise import find_root
+
+    found = find_root(function, bracket, args=args, tolerances=TOLERANCES)
+    return np.where(found.success, found.x, np.nan)
+
+
+def _least_biased_bracket(
+    disagreement: Callable[[Floats, Ints], Floats], pairs: Ints
+) -> tuple[Floats, Floats]:
+    """Of the grid's steps over which a pair's disagreement changes sign, the one nearest to 0.5."""
+    lower = np.full(len(pairs), np.nan)
+    upper = np.full(len(pairs), np.nan)
+    # Most starts are near 0.5, so the whole grid is needed for only a few pairs.
+    for grid in (CENTRAL_GRID, GRID):
+        lacking = pairs[np.isnan(lower)]
+        if not len(lacking):
+            break
+        on_grid = disagreement(grid[:, None], lacking[None])
+        changes_sign = on_grid[:-1] * on_grid[1:] <= 0
+        bias = np.abs((grid[:-1] + grid[1:]) / 2 - 0.5)
+        step = np.where(changes_sign, bias[:, None], np.inf).argmin(axis=0)
+        is_found = changes_sign.any(axis=0)
+        lower[lacking[is_found]] = grid[step[is_found]]
+        upper[lacking[is_found]] = grid[step[is_found] + 1]
+    return lower, upper
+
+
+def _own_starts(start: Floats) -> Floats:
+    return np.array([1 - start, start])
+
+
+def _strength(log_odds: Floats, own_start: Floats) -> Floats:
+    """The drift × boundary that gives these log odds of a correct response."""
+
+    def excess(strength: Floats, log_odds: Floats, own_start: Floats) -> Floats:
+        return upper_logit(strength, boundary=1, start=own_start) - log_odds
+
+    # With no drift, the log odds are those of the start. From there they rise with the strength at
+    # a slope of 1, which gradually becomes twice the start's distance from the other boundary.
+    rise = log_odds - logit(own_start)
+    last_slope = 2 * np.where(rise > 0, own_start, 1 - own_start)
+    lowest = np.minimum(rise, rise / last_slope) - MARGIN
+    highest = np.maximum(rise, rise / last_slope) + MARGIN
+    return _root(excess, (lowest, highest), log_odds, own_start)
+
+
+def _both_responses(strength: Floats, own_start: Floats, orders: int) -> tuple[Floats, Floats]:
+    """The probabilities of a correct response and of an error, and their times' cumulants.
+
+    The cumulants are at a boundary of 1, and have the response on their second axis.
+    """
+    accuracy = expit(upper_logit(strength, boundary=1, start=own_start))
+    of_correct = cumulants(strength, boundary=1, start=own_start, orders=orders)
+    of_errors = cumulants(strength, boundary=1, start=1 - own_start, orders=orders)
+    return np.array([accuracy, 1 - accuracy]), np.stack([of_correct, of_errors], axis=1)
+
+
+def _mean_and_variance(strength: Floats, own_start: Floats, pooled: bool) -> Floats:
+    """Those of decision time at a boundary of 1: of correct responses or, if `pooled`, of all."""
+    if not pooled:
+        return cumulants(strength, boundary=1, start=own_start, orders=2)
+    shares, (means, variances) = _both_responses(strength, own_start, orders=2)
+    mean = (shares * means).sum(axis=0)
+    return np.array([mean, (shares * (variances + (means - mean) ** 2)).sum(axis=0)])
+
+
+def _predicted(solution: Solution, pooled: bool) -> Floats:
+    """Pairs by summaries: logit accuracy, RT mean and log RT variance of one cell, then the other."""
+    drift, boundary, nondecision, start = solution
+    own_start = _own_starts(start)
+    mean, variance = _mean_and_variance(drift * boundary, own_start, pooled)
+    summaries = [
+        upper_logit(drift, boundary, own_start),
+        nondecision + mean * boundary**2,
+        np.log(variance * boundary**4),
+    ]
+    return np.hstack(list(np.stack(summaries, axis=-1)))
+
+
+def _cell_covariance(solution: Solution, summaries: Summaries, pooled: bool) -> Floats:
+    """The sampling covariance (last two axes) of each cell's three summaries."""
+    own_start = _own_starts(solution.start)
+    accuracy = summaries.usable_accuracy
+    if not pooled:
+        of_correct = cumulants(solution.drift, solution.boundary, own_start)
+        return summary_covariance(accuracy, of_correct, summaries.trials, summaries.timed)
+
+    # Pooled RTs are a mixture, whose moments are the weighted ones of each response about its mean.
+    shares, at_unit_boundary = _both_responses(
+        solution.drift * solution.boundary, own_start, orders=4
+    )
+    k1, k2, k3, k4 = (
+        kappa * solution.boundary ** (2 * order) for order, kappa in enumerate(at_unit_boundary, 1)
+    )
+    mean = (shares * k1).sum(axis=0)
+    offset = k1 - mean
+    squares = k2 + offset**2
+    cubes = k3 + 3 * k2 * offset + offset**3
+    fourths = k4 + 3 * k2**2 + 4 * k3 * offset + 6 * k2 * offset**2 + offset**4
+    variance, third, fourth = (shares * np.array([squares, cubes, fourths])).sum(axis=1)
+    of_all = np.array([mean, variance, third, fourth - 3 * variance**2])
+    covariance = summary_covariance(accuracy, of_all, summaries.trials, summaries.timed)
+    # If errors differ from correct responses, a sample's accuracy also moves its pooled RTs.
+    for summary, (if_correct, if_error) in {MEAN: k1, VARIANCE: squares / variance}.items():
+        covariance[..., ACCURACY, summary] = (if_correct - if_error) / summaries.trials
+        covariance[..., summary, ACCURACY] = covariance[..., ACCURACY, summary]
+    return covariance
