@@ -40,7 +40,8 @@ def to_arguments(
 ) -> dict[str, Any]:
     """From the numbers of PyDDM's classes to the arguments of `gddm`."""
     arguments = dict(numbers)
-    start_half_width, time_half_width = arguments.pop("sz"), arguments.pop("halfwidth")
+    start_half_width = arguments.pop("sz")
+    time_half_width = arguments.pop("halfwidth")
     arguments["nondecision"] = arguments.pop("nondectime")
     if np.any(start_half_width):
         centre = numbers["starting_position"] * numbers["bound"]
@@ -62,18 +63,23 @@ def from_arguments(arguments: Mapping[str, Any]) -> tuple[dict[str, Any], Any]:
         mean, half_width = _unpack("nondecision", numbers["nondectime"], uniform_nondecision)
         numbers["nondectime"] = mean
         _add(numbers, "halfwidth", half_width, "a function for nondecision")
-    if callable(start := numbers.get("starting_position")) and "bound" in numbers:
+    start = numbers.get("starting_position")
+    if callable(start) and "bound" in numbers:
         centre, half_width = _unpack("starting_position", start, uniform_start)
         numbers["starting_position"] = centre / numbers["bound"]
         _add(numbers, "sz", half_width, "a function for starting_position")
-    if (guesses := numbers.pop("mixture_distribution", None)) is None:
+    guesses = numbers.pop("mixture_distribution", None)
+    if guesses is None:
         return numbers, None
     return numbers, _unpack("mixture_distribution", guesses, uniform_contaminants)
 
 
 def _add(numbers: dict[str, Any], name: str, value: Any, source: str) -> None:
+    """Add a number that came from `source`, unless the user has also given it by its `name`."""
     if name in numbers:
-        raise InputError(f"Give {name} or {source}, not both.")
+        raise InputError(
+            "given_twice", "Give {name} or {source}, not both.", name=name, source=source
+        )
     numbers[name] = value
 
 
@@ -81,7 +87,9 @@ def _unpack(name: str, given: Any, function: Callable[..., Floats]) -> tuple[Any
     """The numbers that `to_arguments` put into a function."""
     if not (isinstance(given, partial) and given.func is function):
         raise InputError(
-            f'{name} can be a function only if it comes from to("pyddm"). Give numbers, with '
-            "sz and halfwidth for the half-widths of a uniform start and non-decision time."
+            "foreign_function",
+            '{name} can be a function only if it comes from to("pyddm"). Give numbers, with '
+            "sz and halfwidth for the half-widths of a uniform start and non-decision time.",
+            name=name,
         )
     return given.args
