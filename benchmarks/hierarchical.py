@@ -5,7 +5,8 @@ from importlib.util import find_spec
 
 import ezdiffusion as ezd
 from benchmarks.timing import CLASSIC, Row, best, within
-from ezdiffusion.estimation.bayes.fit import hierarchy_for
+from ezdiffusion.estimation.bayes.building import hierarchy_for
+from ezdiffusion.estimation.bayes.likelihoods import OfSummaries
 from ezdiffusion.estimation.bayes.posterior import Posterior
 from ezdiffusion.estimation.options import ParameterOptions
 
@@ -45,7 +46,7 @@ def hssm_rate(sampler):
 
 def gradient_time(subjects):
     trials = ezd.read(ezd.simulate(ezd.Population.of_2017(), participants=subjects, seed=1).table)
-    posterior = Posterior.of(hierarchy_for(trials, ParameterOptions(), "summary", {})[0], "summary")
+    posterior = Posterior.of(hierarchy_for(trials, ParameterOptions(), OfSummaries(), {}))
     density = posterior.density()
     return best(lambda: [density(posterior.start) for _ in range(200)]) / 200
 

@@ -12,7 +12,7 @@ import polars as pl
 from scipy import stats
 
 import ezdiffusion as ezd
-from ezdiffusion.estimation.bayes import posterior
+from ezdiffusion.estimation.bayes import likelihoods
 from ezdiffusion.estimation.ez.summaries import EZ_PARAMETERS
 from validation.common import table
 
@@ -78,7 +78,7 @@ def calibrate(n, **options):
 
 
 def run():
-    normal = posterior.shape_table().copy()
+    normal = likelihoods.shape_table().copy()
     normal[:, 2:] = 0  # no skew and no kurtosis
     rows = []
     models = {
@@ -88,7 +88,7 @@ def run():
         "normal theory": {},
     }
     for (name, options), n in product(models.items(), (50, 200)):
-        shapes = normal if name == "normal theory" else posterior.shape_table()
-        with patch.object(posterior, "shape_table", lambda shapes=shapes: shapes):
+        shapes = normal if name == "normal theory" else likelihoods.shape_table()
+        with patch.object(likelihoods, "shape_table", lambda shapes=shapes: shapes):
             rows.append({"Likelihood": name, "Trials": n} | calibrate(n, **options))
     table(rows)

@@ -1,3 +1,4 @@
+import pickle
 import subprocess
 import sys
 
@@ -11,8 +12,9 @@ from scipy import stats
 
 import ezdiffusion as ezd
 from ezdiffusion.estimation.bayes import sampler
+from ezdiffusion.estimation.bayes.building import hierarchy_for
 from ezdiffusion.estimation.bayes.evidence import bayes_factors
-from ezdiffusion.estimation.bayes.fit import hierarchy_for
+from ezdiffusion.estimation.bayes.likelihoods import LIKELIHOODS
 from ezdiffusion.estimation.bayes.posterior import Posterior
 from ezdiffusion.estimation.options import ParameterOptions
 
@@ -62,7 +64,7 @@ def test_the_sampler_contract_on_a_known_density():
 def test_the_gradient_matches_differences(rng, likelihood, freed):
     trials = ezd.read(EXAMPLE, by="condition", where="age < 24")
     posterior = Posterior.of(
-        hierarchy_for(trials, ParameterOptions.of(freed), likelihood, {})[0], likelihood
+        hierarchy_for(trials, ParameterOptions.of(freed), LIKELIHOODS[likelihood], {})
     )
     density, x = posterior.density(), posterior.start + rng.normal(0, 0.1, len(posterior.start))
     differences = [(density(x + h)[0] - density(x - h)[0]) / 2e-5 for h in 1e-5 * np.eye(len(x))]
@@ -91,8 +93,8 @@ def test_true_effects_are_found_and_null_ones_are_not(fit):
 
 def test_a_covariate_does_not_become_a_factor_of_the_other_parameters():
     options = ParameterOptions.of({"drift": "~ age"})
-    model = hierarchy_for(ezd.read(EXAMPLE), options, "summary", {})[0]
-    assert [x.term for x in model.effects] == ["Intercept", "age", "Intercept", "Intercept"]
+    hierarchy = hierarchy_for(ezd.read(EXAMPLE), options, LIKELIHOODS["summary"], {})
+    assert [x.term for x in hierarchy.effects] == ["Intercept", "age", "Intercept", "Intercept"]
 
 
 def test_subjects_predictions_and_draws(fit, tmp_path):
@@ -124,6 +126,38 @@ def test_response_coding_estimates_the_start(rng):
     )
     row = ezd.fit_bayes(trials, likelihood="trials", draws=300).table.row(3, named=True)
     assert row["parameter"] == "start" and abs(row["mean"] - 0.62) < 3.3 * row["sd"]
+
+
+@pytest.mark.parametrize("likelihood", LIKELIHOODS)
+def test_a_pickled_fit_works_in_another_process(likelihood, tmp_path):
+    fit = ezd.fit_bayes(ezd.read(EXAMPLE), likelihood=likelihood, draws=10, warmup=20, chains=2)
+    (tmp_path / "fit").write_bytes(pickle.dumps(fit))
+    code = (
+        "import pickle, sys; from pathlib import Path; file = Path(sys.argv[1]); "
+        "fit = pickle.loads(file.read_bytes()); "
+        "found = fit.subjects, fit.predictive(studies=3), fit.to_arviz().posterior['drift'].values; "
+        "file.write_bytes(pickle.dumps(found))"
+    )
+    subprocess.run([sys.executable, "-c", code, tmp_path / "fit"], check=True)
+    subjects, predicted, drift = pickle.loads((tmp_path / "fit").read_bytes())  # noqa: S301
+    assert subjects.equals(fit.subjects) and predicted.equals(fit.predictive(studies=3))
+    assert np.array_equal(drift, fit.to_arviz().posterior["drift"])
+
+
+@pytest.mark.parametrize(
+    ("options", "code", "words"),
+    [
+        ({"draws": 1}, "not_whole", "draws="),
+        ({"drift_sd": "~ 1"}, "needs_trials", "likelihood='trials'"),
+        ({"drift": "~ 0 + condition"}, "intercept_needed", "drift="),
+        ({"likelihood": "trials", "drift_sd": "~ group"}, "one_value_for_group", "drift_sd="),
+        ({"priors": {"nondecision": "wide"}}, "bad_prior", "a mean and a positive SD"),
+    ],
+)
+def test_mistakes_are_told_in_pythons_words(options, code, words):
+    with pytest.raises(ezd.InputError, match=words) as caught:
+        ezd.fit_bayes(TRIALS, **options)
+    assert caught.value.message.code == code
 
 
 def test_a_run_that_did_not_converge_says_so_first(cli):

@@ -1,9 +1,14 @@
 """The log posterior of a hierarchical model, in coordinates where it is nearly standard normal.
 
-A unit's parameters are `fixed + X β + Z u`, where a subject's deviations u are normal with SDs σ.
-Were the subject's likelihood normal, u given β and σ would have precision Λ = H + diag(1/σ²) and
-mean Λ⁻¹(b − Cβ). The sampler moves z, with u = mean + L⁻ᵀz and Λ = LLᵀ. This is exact for any
-H, b and C; good ones remove the funnel, whether a subject has few trials or many.
+A unit's parameters are `fixed + X β + Z u`. The *effects* β are the population's. A subject's
+*deviations* u are normal, with SDs σ. A subject's *coefficients* are β followed by their own u.
+
+If a subject's likelihood were normal, u given β and σ would have precision Λ = H + diag(1/σ²) and
+mean Λ⁻¹(b − Cβ). The sampler moves z, with u = mean + L⁻ᵀz and Λ = LLᵀ. The posterior is exact for
+any H, b and C. Good ones make z nearly independent of σ, whether a subject has few trials or many.
+
+The sampler's *point* holds standardised effects, then log σ, then each subject's z. A name that
+starts with `by_` is a derivative of the log posterior.
 """
 
 import math
@@ -12,20 +17,25 @@ from typing import NamedTuple
 import numpy as np
 
 from ezdiffusion.base.arrays import Floats, Ints
-from ezdiffusion.engine.compiling import helper, kernel, lean
+from ezdiffusion.engine.compiling import helper, inlined, kernel, lean
 from ezdiffusion.engine.constants import FALSE, TRUE, ZERO
 from ezdiffusion.engine.likelihood import Data, Work, add_runs, clear_unit, unit_barrier, workspace
 from ezdiffusion.engine.wiener.summary import add_cell
 
+FACTORS_PER_LOG = 8  # logarithms are slow, and a product of this many factors cannot overflow
+
 
 class Structure(NamedTuple):
-    """The model. Columns are those of X and then those of Z.
+    """The model, as arrays.
 
     Attributes:
-        first_unit: Of each subject, and one more to mark the end.
+        matrix: Units by coefficients: the columns of X, and then those of Z.
         parameter_index: The parameter that each column adds to.
+        first_unit: Each subject's first unit, and one more to mark the end.
+        fixed: Each parameter's fixed value, or 0 if it is free.
         ceilings: Where positive, the parameter is this times the logistic of its linear predictor.
-        priors: Means, then SDs: normal for β, and half-normal for σ.
+        prior_means: For each column, the mean of the normal prior on its β; 0 for those of Z.
+        prior_sds: The SD of that prior, or the scale of the half-normal prior on its σ.
     """
 
     matrix: Floats
@@ -33,114 +43,205 @@ class Structure(NamedTuple):
     first_unit: Ints
     fixed: Floats
     ceilings: Floats
-    priors: Floats
+    prior_means: Floats
+    prior_sds: Floats
 
 
 class Coordinates(NamedTuple):
-    """β is `centre + root @` the sampler's first numbers; then come log σ, and each subject's z.
+    """What turns the sampler's point into coefficients.
 
     Attributes:
-        normal: For each subject, the matrix [C, H, b].
+        centre: β where the standardised effects are zero.
+        root: The matrix that turns the standardised effects into β's distance from there.
+        information: Each subject's C and H, side by side: deviations by coefficients.
+        target: Each subject's b.
     """
 
     centre: Floats
     root: Floats
-    normal: Floats
+    information: Floats
+    target: Floats
 
 
-@lean
-def _invert_factor(normal: Floats, precision: Floats, inverse: Floats) -> float:
-    """Write L⁻¹ into `inverse`, and give its log determinant."""
-    size, product, log_determinant = len(precision), 1.0, 0.0
-    skip = normal.shape[1] - size - 1
-    for i in range(size):
-        row, diagonal = inverse[size], normal[i, skip + i] + precision[i]  # a spare row holds L's
-        for j in range(i):
-            row[j] = 0.0
-            for k in range(j + 1):
-                row[j] += inverse[j, k] * normal[i, skip + k]
-            diagonal -= row[j] * row[j]
-        inverse[i, i] = 1 / math.sqrt(diagonal)
-        for j in range(i):
-            entry = 0.0
-            for k in range(j, i):
-                entry += row[k] * inverse[k, j]
-            inverse[i, j] = -entry * inverse[i, i]
-        product *= inverse[i, i]
-        if i % 8 == 7 or i == size - 1:
-            product, log_determinant = 1.0, log_determinant + math.log(product)
-    return log_determinant
+class _Unfolded(NamedTuple):
+    """What follows from one point.
+
+    Attributes:
+        coefficients: Each subject's β and u.
+        precision: 1/σ² for each deviation.
+        inverses: Each subject's L⁻¹.
+        means: Each subject's mean of u.
+        log_prior: The log prior, with the Jacobian of the change of coordinates.
+    """
+
+    coefficients: Floats
+    precision: Floats
+    inverses: Floats
+    means: Floats
+    log_prior: float
 
 
-@lean
-def _forward(inverse: Floats, x: Floats, out: Floats) -> None:
-    for i in range(len(x)):
-        out[i] = 0.0
-        for j in range(i + 1):
-            out[i] += inverse[i, j] * x[j]
+@kernel
+def linearise(
+    coefficients: Floats, structure: Structure, data: Data, summaries: Floats, shapes: Floats
+) -> tuple[float, Work]:
+    """The log likelihood of each subject's coefficients, with each unit's gradient and curvature."""
+    work = workspace(data, len(structure.matrix), len(structure.fixed))
+    _set_parameters(coefficients, structure, work.parameters)
+    return _likelihood(data, summaries, shapes, work, TRUE), work
 
 
-@lean
-def _backward(inverse: Floats, x: Floats, out: Floats) -> None:
-    for j in range(len(x)):
-        out[j] = 0.0
-        for i in range(j, len(x)):
-            out[j] += inverse[i, j] * x[i]
+@kernel
+def unfold(points: Floats, structure: Structure, coordinates: Coordinates, out: Floats) -> None:
+    """Write each subject's coefficients at each point."""
+    for draw in range(len(points)):
+        coefficients = _unfold(points[draw], structure, coordinates).coefficients
+        for subject in range(coefficients.shape[0]):
+            for k in range(coefficients.shape[1]):
+                out[draw, subject, k] = coefficients[subject, k]
+
+
+@kernel
+def log_posterior(
+    point: Floats,
+    structure: Structure,
+    coordinates: Coordinates,
+    data: Data,
+    summaries: Floats,
+    shapes: Floats,
+    work: Work,
+) -> tuple[float, Floats]:
+    """The log posterior at a point, up to a constant, and its gradient."""
+    unfolded = _unfold(point, structure, coordinates)
+    _set_parameters(unfolded.coefficients, structure, work.parameters)
+    total = unfolded.log_prior + _likelihood(data, summaries, shapes, work, FALSE)
+    if not total > -math.inf:
+        return -math.inf, np.zeros(len(point))
+    return total, _gradient(point, structure, coordinates, unfolded, work)
 
 
 @helper
-def _unfold(
-    x: Floats, structure: Structure, at: Coordinates
-) -> tuple[Floats, Floats, Floats, Floats, float]:
-    """Each subject's [β, u]; 1/σ²; each one's L⁻¹ and mean of u; the log prior with its Jacobian."""
-    (subjects, size), fixed, priors = at.normal.shape[:2], len(at.centre), structure.priors
-    values, precision = np.empty((subjects, fixed + size)), np.empty(size)
-    inverses, means, spare = (
-        np.empty((subjects, size + 1, size)),
-        np.empty((subjects, size)),
-        np.empty((2, size)),
-    )
-    total = 0.0
-    for k in range(fixed):
-        beta = at.centre[k]
-        for j in range(fixed):
-            beta += at.root[k, j] * x[j]
-        for s in range(subjects):
-            values[s, k] = beta
-        total -= ((beta - priors[0, k]) / priors[1, k]) ** 2 / 2
-    for k in range(size):
-        precision[k] = math.exp(-2 * x[fixed + k])
-        total += (1 - subjects) * x[fixed + k] - 0.5 / (precision[k] * priors[1, fixed + k] ** 2)
-    for s in range(subjects):
-        total += _invert_factor(at.normal[s], precision, inverses[s])
-        for k in range(size):
-            spare[0, k] = at.normal[s, k, fixed + size]
-            for j in range(fixed):
-                spare[0, k] -= at.normal[s, k, j] * values[s, j]
-        _forward(inverses[s], spare[0], spare[1])
-        _backward(inverses[s], spare[1], means[s])
-        _backward(inverses[s], x[fixed + size * (s + 1) : fixed + size * (s + 2)], spare[0])
-        for k in range(size):
-            values[s, fixed + k] = means[s, k] + spare[0, k]
-            total -= values[s, fixed + k] ** 2 * precision[k] / 2
-    return values, precision, inverses, means, total
+def _unfold(point: Floats, structure: Structure, coordinates: Coordinates) -> _Unfolded:
+    """Turn a point into β, then σ, then each subject's u."""
+    subjects, deviations = coordinates.target.shape
+    effects = len(coordinates.centre)
+    coefficients = np.empty((subjects, effects + deviations))
+    log_prior = 0.0
+    for k in range(effects):
+        beta = coordinates.centre[k]
+        for j in range(effects):
+            beta += coordinates.root[k, j] * point[j]
+        for subject in range(subjects):
+            coefficients[subject, k] = beta
+        log_prior -= ((beta - structure.prior_means[k]) / structure.prior_sds[k]) ** 2 / 2
+
+    precision = np.empty(deviations)
+    for k in range(deviations):
+        log_sd = point[effects + k]
+        precision[k] = math.exp(-2 * log_sd)
+        half_normal = 0.5 / (precision[k] * structure.prior_sds[effects + k] ** 2)
+        log_prior += (1 - subjects) * log_sd - half_normal
+
+    inverses = np.empty((subjects, deviations, deviations))
+    means = np.empty((subjects, deviations))
+    scratch = np.empty(deviations)
+    for subject in range(subjects):
+        inverse = inverses[subject]
+        information = coordinates.information[subject]
+        log_prior += _invert_factor(information, precision, inverse, scratch)
+        mean = means[subject]
+        for k in range(deviations):
+            mean[k] = coordinates.target[subject, k]
+            for j in range(effects):
+                mean[k] -= information[k, j] * coefficients[subject, j]
+        _times(inverse, mean, scratch)
+        _transposed_times(inverse, scratch, mean)
+        _transposed_times(inverse, point[_z_place(effects, deviations, subject)], scratch)
+        for k in range(deviations):
+            coefficients[subject, effects + k] = mean[k] + scratch[k]
+            log_prior -= coefficients[subject, effects + k] ** 2 * precision[k] / 2
+    return _Unfolded(coefficients, precision, inverses, means, log_prior)
+
+
+@helper
+def _gradient(
+    point: Floats, structure: Structure, coordinates: Coordinates, unfolded: _Unfolded, work: Work
+) -> Floats:
+    """Carry each unit's gradient back to the point, by the chain rule."""
+    coefficients, precision, inverses, means, _ = unfolded
+    subjects, deviations = means.shape
+    effects = len(coordinates.centre)
+    gradient = np.zeros(len(point))
+    by_coefficient = np.zeros(effects + deviations)  # that by β sums over subjects
+    by_deviation = by_coefficient[effects:]
+    by_target = np.empty(deviations)
+    for subject in range(subjects):
+        for k in range(deviations):
+            by_deviation[k] = -coefficients[subject, effects + k] * precision[k]
+        _add_units(structure, work, subject, by_coefficient)
+        inverse = inverses[subject]
+        z = point[_z_place(effects, deviations, subject)]
+        by_z = gradient[_z_place(effects, deviations, subject)]
+        _times(inverse, by_deviation, by_z)
+        _transposed_times(inverse, by_z, by_target)
+        for k in range(deviations):
+            for j in range(effects):
+                by_coefficient[j] -= coordinates.information[subject, k, j] * by_target[k]
+            # The precision acts through the prior on u and through u's mean,
+            deviation = coefficients[subject, effects + k]
+            by_precision = -(deviation**2) / 2 - by_target[k] * means[subject, k]
+            # and also through the factor L and its determinant.
+            earlier = 0.0
+            for i in range(k, deviations):
+                here = inverse[i, k] * by_z[i]
+                by_precision -= inverse[i, k] * (z[i] * (earlier + here / 2) + inverse[i, k] / 2)
+                earlier += here
+            gradient[effects + k] -= 2 * precision[k] * by_precision
+
+    for k in range(deviations):
+        half_normal = 1 / (precision[k] * structure.prior_sds[effects + k] ** 2)
+        gradient[effects + k] += 1 - subjects - half_normal
+    for k in range(effects):
+        from_prior = (coefficients[0, k] - structure.prior_means[k]) / structure.prior_sds[k] ** 2
+        for j in range(effects):
+            gradient[j] += coordinates.root[k, j] * (by_coefficient[k] - from_prior)
+    return gradient
+
+
+@inlined
+def _z_place(effects: int, deviations: int, subject: int) -> slice:
+    """Where a subject's z stands in a point, and in its gradient."""
+    first = effects + deviations * (subject + 1)
+    return slice(first, first + deviations)
+
+
+@inlined
+def _add_units(structure: Structure, work: Work, subject: int, by_coefficient: Floats) -> None:
+    """Add the gradient of a subject's log likelihood by their coefficients."""
+    for unit in range(structure.first_unit[subject], structure.first_unit[subject + 1]):
+        for j in range(len(structure.fixed)):
+            if structure.ceilings[j] > 0:
+                value = work.parameters[unit, j]
+                work.gradient[unit, j] *= value * (1 - value / structure.ceilings[j])
+        for k in range(len(by_coefficient)):
+            by_parameter = work.gradient[unit, structure.parameter_index[k]]
+            by_coefficient[k] += structure.matrix[unit, k] * by_parameter
 
 
 @lean
-def _set_parameters(values: Floats, structure: Structure, parameters: Floats) -> None:
-    for s in range(len(values)):
-        for unit in range(structure.first_unit[s], structure.first_unit[s + 1]):
+def _set_parameters(coefficients: Floats, structure: Structure, parameters: Floats) -> None:
+    """Write each unit's parameters, from its subject's coefficients."""
+    for subject in range(len(coefficients)):
+        for unit in range(structure.first_unit[subject], structure.first_unit[subject + 1]):
             for j in range(len(structure.fixed)):
                 parameters[unit, j] = structure.fixed[j]
             for k in range(len(structure.parameter_index)):
-                parameters[unit, structure.parameter_index[k]] += (
-                    structure.matrix[unit, k] * values[s, k]
-                )
+                contribution = structure.matrix[unit, k] * coefficients[subject, k]
+                parameters[unit, structure.parameter_index[k]] += contribution
             for j in range(len(structure.fixed)):
                 if structure.ceilings[j] > 0:
-                    parameters[unit, j] = structure.ceilings[j] / (
-                        1 + math.exp(-parameters[unit, j])
-                    )
+                    odds_against = math.exp(-parameters[unit, j])
+                    parameters[unit, j] = structure.ceilings[j] / (1 + odds_against)
 
 
 @helper
@@ -163,74 +264,46 @@ def _likelihood(
     return total
 
 
-@kernel
-def linearise(
-    values: Floats, structure: Structure, data: Data, summaries: Floats, shapes: Floats
-) -> tuple[float, Work]:
-    """The log likelihood at each subject's [β, u], with each unit's gradient and curvature."""
-    work = workspace(data, len(structure.matrix), len(structure.fixed))
-    _set_parameters(values, structure, work.parameters)
-    return _likelihood(data, summaries, shapes, work, TRUE), work
+@lean
+def _invert_factor(information: Floats, precision: Floats, inverse: Floats, row: Floats) -> float:
+    """Write L⁻¹ into `inverse`, and give its log determinant. `row` holds each row of L in turn."""
+    deviations = len(precision)
+    effects = information.shape[1] - deviations
+    product = 1.0
+    log_determinant = 0.0
+    for i in range(deviations):
+        diagonal = information[i, effects + i] + precision[i]
+        for j in range(i):
+            row[j] = 0.0
+            for k in range(j + 1):
+                row[j] += inverse[j, k] * information[i, effects + k]
+            diagonal -= row[j] * row[j]
+        inverse[i, i] = 1 / math.sqrt(diagonal)
+        for j in range(i):
+            entry = 0.0
+            for k in range(j, i):
+                entry += row[k] * inverse[k, j]
+            inverse[i, j] = -entry * inverse[i, i]
+        product *= inverse[i, i]
+        if (i + 1) % FACTORS_PER_LOG == 0 or i + 1 == deviations:
+            log_determinant += math.log(product)
+            product = 1.0
+    return log_determinant
 
 
-@kernel
-def unfold(draws: Floats, structure: Structure, at: Coordinates, out: Floats) -> None:
-    """Write each draw's [β, u] for each subject."""
-    for i in range(len(draws)):
-        values = _unfold(draws[i], structure, at)[0]
-        for s in range(values.shape[0]):
-            for k in range(values.shape[1]):
-                out[i, s, k] = values[s, k]
+@lean
+def _times(triangle: Floats, x: Floats, out: Floats) -> None:
+    """Write a lower triangular matrix times `x`."""
+    for i in range(len(x)):
+        out[i] = 0.0
+        for j in range(i + 1):
+            out[i] += triangle[i, j] * x[j]
 
 
-@kernel
-def log_posterior(
-    x: Floats,
-    structure: Structure,
-    at: Coordinates,
-    data: Data,
-    summaries: Floats,
-    shapes: Floats,
-    work: Work,
-) -> tuple[float, Floats]:
-    """Its value, up to a constant, and its gradient."""
-    values, precision, inverses, means, total = _unfold(x, structure, at)
-    _set_parameters(values, structure, work.parameters)
-    total += _likelihood(data, summaries, shapes, work, FALSE)
-    (subjects, size), fixed, priors = means.shape, len(at.centre), structure.priors
-    gradient, by_values, by_mean = np.zeros(len(x)), np.zeros(fixed + size), np.empty(size)
-    if not total > -math.inf:
-        return -math.inf, gradient
-    for s in range(subjects):
-        by_u, inverse, first = by_values[fixed:], inverses[s], fixed + size * (s + 1)
-        for k in range(size):
-            by_u[k] = -values[s, fixed + k] * precision[k]
-        for unit in range(structure.first_unit[s], structure.first_unit[s + 1]):
-            for j in range(len(structure.fixed)):
-                if structure.ceilings[j] > 0:
-                    p = work.parameters[unit, j]
-                    work.gradient[unit, j] *= p * (1 - p / structure.ceilings[j])
-            for k in range(fixed + size):
-                by_values[k] += (
-                    structure.matrix[unit, k] * work.gradient[unit, structure.parameter_index[k]]
-                )
-        z, by_z = x[first : first + size], gradient[first : first + size]
-        _forward(inverse, by_u, by_z)
-        _backward(inverse, by_z, by_mean)
-        for k in range(size):
-            for j in range(fixed):
-                by_values[j] -= at.normal[s, k, j] * by_mean[k]
-            # The precision acts through the prior, the mean, the factor L and its determinant.
-            by_precision, before = -(values[s, fixed + k] ** 2) / 2 - by_mean[k] * means[s, k], 0.0
-            for i in range(k, size):
-                here = inverse[i, k] * by_z[i]
-                by_precision -= inverse[i, k] * (z[i] * (before + here / 2) + inverse[i, k] / 2)
-                before += here
-            gradient[fixed + k] -= 2 * precision[k] * by_precision
-    for k in range(size):
-        gradient[fixed + k] += 1 - subjects - 1 / (precision[k] * priors[1, fixed + k] ** 2)
-    for k in range(fixed):
-        by_beta = by_values[k] - (values[0, k] - priors[0, k]) / priors[1, k] ** 2
-        for j in range(fixed):
-            gradient[j] += at.root[k, j] * by_beta
-    return total, gradient
+@lean
+def _transposed_times(triangle: Floats, x: Floats, out: Floats) -> None:
+    """Write the transpose of a lower triangular matrix times `x`."""
+    for j in range(len(x)):
+        out[j] = 0.0
+        for i in range(j, len(x)):
+            out[j] += triangle[i, j] * x[i]

@@ -2,89 +2,168 @@
 
 The count is binomial. The mean and the log variance are jointly normal, with the mean, variance
 and covariance that the exact cumulants give to the sample mean and the sample variance.
+
+At a boundary of 1, the shape of decision time depends only on the log odds of a correct response,
+which are drift × boundary. It is looked up in a table, `shapes`. A name that ends in `_slope` is a
+derivative by those log odds, and one that starts with `by_` is a derivative of the log likelihood.
 """
 
 import math
+from typing import NamedTuple
 
 from ezdiffusion.base.arrays import Floats
-from ezdiffusion.engine.compiling import lean
+from ezdiffusion.engine.compiling import inlined, lean
 from ezdiffusion.engine.likelihood import Work
 from ezdiffusion.engine.wiener.order import BOUNDARY, DRIFT, NONDECISION
 
-SHAPE_STEP = 0.05  # in |drift × boundary|, between the rows of `shapes`
-MEAN, LOG_VARIANCE, SKEW, KURTOSIS = range(4)  # of decision time at a boundary of 1
-LEAST_FOR_VARIANCE = 4
+# The table has a row for each step in the absolute log odds, then these shapes, then these parts.
+SHAPE_STEP = 0.05
+MEAN, LOG_VARIANCE, SKEW, KURTOSIS = range(4)
+VALUE, SLOPE = range(2)
+N_TRIALS, N_CORRECT, RT_MEAN, RT_LOG_VARIANCE = range(4)  # the entries of a cell's summary
+LEAST_FOR_VARIANCE = 4  # with fewer correct trials, only their mean counts
+
+
+class _LogVariance(NamedTuple):
+    """How a sample's log RT variance compares with the model's.
+
+    Attributes:
+        z: Its z score.
+        weight: 1 over its SD.
+        noise: Its own sampling variance.
+        correlation: Its correlation with the sample's mean.
+    """
+
+    z: float
+    weight: float
+    noise: float
+    noise_slope: float
+    correlation: float
+    correlation_slope: float
 
 
 @lean
-def _shape(shapes: Floats, which: int, odds: float) -> tuple[float, float]:
-    """A function's value and slope, by a cubic between tabulated values and slopes."""
-    row = int(abs(odds) / SHAPE_STEP)
-    x, first = abs(odds) / SHAPE_STEP - row, shapes[row, which, 0]
-    rise, slope = shapes[row + 1, which, 0] - first, shapes[row, which, 1] * SHAPE_STEP
-    third = slope + shapes[row + 1, which, 1] * SHAPE_STEP - 2 * rise
-    second = rise - slope - third
-    value = first + x * (slope + x * (second + x * third))
-    return value, (slope + x * (2 * second + 3 * x * third)) * math.copysign(1 / SHAPE_STEP, odds)
-
-
-@lean
-def add_cell(summary: Floats, shapes: Floats, work: Work, unit: int, curved: bool) -> bool:
-    """`summary` has trials, correct trials, RT mean and log RT variance. False if impossible."""
-    n, m, mean, log_variance = summary[0], summary[1], summary[2], summary[3]
-    v = work.parameters[unit, DRIFT]
-    a = work.parameters[unit, BOUNDARY]
-    t = work.parameters[unit, NONDECISION]
-    odds = v * a
-    if not (a > 0 and abs(odds) < SHAPE_STEP * (len(shapes) - 1)):
+def add_cell(summary: Floats, shapes: Floats, work: Work, unit: int, with_curvature: bool) -> bool:
+    """Write a cell's log likelihood and its derivatives. False if its parameters are impossible."""
+    trials = summary[N_TRIALS]
+    correct = summary[N_CORRECT]
+    drift = work.parameters[unit, DRIFT]
+    boundary = work.parameters[unit, BOUNDARY]
+    log_odds = drift * boundary
+    if not (boundary > 0 and abs(log_odds) < SHAPE_STEP * (len(shapes) - 1)):
         return False
-    p = 1 / (1 + math.exp(-odds))
-    loglik, by_odds, by_log_a, by_t = (m - n) * odds + n * math.log(p), m - n * p, 0.0, 0.0
-    c1, c1_slope = _shape(shapes, MEAN, odds)
-    c2, c2_slope = _shape(shapes, LOG_VARIANCE, odds)
-    per_mean = per_log = rho = 0.0  # 1 over each summary's SD, and their correlation
-    if m > 0:
-        log_scale = 2 * math.log(a) + c2 / 2
-        per_mean = math.sqrt(m) * math.exp(-log_scale)
-        x, y, spread, spread_slope, rho_slope = (
-            (mean - t - a * a * c1) * per_mean,
-            0.0,
-            1.0,
-            0.0,
-            0.0,
-        )
-        if m >= LEAST_FOR_VARIANCE and log_variance > -math.inf:
-            skew, skew_slope = _shape(shapes, SKEW, odds)
-            kurtosis, kurtosis_slope = _shape(shapes, KURTOSIS, odds)
-            ratio = 1 + kurtosis / m + 2 / (m - 1)
-            spread, spread_slope = math.log(ratio), kurtosis_slope / (m * ratio)
-            per_log = 1 / math.sqrt(spread)
-            y = (log_variance - 2 * log_scale + spread / 2) * per_log
-            rho = skew * per_log / math.sqrt(m)
-            rho_slope = skew_slope * per_log / math.sqrt(m) - rho * spread_slope / (2 * spread)
-        rest = 1 - rho * rho
-        by_x, by_y = (rho * y - x) / rest, (rho * x - y) / rest
-        loglik += (x * by_x + y * by_y - math.log(spread * rest)) / 2 - log_scale
-        by_scale = -1 - by_x * x - 2 * by_y * per_log
-        by_t = -by_x * per_mean
-        by_log_a = 2 * by_scale + by_t * 2 * a * a * c1
-        by_odds += by_scale * c2_slope / 2 + by_t * a * a * c1_slope
-        by_odds += spread_slope * (by_y * (per_log - y / spread) - 1 / spread) / 2
-        by_odds += rho_slope * (rho / rest + by_x * by_y)
+    accuracy = 1 / (1 + math.exp(-log_odds))
+    loglik = (correct - trials) * log_odds + trials * math.log(accuracy)
+    by_log_odds = correct - trials * accuracy
+    by_log_boundary = 0.0
+    by_nondecision = 0.0
+
+    mean, mean_slope = _shape(shapes, MEAN, log_odds)
+    log_variance, log_variance_slope = _shape(shapes, LOG_VARIANCE, log_odds)
+    log_sd = 2 * math.log(boundary) + log_variance / 2
+    mean_weight = math.sqrt(correct) * math.exp(-log_sd)  # 1 over the SD of the sample's mean
+    sample = _compare_log_variance(summary, shapes, log_odds, log_sd)
+    if correct > 0:
+        decision_time = summary[RT_MEAN] - work.parameters[unit, NONDECISION]
+        mean_z = (decision_time - boundary * boundary * mean) * mean_weight
+        unshared = 1 - sample.correlation * sample.correlation
+        by_mean_z = (sample.correlation * sample.z - mean_z) / unshared
+        by_z = (sample.correlation * mean_z - sample.z) / unshared
+        exponent = mean_z * by_mean_z + sample.z * by_z
+        loglik += (exponent - math.log(sample.noise * unshared)) / 2 - log_sd
+        by_log_sd = -1 - by_mean_z * mean_z - 2 * by_z * sample.weight
+        by_nondecision = -by_mean_z * mean_weight
+        by_log_boundary = 2 * by_log_sd + by_nondecision * 2 * boundary * boundary * mean
+        through_mean = by_nondecision * boundary * boundary * mean_slope
+        by_log_odds += by_log_sd * log_variance_slope / 2 + through_mean
+        by_noise = (by_z * (sample.weight - sample.z / sample.noise) - 1 / sample.noise) / 2
+        by_log_odds += sample.noise_slope * by_noise
+        by_log_odds += sample.correlation_slope * (sample.correlation / unshared + by_mean_z * by_z)
     work.loglik[unit] = loglik
-    work.gradient[unit, DRIFT] = by_odds * a
-    work.gradient[unit, NONDECISION] = by_t
-    work.gradient[unit, BOUNDARY] = by_odds * v + by_log_a / a
-    if curved:
-        of_odds = (a, v, 0.0)
-        of_mean = (a**3 * c1_slope * per_mean, a * (2 * c1 + odds * c1_slope) * per_mean, per_mean)
-        of_log = (a * c2_slope * per_log, (4 / a + v * c2_slope) * per_log, 0.0)
-        for i in range(3):
-            for j in range(3):
-                both = of_mean[i] * (of_mean[j] - rho * of_log[j]) + of_log[i] * (
-                    of_log[j] - rho * of_mean[j]
-                )
-                work.curvature[unit, i, j] = n * p * (1 - p) * of_odds[i] * of_odds[j] + both / (
-                    1 - rho * rho
-                )
+    work.gradient[unit, DRIFT] = by_log_odds * boundary
+    work.gradient[unit, BOUNDARY] = by_log_odds * drift + by_log_boundary / boundary
+    work.gradient[unit, NONDECISION] = by_nondecision
+    if with_curvature:
+        _write_curvature(
+            shapes, work, unit, trials * accuracy * (1 - accuracy), mean_weight, sample
+        )
     return True
+
+
+@lean
+def _shape(shapes: Floats, which: int, log_odds: float) -> tuple[float, float]:
+    """A shape's value and slope, by a cubic between the table's values and slopes."""
+    position = abs(log_odds) / SHAPE_STEP
+    row = int(position)
+    x = position - row
+    constant = shapes[row, which, VALUE]
+    rise = shapes[row + 1, which, VALUE] - constant
+    linear = shapes[row, which, SLOPE] * SHAPE_STEP
+    cubic = linear + shapes[row + 1, which, SLOPE] * SHAPE_STEP - 2 * rise
+    quadratic = rise - linear - cubic
+    value = constant + x * (linear + x * (quadratic + x * cubic))
+    slope = (linear + x * (2 * quadratic + 3 * x * cubic)) * math.copysign(1 / SHAPE_STEP, log_odds)
+    return value, slope
+
+
+@inlined
+def _compare_log_variance(
+    summary: Floats, shapes: Floats, log_odds: float, log_sd: float
+) -> _LogVariance:
+    """The sample variance is taken to be lognormal, with its exact mean and variance."""
+    correct = summary[N_CORRECT]
+    observed = summary[RT_LOG_VARIANCE]
+    if not (correct >= LEAST_FOR_VARIANCE and observed > -math.inf):
+        # These values add nothing to the likelihood.
+        return _LogVariance(
+            z=0.0, weight=0.0, noise=1.0, noise_slope=0.0, correlation=0.0, correlation_slope=0.0
+        )
+    skew, skew_slope = _shape(shapes, SKEW, log_odds)
+    kurtosis, kurtosis_slope = _shape(shapes, KURTOSIS, log_odds)
+    ratio = 1 + kurtosis / correct + 2 / (correct - 1)
+    noise = math.log(ratio)
+    noise_slope = kurtosis_slope / (correct * ratio)
+    weight = 1 / math.sqrt(noise)
+    z = (observed - 2 * log_sd + noise / 2) * weight
+    correlation = skew * weight / math.sqrt(correct)
+    through_skew = skew_slope * weight / math.sqrt(correct)
+    correlation_slope = through_skew - correlation * noise_slope / (2 * noise)
+    return _LogVariance(z, weight, noise, noise_slope, correlation, correlation_slope)
+
+
+@lean
+def _write_curvature(
+    shapes: Floats,
+    work: Work,
+    unit: int,
+    count_variance: float,
+    mean_weight: float,
+    sample: _LogVariance,
+) -> None:
+    """Write the Fisher information of the three summaries, whose covariance is taken as known."""
+    drift = work.parameters[unit, DRIFT]
+    boundary = work.parameters[unit, BOUNDARY]
+    log_odds = drift * boundary
+    mean, mean_slope = _shape(shapes, MEAN, log_odds)
+    _, log_variance_slope = _shape(shapes, LOG_VARIANCE, log_odds)
+    # Each of these holds a prediction's derivatives by the three `parameters`.
+    parameters = (DRIFT, BOUNDARY, NONDECISION)
+    of_log_odds = (boundary, drift, 0.0)
+    of_mean = (
+        boundary**3 * mean_slope * mean_weight,
+        boundary * (2 * mean + log_odds * mean_slope) * mean_weight,
+        mean_weight,
+    )
+    of_variance = (
+        boundary * log_variance_slope * sample.weight,
+        (4 / boundary + drift * log_variance_slope) * sample.weight,
+        0.0,
+    )
+    unshared = 1 - sample.correlation * sample.correlation
+    for i in range(len(parameters)):
+        for j in range(len(parameters)):
+            from_count = count_variance * of_log_odds[i] * of_log_odds[j]
+            from_mean = of_mean[i] * (of_mean[j] - sample.correlation * of_variance[j])
+            from_variance = of_variance[i] * (of_variance[j] - sample.correlation * of_mean[j])
+            information = from_count + (from_mean + from_variance) / unshared
+            work.curvature[unit, parameters[i], parameters[j]] = information

@@ -5,70 +5,79 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from ezdiffusion.base.arrays import Floats
+from ezdiffusion.base.arrays import Floats, Ints
 from ezdiffusion.base.errors import InputError
 from ezdiffusion.data.sample import Sample, beside
 from ezdiffusion.estimation.bayes.posterior import Posterior
 from ezdiffusion.estimation.bayes.structure import Hierarchy
+from ezdiffusion.estimation.ez.summaries import summarise
 from ezdiffusion.models.model import Simulated, simulate_rows
 from ezdiffusion.models.observation import Observation
 
 MEASURES = ("accuracy", "rt_mean", "rt_sd")
+MOST_POPULATIONS = 1000
+MOST_REDRAWS = 20  # of a population's subjects, before the population itself is drawn again
 
 
-def from_prior(model: Hierarchy, rng: np.random.Generator) -> Floats:
-    """One draw of each subject's [β, u]. Subjects with impossible parameters are drawn again."""
-    structure, fixed = model.structure, len(model.effects)
-    subjects = len(structure.first_unit) - 1
-    for _ in range(1000):
-        values = np.tile(rng.normal(*structure.priors), (subjects, 1))
-        sigma, redraw = np.abs(values[0, fixed:]), np.arange(subjects)
-        for _ in range(20):
-            values[redraw, fixed:] = sigma * rng.standard_normal((len(redraw), len(sigma)))
-            rows = model.parameters(values[None], structure.matrix, model.unit_subject)[0]
-            lowest, highest = np.transpose([parameter.limits for parameter in model.model.table])
-            redraw = np.unique(model.unit_subject[((rows < lowest) | (rows > highest)).any(axis=1)])
-            if not len(redraw):
-                return values
-    raise InputError("These priors hardly ever give possible parameters. Make them narrower.")
+def from_prior(hierarchy: Hierarchy, rng: np.random.Generator) -> Floats:
+    """One draw of each subject's coefficients. A subject who is impossible is drawn again."""
+    structure = hierarchy.structure
+    effects = len(hierarchy.effects)
+    lowest, highest = np.transpose([parameter.limits for parameter in hierarchy.table])
+    for _ in range(MOST_POPULATIONS):
+        population = rng.normal(structure.prior_means, structure.prior_sds)
+        sds = np.abs(population[effects:])
+        coefficients = np.tile(population, (hierarchy.subjects, 1))
+        to_draw: Ints = np.arange(hierarchy.subjects)
+        for _ in range(MOST_REDRAWS):
+            coefficients[to_draw, effects:] = sds * rng.standard_normal((len(to_draw), len(sds)))
+            parameters = hierarchy.unit_parameters(coefficients)
+            is_impossible = ((parameters < lowest) | (parameters > highest)).any(axis=1)
+            if not is_impossible.any():
+                return coefficients
+            to_draw = np.unique(hierarchy.unit_subject[is_impossible])
+    raise InputError(
+        "impossible_priors",
+        "These priors hardly ever give possible parameters. Make them narrower.",
+    )
 
 
-def simulated(posterior: Posterior, values: Floats, rng: np.random.Generator) -> Sample:
-    """The study run again on subjects with these [β, u]."""
-    model, sample = posterior.model, posterior.model.sample
-    rows = model.parameters(values[None], model.structure.matrix, model.unit_subject)[0][
-        model.design.trial_unit
-    ]
-    called = sample.upper == sample.correct  # for the upper response
-    rows = model.model.table.mirrored(rows, posterior.mirrored & ~called)
+def simulated(posterior: Posterior, coefficients: Floats, rng: np.random.Generator) -> Sample:
+    """The study run again, on subjects with these coefficients."""
+    hierarchy = posterior.hierarchy
+    sample = hierarchy.sample
+    rows = hierarchy.unit_parameters(coefficients)[hierarchy.units.of_trial]
+    upper_is_correct = sample.upper == sample.correct
+    rows = hierarchy.table.mirrored(rows, posterior.mirrored & ~upper_is_correct)
     slowest = np.maximum.reduceat(sample.rt, sample.offsets[:-1])
-    rt, upper = drawn = Simulated(np.empty(len(rows)), np.empty(len(rows), bool))
-    simulate_rows(model.model, Observation.in_fits(slowest[sample.cell]), rng, rows, drawn)
-    return replace(sample, rt=rt, correct=upper == called)
+    drawn = Simulated(rt=np.empty(len(rows)), upper=np.empty(len(rows), bool))
+    simulate_rows(hierarchy.model, Observation.in_fits(slowest[sample.cell]), rng, rows, drawn)
+    return replace(sample, rt=drawn.rt, correct=drawn.upper == upper_is_correct)
 
 
 def table(posterior: Posterior, draws: list[Floats], rng: np.random.Generator) -> pl.DataFrame:
-    """Each condition's accuracy, and mean and SD of correct RTs, averaged over subjects."""
-    sample = posterior.model.sample
-    level = sample.group_cells(sample.conditions)
+    """Each condition's observed measures, beside those of a simulated study for each draw."""
+    sample = posterior.hierarchy.sample
+    condition = sample.group_cells(sample.conditions)
+    studies = [_measures(simulated(posterior, draw, rng), condition) for draw in draws]
+    median, lower, upper = np.nanquantile(studies, [0.5, 0.025, 0.975], axis=0)
+    _, first_cells = np.unique(condition, return_index=True)
+    columns = {
+        "measure": MEASURES * len(first_cells),
+        "observed": _measures(sample, condition),
+        "predicted": median,
+        "predicted_lower": lower,
+        "predicted_upper": upper,
+    }
+    return beside(sample.cells[np.repeat(first_cells, len(MEASURES))], columns).drop("subject")
 
-    def measures(study: Sample) -> Floats:
-        n, mean, variance, _ = (x[:, 1] for x in study.summary)
-        cells = n / study.sizes, mean, np.sqrt(variance)
+
+def _measures(study: Sample, condition: Ints) -> Floats:
+    """The `MEASURES` of each condition in turn, averaged over the subjects who have them."""
+    cells = summarise(study)
+    averages = []
+    for values in (cells.accuracy, cells.mean, np.sqrt(cells.variance)):
+        total = np.bincount(condition, np.nan_to_num(values))
         with np.errstate(invalid="ignore"):
-            return np.array(
-                [
-                    np.bincount(level, np.nan_to_num(x)) / np.bincount(level, np.isfinite(x))
-                    for x in cells
-                ]
-            ).T.ravel()
-
-    predicted = np.nanquantile(
-        [measures(simulated(posterior, x, rng)) for x in draws], [0.5, 0.025, 0.975], axis=0
-    )
-    first = np.unique(level, return_index=True)[1]
-    columns = {"measure": MEASURES * len(first), "observed": measures(sample)}
-    columns |= dict(
-        zip(("predicted", "predicted_lower", "predicted_upper"), predicted, strict=True)
-    )
-    return beside(sample.cells[np.repeat(first, len(MEASURES))], columns).drop("subject")
+            averages.append(total / np.bincount(condition, np.isfinite(values)))
+    return np.column_stack(averages).ravel()

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ezdiffusion.base.arrays import Floats
 from ezdiffusion.base.errors import InputError, require_choice
 from ezdiffusion.base.messages import Message, Option
 from ezdiffusion.models.parameters import GroupPrior, Parameter, Prior, Table, require_scale
@@ -12,18 +13,24 @@ from ezdiffusion.models.parameters import GroupPrior, Parameter, Prior, Table, r
 OPTION = Option("priors", flag="--prior")
 # The endings by which users name the parts of a parameter's prior, as in `drift_effect`.
 ENDINGS = {"": ("mean", "sd"), "_effect": ("effect_sd",), "_subjects": ("subject_sd",)}
-USUAL_MEDIAN_RT = 0.9
+USUAL_MEDIAN_RT = 0.9  # in seconds; a model's table has the priors for such a task
 Priors = dict[str, Prior | GroupPrior]
 
 
 class _Part(NamedTuple):
+    """What a user can change under one name: these `fields` of a parameter's `Prior`."""
+
     parameter: Parameter
     fields: tuple[str, ...]
 
 
 def pace_of(median_rt: float) -> float:
-    """How many times slower than usual a task is, as a power of 4."""
-    return float(4.0 ** max(np.round(np.log(median_rt / USUAL_MEDIAN_RT) / np.log(4)), 0))
+    """How many times slower than usual a task is, rounded to 1, 4, 16 and so on.
+
+    The steps are coarse so that the priors hardly depend on the data.
+    """
+    power = np.round(np.log(median_rt / USUAL_MEDIAN_RT) / np.log(4))
+    return float(4.0 ** max(power, 0))
 
 
 def resolve(
@@ -33,7 +40,8 @@ def resolve(
     priors: Priors = {}
     for parameter in table:
         factor = pace**parameter.time_power
-        if isinstance(prior := parameter.prior, Prior):
+        prior = parameter.prior
+        if isinstance(prior, Prior):
             priors[parameter.name] = Prior._make(x * factor for x in prior)
         elif prior:
             priors[parameter.name] = prior._replace(ceiling=prior.ceiling * factor)
@@ -41,10 +49,7 @@ def resolve(
     for key, value in given.items():
         require_choice(OPTION, key, parts)
         parameter, fields = parts[key]
-        numbers = np.ravel(value).astype(float)
-        if len(numbers) != len(fields) or not np.isfinite(numbers).all() or numbers[-1] <= 0:
-            wanted = "a mean and a positive SD" if len(fields) == 2 else "a positive SD"
-            raise InputError("bad_prior", "The prior {key} takes {wanted}.", key=key, wanted=wanted)
+        numbers = _numbers(key, value, fields)
         require_scale(parameter, Message("prior", "The prior {key}", key=key), scale)
         changes = zip(fields, parameter.from_scale(numbers, scale or 1).tolist(), strict=True)
         priors[parameter.name] = priors[parameter.name]._replace(**dict(changes))
@@ -66,6 +71,21 @@ def describe(table: Table, priors: Priors, names: Collection[str], scale: float)
         option=OPTION,
         priors=shown,
     )
+
+
+def _numbers(key: str, value: float | Sequence[float], fields: tuple[str, ...]) -> Floats:
+    """A number for each of the `fields`, the last of which is always an SD."""
+    if "mean" in fields:
+        refusal = Message("bad_prior", "The prior {key} takes a mean and a positive SD.", key=key)
+    else:
+        refusal = Message("bad_prior", "The prior {key} takes a positive SD.", key=key)
+    try:
+        numbers = np.ravel(value).astype(float)
+    except (TypeError, ValueError):
+        raise InputError(refusal) from None
+    if len(numbers) != len(fields) or not np.isfinite(numbers).all() or numbers[-1] <= 0:
+        raise InputError(refusal)
+    return numbers
 
 
 def _parts(table: Table) -> dict[str, _Part]:

@@ -1,6 +1,5 @@
 """What `fit_bayes` returns."""
 
-import io
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -18,21 +17,34 @@ from ezdiffusion.base.seeds import generator
 from ezdiffusion.data.sample import beside
 from ezdiffusion.estimation.bayes import predictive, sampler
 from ezdiffusion.estimation.bayes.posterior import Posterior
-from ezdiffusion.estimation.bayes.structure import Hierarchy
 from ezdiffusion.models.model import Model
 
-SUBJECT_DRAWS = 1000
+SUBJECT_DRAWS = 1000  # about this many of the draws give the subjects' estimates and predictions
+MOST_STUDIES = 100_000
+PREDICTIVE_STREAM = 1  # which of the seed's streams of random numbers simulates studies
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
 class BayesFit(Result):
-    """One row for each population-level coefficient, with a central 95% interval.
+    """What `fit_bayes` returns. Its table has one row for each of the population's coefficients.
 
     Attributes:
-        spreads: The same for the SDs across subjects.
-        converged: Whether R-hat, effective draws and divergences are all as they should be.
-        effects: Chains by draws by the table's rows, at `scale`.
-        prior_sds: Of those rows' priors, at `scale`; NaN for intercepts.
+        model: The class of the model that was fitted.
+        scale: The within-trial noise at which all values are given.
+        spreads: The SD across subjects of each coefficient that varies by subject. It has the
+            columns of `table`, without the Bayes factors.
+        converged: Whether no step diverged, each coefficient has an R-hat of at most 1.01 and at
+            least 400 effective draws, and each SD has an R-hat of at most 1.05.
+        divergences: The number of steps that diverged after the warm-up.
+        effects: The draws of the coefficients, as chains by draws by the table's rows.
+        prior_sds: The SD of the prior of each of the table's rows; NaN for intercepts.
+
+    Examples:
+        >>> fit = ezd.fit_bayes(ezd.read("examples/study"), draws=20, warmup=50, chains=2)
+        >>> fit.effects.shape
+        (2, 20, 3)
+        >>> fit.converged  # it takes far more draws
+        False
     """
 
     model: type[Model]
@@ -51,96 +63,141 @@ class BayesFit(Result):
         return views.with_intervals(table, ["mean"]).drop("scale", "sd")
 
     def messages(self) -> list[str]:
-        lines = super().messages()
-        return [*lines[len(self.notes) :], *self.notes]
+        """Warnings, then notes, so that a failure to converge is the first thing to be read."""
+        warnings = super().messages()[len(self.notes) :]
+        return [*warnings, *self.notes]
 
     def __repr__(self) -> str:
-        return ("" if self.converged else "DID NOT CONVERGE\n") + super().__repr__()
-
-    @cached_property
-    def _some_values(self) -> Floats:
-        draws = self._chains.draws.reshape(-1, self._chains.draws.shape[-1])
-        return self._posterior.values(draws[:: max(len(draws) // SUBJECT_DRAWS, 1)])
-
-    def _cell_draws(self, values: Floats) -> dict[str, Floats]:
-        model = self._posterior.model
-        unit_cell, sizes = model.design.unit_cell, np.bincount(model.design.trial_unit)
-        first = np.searchsorted(unit_cell, np.arange(len(model.sample)))
-        rows = (
-            np.add.reduceat(model.structure.matrix * sizes[:, None], first)
-            / model.sample.sizes[:, None]
-        )
-        drawn = model.parameters(values, rows, model.unit_subject[first])
-        names = dict.fromkeys(x.parameter for x in model.deviations)
-        table = self.model.table
-        return {
-            name: table[name].to_scale(drawn[..., table.index(name)], self.scale) for name in names
-        }
+        if self.converged:
+            return super().__repr__()
+        return "DID NOT CONVERGE\n" + super().__repr__()
 
     @cached_property
     def subjects(self) -> pl.DataFrame:
-        """One row for each subject and condition: posterior means, SDs and 95% intervals."""
-        sample = self._posterior.model.sample
+        """Each subject's parameters in each condition, which are shrunk toward the population's.
+
+        Returns:
+            The columns `subject` and the conditions; `n_trials`; the posterior mean of each
+                parameter that varies by subject, with its posterior SD, `_se`, and its central 95%
+                interval, `_lower` and `_upper`; and `scale`.
+
+        Examples:
+            >>> fit = ezd.fit_bayes(ezd.read("examples/study"), draws=20, warmup=50, chains=2)
+            >>> fit.subjects.columns[:6]
+            ['subject', 'n_trials', 'drift', 'drift_se', 'drift_lower', 'drift_upper']
+        """
+        sample = self._posterior.hierarchy.sample
         columns: dict[str, Any] = {"n_trials": sample.sizes}
-        for name, x in self._cell_draws(self._some_values).items():
-            found = x.mean(axis=0), x.std(axis=0), *np.quantile(x, [0.025, 0.975], axis=0)
-            columns |= {
-                name + end: y for end, y in zip(("", "_se", "_lower", "_upper"), found, strict=True)
-            }
+        for name, draws in self._by_cell(self._thinned_coefficients).items():
+            lower, upper = np.quantile(draws, [0.025, 0.975], axis=0)
+            columns[name] = draws.mean(axis=0)
+            columns[f"{name}_se"] = draws.std(axis=0)
+            columns[f"{name}_lower"] = lower
+            columns[f"{name}_upper"] = upper
         return beside(sample.cells, columns | {"scale": self.scale})
 
     def predictive(
         self, source: Literal["posterior", "prior"] = "posterior", *, studies: int = 200
     ) -> pl.DataFrame:
-        """Each condition's observed summaries, beside those of studies simulated from the model."""
+        """Each condition's observed summaries, beside those of studies simulated from the model.
+
+        Args:
+            source: "posterior" shows whether the fitted model reproduces the data. "prior" shows
+                what data the priors expect.
+            studies: The number of studies to simulate.
+
+        Returns:
+            The conditions; `measure`, which is "accuracy", or "rt_mean" or "rt_sd" of correct RTs,
+                each averaged over subjects; its `observed` value; its median over the simulated
+                studies, `predicted`; and `predicted_lower` and `predicted_upper`, between which
+                95% of them lie.
+
+        Raises:
+            InputError: If an argument is not allowed, or the priors hardly ever give possible
+                parameters.
+
+        Examples:
+            >>> fit = ezd.fit_bayes(ezd.read("examples/study"), draws=20, warmup=50, chains=2)
+            >>> fit.predictive(studies=10)["measure"].to_list()
+            ['accuracy', 'rt_mean', 'rt_sd']
+        """
         require_choice("The source", source, ("posterior", "prior"))
-        require_whole("studies", studies, 1, 100_000)
-        rng, model = generator(self._seed, 1), self._posterior.model
+        require_whole("studies", studies, least=1, most=MOST_STUDIES)
+        rng = generator(self._seed, PREDICTIVE_STREAM)
         if source == "prior":
-            draws = [predictive.from_prior(model, rng) for _ in range(studies)]
+            draws = [predictive.from_prior(self._posterior.hierarchy, rng) for _ in range(studies)]
         else:
-            draws = list(rng.choice(self._some_values, studies))
+            draws = list(rng.choice(self._thinned_coefficients, studies))
         return predictive.table(self._posterior, draws, rng)
 
     def to_arviz(self) -> Any:
-        """The draws as ArviZ takes them: `coefficient`, `subject_sd`, and each parameter by cell."""
-        model, draws = self._posterior.model, self._chains.draws
-        by_cell = self._cell_draws(self._posterior.values(draws.reshape(-1, draws.shape[-1])))
+        """All the draws, as ArviZ takes them.
+
+        Returns:
+            An `xarray.DataTree`, or an `InferenceData` with ArviZ before version 1. Its `posterior`
+                has `coefficient` for the rows of `table`, `subject_sd` for those of `spreads`, and
+                each parameter of `subjects` for each cell. `sample_stats` has the sampler's record.
+
+        Examples:
+            >>> fit = ezd.fit_bayes(ezd.read("examples/study"), draws=20, warmup=50, chains=2)
+            >>> list(fit.to_arviz().posterior.data_vars)
+            ['coefficient', 'subject_sd', 'drift', 'boundary', 'nondecision']
+        """
+        points = self._chains.draws
+        chains, draws, _ = points.shape
         variables = {
-            "coefficient": (("term",), self.effects),
-            "subject_sd": (("varying",), subject_sds(model, draws, self.scale)),
+            "coefficient": ("term", self.effects),
+            "subject_sd": ("varying", self._posterior.subject_sds(points, self.scale)),
         }
-        variables |= {
-            name: (("cell",), x.reshape(*draws.shape[:2], -1)) for name, x in by_cell.items()
+        coefficients = self._posterior.coefficients(self._all_points)
+        for name, values in self._by_cell(coefficients).items():
+            variables[name] = ("cell", values.reshape(chains, draws, -1))
+        labels = {
+            "term": _row_labels(self.table.select("parameter", "term")),
+            "varying": _row_labels(self.spreads.select("parameter", "term")),
+            "cell": _row_labels(self._posterior.hierarchy.sample.cells),
         }
-        tables = {
-            "term": self.table[:, :2],
-            "varying": self.spreads[:, :2],
-            "cell": model.sample.cells,
-        }
-        return self._chains.as_arviz(
-            variables, {axis: [" ".join(row) for row in x.rows()] for axis, x in tables.items()}
-        )
+        return self._chains.as_arviz(variables, labels)
 
     def save_draws(self, path: str | Path, *, force: bool = False) -> None:
-        """Write a .nc file for `arviz.from_netcdf`."""
+        """Write what `to_arviz` gives to a file, for `arviz.from_netcdf`.
+
+        Args:
+            path: The file, whose name must end in .nc.
+            force: Overwrite it if it exists.
+
+        Raises:
+            InputError: If the name has another ending, the file exists and `force` is not set, or
+                it cannot be written.
+
+        Examples:
+            >>> fit = ezd.fit_bayes(ezd.read("examples/study"), draws=20, warmup=50, chains=2)
+            >>> fit.save_draws("draws.nc")
+        """
         check_target(Path(path), [".nc"], force=force, inputs=self.inputs)
-        trace = self.to_arviz()
-        # Before ArviZ 1 the trace is not an xarray tree, and can write only to a named file.
-        tree = trace.to_datatree() if hasattr(trace, "to_datatree") else trace
-        memory = io.BytesIO()
-        packing = {
-            group.path: {
-                name: {"zlib": True}
-                for name, x in group.data_vars.items()
-                if x.dtype.kind in "biuf"
-            }
-            for group in tree.subtree
+        write_file(Path(path), sampler.as_netcdf(self.to_arviz()))
+
+    @property
+    def _all_points(self) -> Floats:
+        """The sampler's points, with the chains one after another."""
+        return self._chains.draws.reshape(-1, self._chains.draws.shape[-1])
+
+    @cached_property
+    def _thinned_coefficients(self) -> Floats:
+        """Each subject's coefficients at evenly spaced draws."""
+        step = max(len(self._all_points) // SUBJECT_DRAWS, 1)
+        return self._posterior.coefficients(self._all_points[::step])
+
+    def _by_cell(self, coefficients: Floats) -> dict[str, Floats]:
+        """Draws by cells of each parameter that varies by subject, at the result's scale."""
+        hierarchy = self._posterior.hierarchy
+        parameters = hierarchy.cell_parameters(coefficients)
+        table = hierarchy.table
+        return {
+            name: table[name].to_scale(parameters[..., table.index(name)], self.scale)
+            for name in hierarchy.varying
         }
-        tree.to_netcdf(memory, engine="h5netcdf", encoding=packing)
-        write_file(Path(path), memory.getvalue())
 
 
-def subject_sds(model: Hierarchy, draws: Floats, scale: float) -> Floats:
-    logs = draws[..., len(model.effects) : len(model.structure.parameter_index)]
-    return model.to_scale(model.deviations, np.exp(logs), scale)
+def _row_labels(table: pl.DataFrame) -> list[str]:
+    return [" ".join(row) for row in table.rows()]

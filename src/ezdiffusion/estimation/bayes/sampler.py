@@ -1,5 +1,6 @@
 """The only file that knows nutpie and ArviZ."""
 
+import io
 import sys
 import warnings
 from collections.abc import Callable, Mapping
@@ -21,14 +22,23 @@ try:
 except ImportError:
     raise missing_extra("bayes", "Hierarchical models need an extra.") from None
 
-# With many subjects the posterior is all but normal, and longer steps are safe.
-CAREFUL, BOLD, MANY_COORDINATES = 0.9, 0.75, 600
+# The sampler tunes its steps to one of these two rates of acceptance. With many coordinates, and so
+# many subjects, the posterior is all but normal, and the longer steps of the lower rate are safe.
+CAREFUL = 0.9
+BOLD = 0.75
+MANY_COORDINATES = 600
 JITTER = 0.3
 
 
 @dataclass(frozen=True)
 class Chains:
-    """`draws` is chains by draws by coordinates."""
+    """What the sampler found.
+
+    Attributes:
+        draws: Chains by draws by coordinates.
+        divergences: The number of steps that diverged after the warm-up.
+        trace: The sampler's whole record, as ArviZ takes it.
+    """
 
     draws: Floats
     divergences: int
@@ -36,12 +46,15 @@ class Chains:
 
     def as_arviz(
         self,
-        variables: Mapping[str, tuple[tuple[str, ...], Floats]],
+        variables: Mapping[str, tuple[str, Floats]],
         labels: Mapping[str, list[str]],
     ) -> Any:
-        """The sampler's trace, with named variables in place of its own coordinates."""
+        """The sampler's trace, with named variables in place of its own coordinates.
+
+        Each variable has the name of its last axis, and its draws. `labels` are those of such axes.
+        """
         trace = self.trace.copy()
-        named = {name: (("chain", "draw", *own), x) for name, (own, x) in variables.items()}
+        named = {name: (("chain", "draw", axis), x) for name, (axis, x) in variables.items()}
         axes = {x: trace.posterior[x].values for x in ("chain", "draw")}
         posterior = xarray.Dataset(named, axes | dict(labels))
         if isinstance(trace, xarray.DataTree):
@@ -87,3 +100,17 @@ def diagnostics(draws: Floats) -> tuple[Floats, Floats]:
     """Rank-normalised R-hat and bulk effective size, of chains by draws by quantities."""
     axes = {"chain_axis": 0, "draw_axis": 1}
     return array_stats.rhat(draws, **axes), array_stats.ess(draws, method="bulk", **axes)
+
+
+def as_netcdf(trace: Any) -> bytes:
+    """A trace as the contents of a compressed NetCDF file."""
+    # Before ArviZ 1 the trace is not an xarray tree, and can write only to a named file.
+    tree = trace if isinstance(trace, xarray.DataTree) else trace.to_datatree()
+    encoding = {}
+    for group in tree.subtree:
+        # Text cannot be compressed, so take only truth values, whole numbers and floats.
+        numeric = [name for name, x in group.data_vars.items() if x.dtype.kind in "biuf"]
+        encoding[group.path] = {name: {"zlib": True} for name in numeric}
+    memory = io.BytesIO()
+    tree.to_netcdf(memory, engine="h5netcdf", encoding=encoding)
+    return memory.getvalue()

@@ -1,166 +1,148 @@
-"""From formulas to the matrices and priors of a hierarchical model."""
+"""`Hierarchy`: a hierarchical model of one study.
+
+`engine.hierarchy` explains its effects, deviations and coefficients, and `design.blocks` its units.
+"""
 
 from dataclasses import dataclass
-from itertools import combinations
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from ezdiffusion.base.arrays import Floats, Ints
-from ezdiffusion.base.errors import InputError
-from ezdiffusion.base.shell import option_name
-from ezdiffusion.data.sample import Sample, varies_within
-from ezdiffusion.design.blocks import Design, Pattern, unit_matrix, units_of
-from ezdiffusion.design.formulas import Formula
-from ezdiffusion.design.matrices import INTERCEPT, Matrix, independent
+from ezdiffusion.data.sample import Sample
+from ezdiffusion.design.blocks import Design, Pattern, Units
+from ezdiffusion.design.matrices import INTERCEPT
 from ezdiffusion.engine.hierarchy import Structure
+from ezdiffusion.estimation.bayes.likelihoods import Likelihood
 from ezdiffusion.estimation.bayes.priors import Priors
 from ezdiffusion.models.model import Model
-from ezdiffusion.models.parameters import GroupPrior, Parameter, Table, for_search
-
-MOST_SUBJECT_EFFECTS = 120
+from ezdiffusion.models.parameters import GroupPrior, Table, for_search
 
 
-class Column(NamedTuple):
-    """A coefficient or a subject's deviation. Columns are centred; `mean` is what was taken off."""
+class Coefficient(NamedTuple):
+    """An effect in the population, or the subjects' deviations from one.
+
+    Attributes:
+        parameter: The name of the parameter that it adds to.
+        term: Its name in the formula.
+        column: What it is multiplied by in each unit. All but an intercept's are centred.
+        column_mean: What was taken off to centre the column.
+        prior_mean: The mean of its normal prior; 0 for a deviation.
+        prior_sd: The SD of that prior. For a deviation, the scale of the prior on its SD.
+    """
 
     parameter: str
     term: str
-    values: Floats
-    mean: float
-    prior: tuple[float, float]
+    column: Floats
+    column_mean: float
+    prior_mean: float
+    prior_sd: float
+
+    @property
+    def is_intercept(self) -> bool:
+        return self.term == INTERCEPT
 
 
 @dataclass(frozen=True)
 class Hierarchy:
-    """`effects` are the population's coefficients; `deviations` are those that vary by subject."""
+    """A model whose parameters vary over the subjects of a sample. All numbers are at s = 1.
+
+    Attributes:
+        fixed: The parameters that are not estimated, with their values.
+        effects: The population's coefficients.
+        deviations: Those of them that vary by subject.
+    """
 
     model: type[Model]
+    likelihood: Likelihood
     sample: Sample
-    design: Design
-    effects: list[Column]
-    deviations: list[Column]
-    structure: Structure
-
-    def to_scale(self, columns: list[Column], values: Floats, scale: float) -> Floats:
-        """Values at s = 1, with an entry on their last axis for each column, at another noise."""
-        factors = [self.model.table[x.parameter].to_scale(1.0, scale) for x in columns]
-        return np.asarray(values * factors)
+    units: Units
+    priors: Priors
+    fixed: dict[str, float]
+    effects: list[Coefficient]
+    deviations: list[Coefficient]
 
     @property
+    def table(self) -> Table:
+        return self.model.table
+
+    @cached_property
     def unit_subject(self) -> Ints:
-        return np.repeat(
-            np.arange(len(self.structure.first_unit) - 1), np.diff(self.structure.first_unit)
+        """Each unit's subject. A subject's units adjoin."""
+        return self.sample.group_cells(["subject"])[self.units.cell]
+
+    @property
+    def subjects(self) -> int:
+        """The number of subjects."""
+        return int(self.unit_subject.max()) + 1
+
+    @property
+    def varying(self) -> list[str]:
+        """The parameters that vary by subject."""
+        return list(dict.fromkeys(deviation.parameter for deviation in self.deviations))
+
+    @cached_property
+    def structure(self) -> Structure:
+        """The arrays that the kernels take."""
+        coefficients = [*self.effects, *self.deviations]
+        ceilings = np.zeros(len(self.table))
+        for name, prior in self.priors.items():
+            if isinstance(prior, GroupPrior) and name not in self.fixed:
+                ceilings[self.table.index(name)] = for_search(self.table[name], prior.ceiling)
+        return Structure(
+            matrix=np.ascontiguousarray(np.column_stack([x.column for x in coefficients])),
+            parameter_index=np.array([self.table.index(x.parameter) for x in coefficients]),
+            first_unit=np.searchsorted(self.unit_subject, np.arange(self.subjects + 1)),
+            fixed=self.table.constants_for_search(self.fixed),
+            ceilings=ceilings,
+            prior_means=np.array([x.prior_mean for x in coefficients], float),
+            prior_sds=np.array([x.prior_sd for x in coefficients], float),
         )
 
-    def parameters(self, values: Floats, matrix: Floats, subject: Ints) -> Floats:
-        """Draws by rows by parameters, at s = 1, from draws of each subject's [β, u]."""
-        structure = self.structure
-        linear = np.tile(structure.fixed, (len(values), len(matrix), 1))
-        for k, parameter_index in enumerate(structure.parameter_index):
-            linear[..., parameter_index] += matrix[:, k] * values[:, subject, k]
-        return natural(linear, structure.ceilings, self.model.table)
-
-
-def natural(linear: Floats, ceilings: Floats, table: Table) -> Floats:
-    """Parameters (last axis) from their linear predictors."""
-    linked = ceilings > 0
-    linear[..., linked] = ceilings[linked] / (1 + np.exp(-linear[..., linked]))
-    squared = table.where("is_squared")
-    linear[..., squared] = np.sqrt(linear[..., squared])
-    return linear
-
-
-def build(
-    model: type[Model],
-    sample: Sample,
-    conditions: list[str],
-    formulas: dict[str, Formula | None],
-    fixed: dict[str, float],
-    priors: Priors,
-) -> Hierarchy:
-    """A formula of None is a value for each combination of the `conditions`."""
-    varying = sorted(
-        {x for f in formulas.values() if f for x in f.columns if x in sample.predictors}
-    )
-    trial_unit, unit_cell, predictors = units_of(sample, varying)
-    within = {*varying, *(name for name in sample.conditions if varies_within(sample.cells, name))}
-    effects, deviations, ceilings = [], [], np.zeros(len(model.table))
-    ones = np.ones(len(unit_cell))
-    for name, given in formulas.items():
-        if name not in priors:
-            raise InputError(
-                "no_prior",
-                "{name} has no prior. Give it one in the model's table, or fix it.",
-                name=name,
-            )
-        prior = priors[name]
-        is_of_group = isinstance(prior, GroupPrior)
-        if given and (not given.intercept or (given.terms and is_of_group)):
-            need = '"~ 1" or a number' if is_of_group else "a formula with an intercept"
-            raise InputError(f"In a hierarchical model, {option_name(name)} takes {need}.")
-        if isinstance(prior, GroupPrior):
-            ceilings[model.table.index(name)] = for_search(model.table[name], prior.ceiling)
-            effects.append(Column(name, INTERCEPT, ones, 0, (prior.mean, prior.sd)))
-            continue
-        matrix = _identified(model.table[name], given, conditions, sample, unit_cell, predictors)
-        mean, sd, effect, spread = prior
-        effects.append(Column(name, INTERCEPT, ones, 0, (mean, sd)))
-        deviations.append(Column(name, INTERCEPT, ones, 0, (0, spread)))
-        for label, term, values in zip(
-            matrix.names[1:], matrix.terms[1:], matrix.values.T[1:], strict=True
-        ):
-            # A slope's prior is for a change of two SDs, which is about that between two levels.
-            step = 1 if np.isin(values, (0, 1)).all() else 2 * values.std()
-            effects.append(
-                Column(name, label, values - values.mean(), values.mean(), (0, effect / step))
-            )
-            if within.issuperset(term):
-                deviations.append(effects[-1]._replace(prior=(0, spread / step)))
-    if len(deviations) > MOST_SUBJECT_EFFECTS:
-        raise InputError(
-            f"Each subject would have {len(deviations)} effects. Give simpler formulas, such "
-            'as "~ 1".'
+    @cached_property
+    def design(self) -> Design:
+        """The population's effects, as a design in which the whole study is one block."""
+        effects = len(self.effects)
+        whole_study = Pattern(
+            units=np.arange(len(self.units.cell))[None],
+            matrix=self.structure.matrix[:, :effects],
+            parameter_index=self.structure.parameter_index[:effects],
+            direct=np.zeros(effects, bool),
         )
+        return Design([whole_study], self.units.of_trial, self.units.cell)
 
-    columns = [*effects, *deviations]
-    subject = sample.group_cells(["subject"])[unit_cell]
-    structure = Structure(
-        np.ascontiguousarray(np.column_stack([x.values for x in columns])),
-        np.array([model.table.index(x.parameter) for x in columns]),
-        np.searchsorted(subject, np.arange(subject.max() + 2)),
-        model.table.constants_for_search(fixed),
-        ceilings,
-        np.array([x.prior for x in columns], float).T.copy(),
-    )
-    shared = slice(len(effects))
-    whole = Pattern(
-        np.arange(len(unit_cell))[None], structure.matrix[:, shared], structure.parameter_index[shared],
-        np.zeros(len(effects), bool), [], np.zeros((0, len(effects))),
-    )  # fmt: skip
-    return Hierarchy(
-        model, sample, Design([whole], trial_unit, unit_cell), effects, deviations, structure
-    )
+    def to_scale(self, coefficients: list[Coefficient], values: Floats, scale: float) -> Floats:
+        """Convert values from s = 1. Their last axis has an entry for each of the `coefficients`."""
+        factors = [self.table[x.parameter].to_scale(1.0, scale) for x in coefficients]
+        return np.asarray(values * factors)
 
+    def from_linear(self, linear: Floats) -> Floats:
+        """Parameters (last axis) from their linear predictors, which are overwritten."""
+        ceilings = self.structure.ceilings
+        is_logistic = ceilings > 0
+        linear[..., is_logistic] = ceilings[is_logistic] / (1 + np.exp(-linear[..., is_logistic]))
+        is_squared = self.table.where("is_squared")
+        linear[..., is_squared] = np.sqrt(linear[..., is_squared])
+        return linear
 
-def _identified(
-    parameter: Parameter,
-    given: Formula | None,
-    conditions: list[str],
-    sample: Sample,
-    unit_cell: Ints,
-    predictors: dict[str, Floats],
-) -> Matrix:
-    names = [x for x in conditions if sample.cells[x].n_unique() > 1]
-    names = [x for x in names if parameter.role != "bias" or not sample.tells_stimulus(x)]
-    crossed = tuple(x for size in range(len(names)) for x in combinations(names, size + 1))
-    defaults = [Formula(terms, True, frozenset(names)) for terms in (crossed, crossed[-1:])]
-    for formula in [given] if given else defaults:  # conditions that are nested cannot be crossed
-        matrix = unit_matrix(sample, formula, unit_cell, predictors)
-        if (added := independent(matrix.values)[1]).all():
-            return matrix
-    raise InputError(
-        f"In {parameter.name} {formula}, the term '{':'.join(matrix.terms[int(added.argmin())])}' cannot "
-        "be identified: it "
-        "is constant, repeats other terms, or has combinations with no trials. Drop it."
-    )
+    def unit_parameters(self, coefficients: Floats) -> Floats:
+        """Units by parameters, from one draw of each subject's coefficients."""
+        (only_draw,) = self._parameters(
+            coefficients[None], self.structure.matrix, self.unit_subject
+        )
+        return np.asarray(only_draw)
+
+    def cell_parameters(self, draws: Floats) -> Floats:
+        """Draws by cells by parameters, at each cell's mean of any predictor that varies by trial."""
+        first_unit = np.searchsorted(self.units.cell, np.arange(len(self.sample)))
+        sums = np.add.reduceat(self.structure.matrix * self.design.unit_sizes[:, None], first_unit)
+        mean_rows = sums / self.sample.sizes[:, None]
+        return self._parameters(draws, mean_rows, self.unit_subject[first_unit])
+
+    def _parameters(self, draws: Floats, rows: Floats, subject: Ints) -> Floats:
+        """Draws by rows by parameters. `draws` is draws by subjects by coefficients."""
+        linear = np.tile(self.structure.fixed, (len(draws), len(rows), 1))
+        for k, parameter_index in enumerate(self.structure.parameter_index):
+            linear[..., parameter_index] += rows[:, k] * draws[:, subject, k]
+        return self.from_linear(linear)

@@ -1,0 +1,208 @@
+"""From a user's options and formulas to a `Hierarchy`."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from itertools import combinations
+
+import numpy as np
+
+from ezdiffusion.base.errors import InputError
+from ezdiffusion.base.messages import Command, Option, Setting
+from ezdiffusion.data.sample import Sample, varies_within
+from ezdiffusion.data.trials import Trials
+from ezdiffusion.design.blocks import Units, unit_matrix, units_of
+from ezdiffusion.design.formulas import Formula
+from ezdiffusion.design.matrices import INTERCEPT, Matrix, independent
+from ezdiffusion.estimation import preparation
+from ezdiffusion.estimation.bayes.likelihoods import Likelihood, OfTrials
+from ezdiffusion.estimation.bayes.priors import Priors, pace_of, resolve
+from ezdiffusion.estimation.bayes.structure import Coefficient, Hierarchy
+from ezdiffusion.estimation.estimator import Spec
+from ezdiffusion.estimation.options import ParameterOptions
+from ezdiffusion.models.parameters import GroupPrior, Parameter, Prior
+
+MOST_DEVIATIONS = 120
+
+
+def hierarchy_for(
+    trials: Trials,
+    options: ParameterOptions,
+    likelihood: Likelihood,
+    prior_changes: Mapping[str, float | Sequence[float]],
+) -> Hierarchy:
+    """The model that the options ask for."""
+    # A formula may add conditions, which must not become factors of the other parameters.
+    conditions = trials.sample.conditions
+    trials, spec = preparation.prepare(trials, _spec(options, likelihood))
+    sample = _sample(trials.sample, spec)
+    fixed = _fixed_values(sample, spec)
+    priors = resolve(spec.table, prior_changes, options.scale, pace_of(float(np.median(sample.rt))))
+    formulas = {name: rule for name, rule in spec.rules.items() if isinstance(rule, Formula)}
+    units = units_of(sample, list(formulas.values()))
+    within = {*units.predictors, *(x for x in sample.conditions if varies_within(sample.cells, x))}
+
+    effects = []
+    deviations = []
+    for parameter in spec.table:
+        name = parameter.name
+        if name in fixed:
+            continue
+        prior = _prior_for(name, priors, formulas.get(name))
+        intercept = Coefficient(
+            parameter=name,
+            term=INTERCEPT,
+            column=np.ones(len(units.cell)),
+            column_mean=0,
+            prior_mean=prior.mean,
+            prior_sd=prior.sd,
+        )
+        effects.append(intercept)
+        if isinstance(prior, Prior):
+            deviations.append(intercept._replace(prior_mean=0, prior_sd=prior.subject_sd))
+            choices = (
+                [formulas[name]] if name in formulas else _defaults(parameter, sample, conditions)
+            )
+            matrix = _first_identified(name, choices, sample, units)
+            own_effects, own_deviations = _slopes(name, matrix, prior, within)
+            effects += own_effects
+            deviations += own_deviations
+    _require_few(deviations)
+    return Hierarchy(spec.model, likelihood, sample, units, priors, fixed, effects, deviations)
+
+
+def _spec(options: ParameterOptions, likelihood: Likelihood) -> Spec:
+    """The options, unless the likelihood lacks their model or one of their parameters."""
+    model = options.model_class
+    settings = options.settings()
+    if likelihood.estimator.can_fit(model):
+        known = likelihood.estimator.parameters(model.table)
+        refused = [x for x in settings if x not in known and settings[x] != model.table[x].default]
+    else:
+        refused = ["model"]
+    if refused:
+        raise InputError(
+            "needs_trials",
+            "{option} needs {remedy}.",
+            option=Option(refused[0]),
+            remedy=Setting(likelihood=OfTrials.name),
+        )
+    return Spec(likelihood.estimator, settings, model)
+
+
+def _sample(sample: Sample, spec: Spec) -> Sample:
+    """The cells that have trials. For summaries, the upper boundary is the correct response."""
+    filled = np.flatnonzero(sample.sizes)
+    sample = replace(
+        sample,
+        cells=sample.cells[filled],
+        offsets=np.append(sample.offsets[filled], len(sample.rt)),
+        response_coded=sample.response_coded and spec.estimator.uses_each_trial,
+    )
+    if sample.cells["subject"].n_unique() < 2:
+        raise InputError(
+            "one_subject",
+            "A hierarchical model needs several subjects. Check {--subject}, or use {command}.",
+            command=Command("fit"),
+        )
+    return sample
+
+
+def _fixed_values(sample: Sample, spec: Spec) -> dict[str, float]:
+    """What the user fixed, and what is fixed unless the user gave it a formula."""
+    table = spec.table
+    assumed = table.defaults("variability", "observation") | spec.estimator.fixed_by_default(table)
+    if not sample.response_coded:
+        assumed |= table.defaults("bias")
+    fixed = {name: x for name, x in (assumed | spec.fixed).items() if name not in spec.rules}
+    if all(parameter.name in fixed for parameter in table if parameter.is_tested):
+        raise InputError(
+            "all_fixed", "Every main parameter is fixed, so subjects cannot differ. Free one."
+        )
+    return fixed
+
+
+def _prior_for(name: str, priors: Priors, formula: Formula | None) -> Prior | GroupPrior:
+    """A free parameter's prior, which must suit its formula."""
+    if name not in priors:
+        raise InputError(
+            "no_prior",
+            "{name} has no prior. Give it one in the model's table, or fix it.",
+            name=name,
+        )
+    prior = priors[name]
+    if formula and isinstance(prior, GroupPrior) and formula.terms:
+        raise InputError(
+            "one_value_for_group",
+            'In a hierarchical model, {option} takes "~ 1" or a number.',
+            option=Option(name),
+        )
+    if formula and not formula.intercept:
+        raise InputError(
+            "intercept_needed",
+            "In a hierarchical model, {option} takes a formula with an intercept.",
+            option=Option(name),
+        )
+    return prior
+
+
+def _defaults(parameter: Parameter, sample: Sample, conditions: list[str]) -> list[Formula]:
+    """Two formulas that give a value to each combination of the conditions.
+
+    The first crosses them all. Nested conditions cannot be crossed, so the second has only their
+    highest interaction.
+    """
+    names = [x for x in conditions if sample.cells[x].n_unique() > 1]
+    if parameter.role == "bias":  # it is set before the stimulus is seen
+        names = [x for x in names if not sample.tells_stimulus(x)]
+    crossed = tuple(term for size in range(len(names)) for term in combinations(names, size + 1))
+    return [Formula(terms, factors=frozenset(names)) for terms in (crossed, crossed[-1:])]
+
+
+def _first_identified(name: str, choices: list[Formula], sample: Sample, units: Units) -> Matrix:
+    """The matrix of the first formula whose columns are all independent."""
+    for formula in choices:
+        matrix = unit_matrix(sample, formula, units)
+        _, added = independent(matrix.values)
+        if added.all():
+            return matrix
+    raise InputError(
+        "unidentified_term",
+        "In {parameter} {formula}, the term '{term}' cannot be identified: it is constant, repeats "
+        "other terms, or has combinations with no trials. Drop it.",
+        parameter=name,
+        formula=formula,
+        term=":".join(matrix.terms[int(added.argmin())]),
+    )
+
+
+def _slopes(
+    name: str, matrix: Matrix, prior: Prior, within: set[str]
+) -> tuple[list[Coefficient], list[Coefficient]]:
+    """The effects that follow the intercept, and deviations for those that vary `within` subjects."""
+    effects = []
+    deviations = []
+    for k in range(1, len(matrix.names)):
+        column = matrix.values[:, k]
+        # A slope's prior is for a change of two SDs, which is about that between two levels.
+        change = 1 if np.isin(column, (0, 1)).all() else 2 * column.std()
+        effect = Coefficient(
+            parameter=name,
+            term=matrix.names[k],
+            column=column - column.mean(),
+            column_mean=column.mean(),
+            prior_mean=0,
+            prior_sd=prior.effect_sd / change,
+        )
+        effects.append(effect)
+        if within.issuperset(matrix.terms[k]):
+            deviations.append(effect._replace(prior_sd=prior.subject_sd / change))
+    return effects, deviations
+
+
+def _require_few(deviations: list[Coefficient]) -> None:
+    if len(deviations) > MOST_DEVIATIONS:
+        raise InputError(
+            "too_many_coefficients",
+            'Each subject would have {effects} effects. Give simpler formulas, such as "~ 1".',
+            effects=len(deviations),
+        )

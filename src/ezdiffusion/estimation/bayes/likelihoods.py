@@ -1,0 +1,125 @@
+"""The two likelihoods of a hierarchical model. All that differs between them is declared here."""
+
+from collections.abc import Collection
+from functools import cache
+from typing import ClassVar, NamedTuple
+
+import numpy as np
+
+from ezdiffusion.base.arrays import Floats, Mask
+from ezdiffusion.base.messages import Option, Setting
+from ezdiffusion.data.sample import Sample
+from ezdiffusion.design.blocks import Design
+from ezdiffusion.engine.kernels import EXACT, NO_MODEL
+from ezdiffusion.engine.likelihood import Data
+from ezdiffusion.engine.wiener.moments import cumulants
+from ezdiffusion.engine.wiener.summary import SHAPE_STEP
+from ezdiffusion.estimation.estimator import Estimator
+from ezdiffusion.estimation.ez.estimators import PlainEZ
+from ezdiffusion.estimation.ez.summaries import summarise
+from ezdiffusion.estimation.likelihood.estimators import Simple
+from ezdiffusion.estimation.likelihood.packing import pack
+from ezdiffusion.estimation.likelihood.searching import bound_model
+from ezdiffusion.models.model import Model
+
+HIGHEST_LOG_ODDS = 150  # the table of shapes ends at this drift × boundary
+# With more cells or trials than these, one gradient is slow enough for threads to pay.
+MANY_CELLS = 500
+MANY_TRIALS = 8000
+
+# The kernels always take both kinds of data, so each likelihood leaves the other kind empty.
+NO_SUMMARIES = np.zeros((0, 4))
+NO_TRIALS = Data(
+    rt=np.ones(1),
+    counts=np.ones(1),
+    of_guess=np.ones(1),
+    runs=np.zeros((1, 4), np.int64),
+    binned=False,
+    effort=EXACT,
+    model=NO_MODEL,
+)
+
+
+class Observed(NamedTuple):
+    """The data, in the order in which the kernels take them."""
+
+    trials: Data
+    summaries: Floats
+    shapes: Floats
+
+
+class Likelihood:
+    """How a subject's data depend on their parameters.
+
+    Attributes:
+        name: Its name for `--likelihood`.
+        estimator: The method that fits one subject in the same way. It says which models and
+            parameters are allowed, and which parameters are fixed by default.
+        remedy: The option that most often helps if the sampler does not converge.
+    """
+
+    name: ClassVar[str]
+    estimator: ClassVar[Estimator]
+    remedy: ClassVar[Option | Setting]
+
+    def observed(self, sample: Sample, design: Design, mirrored: Mask, slowest: Floats) -> Observed:
+        """The data, given the `mirrored` trials and each cell's `slowest` RT."""
+        raise NotImplementedError
+
+    def bind(self, observed: Observed, model: type[Model], fixed: Collection[str]) -> Observed:
+        """Add the addresses of the model's kernels, which hold only in this process."""
+        return observed
+
+    def is_slow(self, sample: Sample) -> bool:
+        """Whether chains should run in parallel.
+
+        Threads take turns in Python between gradients, which only pays if a gradient is slow.
+        """
+        return len(sample) > MANY_CELLS
+
+
+class OfSummaries(Likelihood):
+    """Each cell's accuracy, RT mean and RT variance."""
+
+    name = "summary"
+    estimator = PlainEZ()
+    remedy = Option("max_rt")
+
+    def observed(self, sample: Sample, design: Design, mirrored: Mask, slowest: Floats) -> Observed:
+        cells = summarise(sample)
+        with np.errstate(divide="ignore"):
+            log_variance = np.log(cells.variance)
+        summaries = np.column_stack([cells.trials, cells.timed, cells.mean, log_variance])
+        return Observed(NO_TRIALS, summaries, shape_table())
+
+
+class OfTrials(Likelihood):
+    """Every trial's exact density."""
+
+    name = "trials"
+    estimator = Simple()
+    remedy = Setting(nondecision_range="~ 1")
+
+    def observed(self, sample: Sample, design: Design, mirrored: Mask, slowest: Floats) -> Observed:
+        trials, _ = pack(sample, design, mirrored, slowest, binned=False)
+        return Observed(trials, NO_SUMMARIES, shape_table())
+
+    def bind(self, observed: Observed, model: type[Model], fixed: Collection[str]) -> Observed:
+        return observed._replace(trials=observed.trials._replace(model=bound_model(model, fixed)))
+
+    def is_slow(self, sample: Sample) -> bool:
+        return len(sample) > MANY_CELLS or len(sample.rt) > MANY_TRIALS
+
+
+LIKELIHOODS = {likelihood.name: likelihood for likelihood in (OfSummaries(), OfTrials())}
+
+
+@cache
+def shape_table() -> Floats:
+    """Decision time's mean, log variance, skew and kurtosis at a boundary of 1, with their slopes."""
+    log_odds = np.arange(0, HIGHEST_LOG_ODDS, SHAPE_STEP)
+    k1, k2, k3, k4, k5 = cumulants(log_odds, boundary=1, orders=5)
+    values = [k1, np.log(k2), k3 / k2**1.5, k4 / k2**2]
+    # The slope of each cumulant is minus the log odds times the next cumulant.
+    factors = [k2, k3 / k2, (k4 - 1.5 * k3**2 / k2) / k2**1.5, (k5 - 2 * k4 * k3 / k2) / k2**2]
+    return np.array([values, -log_odds * np.array(factors)]).T.copy()
