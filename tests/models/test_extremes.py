@@ -52,5 +52,5 @@ def test_any_accepted_parameters(seed):
 
 
 def test_a_start_too_near_a_boundary_to_compute_is_refused():
-    with pytest.raises(ezd.InputError, match="start must be at least"):
+    with pytest.raises(ezd.InputError, match="start must lie between 1e-06 and"):
         ezd.Diffusion(**ORDINARY | {"start": 1e-12}, scale=1)

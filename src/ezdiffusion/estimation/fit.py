@@ -141,7 +141,7 @@ def fit(
     Examples:
         >>> trials = ezd.read("examples/study", by="condition")
         >>> round(ezd.fit(trials).table["drift"].mean(), 2)
-        0.18
+        0.17
         >>> ezd.fit(trials, "simple", boundary="~ 1").table["boundary"].n_unique()
         24
     """

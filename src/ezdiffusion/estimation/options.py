@@ -10,7 +10,8 @@ from ezdiffusion.design.formulas import Formula, parse_formula
 from ezdiffusion.estimation.estimator import Estimator, Spec
 from ezdiffusion.estimation.methods import DEFAULT_METHOD, METHODS, find_estimator
 from ezdiffusion.models.catalogue import DEFAULT_MODEL, find_model
-from ezdiffusion.models.model import Model, require_possible
+from ezdiffusion.models.limits import require_possible
+from ezdiffusion.models.model import Model
 from ezdiffusion.models.parameters import PAPER_SCALE, Parameter, require_scale
 
 NumberOrFormula = float | str | None

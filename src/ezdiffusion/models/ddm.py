@@ -131,6 +131,12 @@ BINNED_STARTS = np.array([[1.2, 1.0, 1.5, 0.3, 0.15, 0], [1.7, 1.0, 3.0, 0.7, 0.
 SIMPLE_STARTS = np.array([[1.0, 1.0, 1.0, 0.2, 0.0, fastest] for fastest in range(4)])
 WIDEST_NONDECISION_RANGE = 0.95  # as a share of a simulated participant's non-decision time
 
+ROUNDING = 2e-12  # a value that is at a limit may come out this far past it
+START_LEAVES = Message("range_too_wide", "start_range must keep the start between the boundaries")
+NEGATIVE_TIME = Message("range_too_wide", "nondecision_range must be at most twice nondecision")
+DRIFT_TOO_STRONG = Message("too_strong", "drift is too strong for this boundary; check scale")
+DRIFT_SD_TOO_LARGE = Message("too_strong", "drift_sd is too large for this boundary; check scale")
+
 
 class Diffusion(Model):
     """The diffusion model. Parameters are numbers or arrays, which broadcast with RTs.
@@ -203,9 +209,8 @@ class Diffusion(Model):
 
     @classmethod
     def kernels(cls) -> "Kernels":
-        from ezdiffusion.engine.wiener.kernels import (
-            KERNELS,  # only now, as numba is slow to import
-        )
+        # Numba is slow to import, so this is not at the top.
+        from ezdiffusion.engine.wiener.kernels import KERNELS
 
         return KERNELS
 
@@ -247,23 +252,12 @@ class Diffusion(Model):
 
     @classmethod
     def joint_limits(cls, values: Mapping[str, Floats]) -> list[tuple[Message, Mask]]:
+        widest_start_range = _widest_start_range(values["start"])
         return [
-            (
-                Message("range_too_wide", "start_range must keep the start between the boundaries"),
-                values["start_range"] > _widest_start_range(values["start"]) + 2e-12,
-            ),
-            (
-                Message("range_too_wide", "nondecision_range must be at most twice nondecision"),
-                values["nondecision_range"] > 2 * values["nondecision"] + 2e-12,
-            ),
-            (
-                Message("too_strong", "drift is too strong for this boundary; check scale"),
-                np.abs(values["drift"]) * values["boundary"] > STRONGEST_DRIFT,
-            ),
-            (
-                Message("too_strong", "drift_sd is too large for this boundary; check scale"),
-                values["drift_sd"] * values["boundary"] > STRONGEST_DRIFT,
-            ),
+            (START_LEAVES, values["start_range"] > widest_start_range + ROUNDING),
+            (NEGATIVE_TIME, values["nondecision_range"] > 2 * values["nondecision"] + ROUNDING),
+            (DRIFT_TOO_STRONG, np.abs(values["drift"]) * values["boundary"] > STRONGEST_DRIFT),
+            (DRIFT_SD_TOO_LARGE, values["drift_sd"] * values["boundary"] > STRONGEST_DRIFT),
         ]
 
     @classmethod

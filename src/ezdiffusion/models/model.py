@@ -1,7 +1,7 @@
 """`Model`: the density, CDF, moments and simulation that follow from any model's declaration."""
 
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import MISSING, dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ezdiffusion.base.arrays import Floats, Mask
+from ezdiffusion.base.arrays import Floats, Ints, Mask
 from ezdiffusion.base.errors import DataWarning, InputError, require_positive, require_whole
 from ezdiffusion.base.masks import combined, filled, masked, masks_of
 from ezdiffusion.base.messages import Message
@@ -18,8 +18,9 @@ from ezdiffusion.base.seeds import fresh_seed, generator
 from ezdiffusion.models import observation
 from ezdiffusion.models.broadcasting import as_arrays, as_responses, as_rows, for_kernel
 from ezdiffusion.models.declaration import Declaration
+from ezdiffusion.models.limits import require_possible
 from ezdiffusion.models.observation import CONTAMINANTS, Observation
-from ezdiffusion.models.parameters import Table, outside_limits
+from ezdiffusion.models.parameters import Table
 
 CHUNK = 1 << 14  # trials to a task; fixed, so that a seed's numbers do not depend on threads
 MOST_TRIALS = 1_000_000_000
@@ -121,7 +122,7 @@ class Model(Declaration):
 
         Examples:
             >>> print(ezd.Diffusion(2, 1.2, 0.3, scale=1).logpdf(0.5, True).round(3))
-            0.856
+            0.882
         """
         times, logs = self._apply(self.kernels().log_density, rt, upper)
         return self._masked(self._observation.log_density(logs, times, self._share), rt, upper)
@@ -141,7 +142,7 @@ class Model(Declaration):
 
         Examples:
             >>> ezd.Diffusion(2, 1.2, 0.3, scale=1).pdf([0.5, 0.7], True).round(2)
-            array([2.35, 0.8 ])
+            array([2.42, 0.83])
         """
         return np.exp(self.logpdf(rt, upper))
 
@@ -160,7 +161,7 @@ class Model(Declaration):
 
         Examples:
             >>> round(ezd.Diffusion(2, 1.2, 0.3, scale=1).loglik([0.5, 0.7], [True, False]), 2)
-            -1.77
+            -1.71
         """
         counted = rt.compressed() if isinstance(rt, np.ma.MaskedArray) else np.asarray(rt)
         if counted.size > 9 and counted.min() > 100:
@@ -183,7 +184,7 @@ class Model(Declaration):
 
         Examples:
             >>> print(ezd.Diffusion(2, 1.2, 0.3, scale=1).cdf(0.5, True).round(2))
-            0.48
+            0.47
         """
         times, values = self._apply(self.kernels().cdf, rt, upper)
         if self._values.ndim == 1 and values.size > 1:
@@ -242,21 +243,24 @@ class Model(Declaration):
 
         Examples:
             >>> ezd.Diffusion(2, 1.2, 0.3, scale=1).quantile([0.1, 0.9]).round(2)
-            array([0.38, 0.8 ])
+            array([0.38, 0.79])
         """
+        from scipy.optimize.elementwise import find_root  # slow to import, so not at the top
+
         (shares,) = as_arrays(p=filled(p, 0.5))
         if not ((shares > 0) & (shares < 1)).all():
             raise InputError("not_a_share", "A quantile's p must lie between 0 and 1.")
-        target = shares * filled(self.cdf(np.inf, upper), 1)
+        target = np.asarray(shares * filled(self.cdf(np.inf, upper), 1))
+
+        def excess(log_rt: Floats, unsolved: Ints) -> Floats:
+            rt = np.ones(target.shape)
+            rt.flat[unsolved] = np.exp(log_rt)
+            return np.ravel(filled(self.cdf(rt, upper), 1) - target)[unsolved]
+
         # The search is in log time, since the quickest decisions take a tiny share of the longest.
-        low = np.full(np.shape(target), 1e-40)
-        high = np.full(np.shape(target), 1e8)
-        for _ in range(60):
-            middle = np.sqrt(low * high)
-            is_early = filled(self.cdf(middle, upper), 1) < target
-            low = np.where(is_early, middle, low)
-            high = np.where(is_early, high, middle)
-        return self._masked(np.where(target > RAREST, high, np.nan), p, upper)
+        found = find_root(excess, np.log([1e-40, 1e8]), args=(np.arange(target.size),))
+        rts = np.exp(found.x).reshape(target.shape)
+        return self._masked(np.where(target > RAREST, rts, np.nan), p, upper)
 
     def simulate(
         self, n: int | None = None, *, seed: int | None = None, jobs: int | None = None
@@ -372,7 +376,7 @@ class Model(Declaration):
         found = np.empty((4, *shares.shape))
         for at in np.ndindex(shares.shape):
             of_model = self.components(rows[at][: len(self.parameters)], bool(responses[at]))
-            found[:, *at] = _mixture_moments(self._observation.components(of_model, shares[at]))
+            found[:, *at] = self._observation.moments(of_model, shares[at])
         return found
 
     def _apply(
@@ -406,41 +410,6 @@ def simulate_rows(
     """Fill `out` with an equal run of trials for each row of parameters, at s = 1."""
     model.kernels().simulate(rng, rows, out.rt, out.upper)
     observed.add_guesses(rng, out.rt, out.upper, rows[:, model.table.index(CONTAMINANTS.name)])
-
-
-def broken_rules(model: type[Model], values: Mapping[str, ArrayLike]) -> list[tuple[Message, Mask]]:
-    """Each rule on parameters at s = 1, with the entries that break it. Any may be left out."""
-    known = {name: np.asarray(x, float) for name, x in values.items()}
-    rules = []
-    for name, x in known.items():
-        low, high = model.table[name].limits
-        not_finite = Message("not_finite", "{name} must be a finite number", name=name)
-        rules.append((not_finite, ~np.isfinite(x)))
-        rules.append((outside_limits(model.table[name]), (x < low) | (x > high)))
-    unknown = dict.fromkeys(model.table.names, np.array(np.nan))  # NaN fails no comparison
-    with np.errstate(invalid="ignore"):
-        return rules + model.joint_limits(unknown | known)
-
-
-def require_possible(model: type[Model], values: Mapping[str, ArrayLike]) -> None:
-    """Refuse, by name, parameters at s = 1 that no model has. Any may be left out."""
-    for rule, broken in broken_rules(model, values):
-        if broken.size > 1 and broken.any():
-            raise InputError(rule.code, "{rule}; see entry {at}.", rule=rule, at=broken.argmax())
-        if broken.any():
-            raise InputError(rule.code, "{rule}.", rule=rule)
-
-
-def _mixture_moments(components: Floats) -> list[float]:
-    weights, mean, variance, third = components
-    probability = weights.sum()
-    if not probability:
-        return [0, np.nan, np.nan, np.nan]
-    weights = weights / probability
-    gap = mean - weights @ mean
-    overall_variance = weights @ (variance + gap**2)
-    skew = weights @ (third + 3 * variance * gap + gap**3) / overall_variance**1.5
-    return [probability, weights @ mean, overall_variance, skew]
 
 
 def _smooth_rounding(rt: Floats, upper: Mask, values: Floats) -> None:

@@ -71,14 +71,24 @@ class Observation:
         """The CDF of an observed trial, from that of the model."""
         return np.asarray((1 - share) * of_model + share * self.guess_cdf(rt))
 
-    def components(self, of_model: Floats, share: Any) -> Floats:
-        """A response's RTs as a mixture, with a column more for the guesses.
+    def moments(self, components: Floats, share: Any) -> list[float]:
+        """A response's probability, and the mean, variance and skew of its observed RTs.
 
-        The rows are each component's probability, mean, variance and third cumulant.
+        The rows of `components` are the probability, mean, variance and third cumulant of each
+        component of the model's RTs. The guesses are one component more.
         """
         width = self.slowest_guess - self.fastest_guess
         guesses = [share / 2, self.fastest_guess + width / 2, width**2 / 12, 0]
-        return np.column_stack([of_model * [[1 - share], [1], [1], [1]], guesses])
+        decisions = components * [[1 - share], [1], [1], [1]]
+        weights, mean, variance, third = np.column_stack([decisions, guesses])
+        probability = weights.sum()
+        if not probability:
+            return [0, np.nan, np.nan, np.nan]
+        weights = weights / probability
+        gap = mean - weights @ mean
+        overall_variance = weights @ (variance + gap**2)
+        skew = weights @ (third + 3 * variance * gap + gap**3) / overall_variance**1.5
+        return [probability, weights @ mean, overall_variance, skew]
 
     def add_guesses(self, rng: np.random.Generator, rt: Floats, upper: Mask, share: Floats) -> None:
         """Replace simulated trials by guesses. Each `share` serves an equal run of trials."""

@@ -12,7 +12,7 @@ import numpy as np
 
 from ezdiffusion.base.arrays import Floats, Mask
 from ezdiffusion.base.errors import InputError
-from ezdiffusion.base.messages import Message, Setting
+from ezdiffusion.base.messages import Setting
 
 PAPER_SCALE = 0.1
 Role = Literal["main", "bias", "variability", "observation"]
@@ -134,6 +134,10 @@ class Parameter:
 
         Returns:
             The value at that noise.
+
+        Examples:
+            >>> ezd.Diffusion.table["drift"].to_scale(2.0, 0.1)
+            0.2
         """
         return value * scale if self.scales_with_noise else value
 
@@ -146,6 +150,10 @@ class Parameter:
 
         Returns:
             The value at s = 1.
+
+        Examples:
+            >>> ezd.Diffusion.table["drift"].from_scale(0.2, 0.1)
+            2.0
         """
         return value / scale if self.scales_with_noise else value
 
@@ -156,7 +164,11 @@ class Parameter:
             scale: The within-trial noise at which its values are shown.
 
         Returns:
-            Text such as "drift (s = 0.1)".
+            The text for an axis.
+
+        Examples:
+            >>> ezd.Diffusion.table["drift"].axis_label(0.1)
+            'drift (s = 0.1)'
         """
         if self.scales_with_noise:
             return f"{self.label} (s = {scale:g})"
@@ -223,30 +235,6 @@ class Table:
     def mirrored(self, rows: Floats, is_mirrored: Any) -> Floats:
         """Rows of parameters, in which those that favour a response favour the other one."""
         return np.where(np.asarray(is_mirrored)[..., None] & self.where("signed"), -rows, rows)
-
-
-def outside_limits(parameter: Parameter) -> Message:
-    """What to say of a value that no model has."""
-    low, high = parameter.limits
-    if high == math.inf:
-        return Message(
-            "below_limit", "{name} must be at least {low:g}", name=parameter.name, low=low
-        )
-    where = ""
-    if parameter.is_time:
-        where = " seconds"
-    elif parameter.scales_with_noise:
-        where = " at s = 1; check scale"
-    elif parameter.unit:
-        where = f", as a {parameter.unit}"
-    return Message(
-        "outside_limits",
-        "{name} must lie between {low:g} and {high:g}{where}",
-        name=parameter.name,
-        low=low,
-        high=high,
-        where=where,
-    )
 
 
 def require_scale(parameter: Parameter, what: object, scale: float | None) -> None:

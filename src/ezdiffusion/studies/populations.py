@@ -18,7 +18,8 @@ from ezdiffusion.base.seeds import DEFAULT_SEED
 from ezdiffusion.data.trials import Trials, require_trials
 from ezdiffusion.estimation.fit import fit
 from ezdiffusion.models.catalogue import DEFAULT_MODEL, find_model
-from ezdiffusion.models.model import Model, require_possible
+from ezdiffusion.models.limits import require_possible
+from ezdiffusion.models.model import Model
 from ezdiffusion.models.parameters import PAPER_SCALE, Parameter
 from ezdiffusion.reading.columns import with_plain_conditions
 

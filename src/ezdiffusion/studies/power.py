@@ -12,7 +12,8 @@ from ezdiffusion.base import views
 from ezdiffusion.base.errors import InputError, require_choice, require_fraction, require_whole
 from ezdiffusion.base.messages import Option
 from ezdiffusion.base.result import Result
-from ezdiffusion.models.model import Model, require_possible
+from ezdiffusion.models.limits import require_possible
+from ezdiffusion.models.model import Model
 from ezdiffusion.studies.experiments import Protocol, as_grid, checked_methods, need_both_stimuli
 from ezdiffusion.studies.populations import Population
 from ezdiffusion.studies.rejections import Experiment, Study

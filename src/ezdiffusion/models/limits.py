@@ -1,0 +1,63 @@
+"""Refuse parameters that no model has, by name."""
+
+import math
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, NoReturn
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ezdiffusion.base.arrays import Mask
+from ezdiffusion.base.errors import InputError
+from ezdiffusion.base.messages import Message
+from ezdiffusion.models.parameters import Parameter
+
+if TYPE_CHECKING:
+    from ezdiffusion.models.model import Model
+
+
+def require_possible(model: "type[Model]", values: Mapping[str, ArrayLike]) -> None:
+    """The values are at s = 1. Any parameter may be left out."""
+    known = {name: np.asarray(x, float) for name, x in values.items()}
+    for name, x in known.items():
+        if not np.isfinite(x).all():
+            rule = Message("not_finite", "{name} must be a finite number", name=name)
+            _refuse(rule, ~np.isfinite(x))
+        low, high = model.table[name].limits
+        is_outside = (x < low) | (x > high)
+        if is_outside.any():
+            _refuse(_outside_limits(model.table[name]), is_outside)
+    unknown = dict.fromkeys(model.table.names, np.array(np.nan))  # NaN fails no comparison
+    with np.errstate(invalid="ignore"):
+        for rule, broken in model.joint_limits(unknown | known):
+            if broken.any():
+                _refuse(rule, broken)
+
+
+def _refuse(rule: Message, broken: Mask) -> NoReturn:
+    if broken.size > 1:
+        raise InputError(rule.code, "{rule}; see entry {at}.", rule=rule, at=broken.argmax())
+    raise InputError(rule.code, "{rule}.", rule=rule)
+
+
+def _outside_limits(parameter: Parameter) -> Message:
+    low, high = parameter.limits
+    if high == math.inf:
+        return Message(
+            "below_limit", "{name} must be at least {low:g}", name=parameter.name, low=low
+        )
+    where = ""
+    if parameter.is_time:
+        where = " seconds"
+    elif parameter.scales_with_noise:
+        where = " at s = 1; check scale"
+    elif parameter.unit:
+        where = f", as a {parameter.unit}"
+    return Message(
+        "outside_limits",
+        "{name} must lie between {low:g} and {high:g}{where}",
+        name=parameter.name,
+        low=low,
+        high=high,
+        where=where,
+    )
