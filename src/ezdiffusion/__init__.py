@@ -1,15 +1,18 @@
 """Diffusion-model analysis of two-choice response times, from raw files to findings."""
 
 from importlib import import_module
-from types import FunctionType
 from typing import TYPE_CHECKING, Any
 
-from ezdiffusion.base import forks
+# This import notes the process id, by which a forked copy of this process is known later.
+from ezdiffusion.base import forks as forks
 
 __version__ = "0.1.0"
 
 # Each name is imported on first use, so that plain EZ never waits for numba or matplotlib.
 _HOMES = {
+    "Cancelled": "base.watching",
+    "Progress": "base.watching",
+    "watch": "base.watching",
     "DataWarning": "base.errors",
     "Diffusion": "models.ddm",
     "InputError": "base.errors",
@@ -33,9 +36,6 @@ _HOMES = {
     "read": "reading.read",
 }
 __all__ = sorted(_HOMES)
-# Every other function first checks that polars can run. `read` does so itself, so that its
-# warnings point to the caller's line, and the other two run without polars' threads.
-_UNGUARDED = ("read", "ez_forward", "simulate")
 
 if TYPE_CHECKING:
     from ezdiffusion.analysis.comparison import compare as compare
@@ -43,6 +43,9 @@ if TYPE_CHECKING:
     from ezdiffusion.analysis.selection import select as select
     from ezdiffusion.base.errors import DataWarning as DataWarning
     from ezdiffusion.base.errors import InputError as InputError
+    from ezdiffusion.base.watching import Cancelled as Cancelled
+    from ezdiffusion.base.watching import Progress as Progress
+    from ezdiffusion.base.watching import watch as watch
     from ezdiffusion.estimation.bayes.fit import fit_bayes as fit_bayes
     from ezdiffusion.estimation.ez.calculator import ez as ez
     from ezdiffusion.estimation.ez.calculator import ez_forward as ez_forward
@@ -67,9 +70,6 @@ def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'ezdiffusion' has no attribute '{name}'")
     value = getattr(import_module(f"ezdiffusion.{_HOMES[name]}"), name)
-    if isinstance(value, FunctionType) and name not in _UNGUARDED:
-        value = forks.guarded(value)
-        value.__module__ = __name__  # where pickle looks for it, to send it to a worker
     return globals().setdefault(name, value)
 
 

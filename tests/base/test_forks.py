@@ -3,11 +3,15 @@
 import json
 import multiprocessing
 import os
+import pickle
+import pydoc
 import subprocess
 import sys
 
 import pytest
 from helpers import EXAMPLE
+
+import ezdiffusion as ezd
 
 pytestmark = pytest.mark.skipif(
     "fork" not in multiprocessing.get_all_start_methods(), reason="this system does not fork"
@@ -58,8 +62,11 @@ NEED_THREADS = [
     "ezd.plots.recovery(fit)",
     "ezd.plots.power(fit)",
     "ezd.Population.from_pilot(trials)",
-    "trials.frame",
-    "trials.dropped",
+    "ezd.fit_bayes(trials)",
+    "ezd.power()",
+    "ezd.replicate_power()",
+    "ezd.replicate_recovery()",
+    "fit._repr_html_()",
     "repr(fit)",
     "fit.save('a.csv')",
     "fit.save('a.parquet')",
@@ -107,6 +114,14 @@ def test_a_parent_that_used_only_polars(tmp_path):
 @pytest.mark.parametrize("parent", ["pass", "import polars; from ezdiffusion import fit, read"])
 def test_a_worker_forked_before_polars_was_used(tmp_path, parent):
     assert outcomes(tmp_path, parent, [READ_AND_FIT]) == {READ_AND_FIT: "works"}
+
+
+@pytest.mark.parametrize("name", ezd.__all__)
+def test_public_names_have_help_and_can_be_sent_to_a_worker(name):
+    value = getattr(ezd, name)
+    assert pickle.loads(pickle.dumps(value)) is value  # noqa: S301
+    assert value.__doc__.splitlines()[0] in pydoc.render_doc(value)
+    assert value.__module__ != "ezdiffusion"  # it is the function itself, and no wrapper
 
 
 @pytest.mark.parametrize("method", ["fork", "spawn"])

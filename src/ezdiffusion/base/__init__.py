@@ -1,1 +1,1 @@
-"""What every layer shares: errors, results, their views, output files and parallel work."""
+"""What every layer shares: errors, results, their views, output files, progress and threads."""

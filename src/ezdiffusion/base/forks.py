@@ -2,15 +2,16 @@
 
 A fork copies no threads, so polars waits for them for ever. It cannot restart them, and cannot be
 asked whether they exist, so a worker process tries one tiny query before it relies on polars.
+
+Whatever a user can call that needs polars must first pass through `require_working_polars`. Most
+functions do so by `require_trials`, `require_fit` or `find_sources`.
 """
 
 import os
 import sys
 import threading
 import time
-from collections.abc import Callable
-from functools import cache, wraps
-from typing import Any
+from functools import cache
 
 from ezdiffusion.base.errors import InputError
 
@@ -20,24 +21,15 @@ _IMPORTED_IN = os.getpid()
 
 
 def require_working_polars() -> None:
+    """Raise an InputError with the remedy if polars would hang in this process."""
     if _may_be_forked() and not _polars_answers(os.getpid()):
         raise InputError(
+            "forked_process",
             "This process was forked from one that had already used polars (as ezd.read does), "
             "and would hang. Start the workers with spawn: "
             'multiprocessing.get_context("spawn").Pool(), or '
-            'ProcessPoolExecutor(mp_context=multiprocessing.get_context("spawn")).'
+            'ProcessPoolExecutor(mp_context=multiprocessing.get_context("spawn")).',
         )
-
-
-def guarded(function: Callable[..., Any]) -> Callable[..., Any]:
-    """`function`, with `require_working_polars` before each call."""
-
-    @wraps(function)
-    def call(*arguments: Any, **keywords: Any) -> Any:
-        require_working_polars()
-        return function(*arguments, **keywords)
-
-    return call
 
 
 def _may_be_forked() -> bool:
@@ -52,7 +44,7 @@ def _may_be_forked() -> bool:
 
 @cache
 def _polars_answers(process: int) -> bool:
-    """The answer is kept for each `process`, as a worker may be forked in its turn."""
+    """Whether a tiny query ends. The answer is kept by process id, since a worker may fork too."""
     import polars as pl
 
     query = pl.LazyFrame({"x": [2, 1]}).sort("x")
@@ -60,7 +52,7 @@ def _polars_answers(process: int) -> bool:
     attempt.start()
     for _ in range(MOST_SECONDS):
         before = time.process_time()
-        attempt.join(1)
+        attempt.join(timeout=1)
         if not attempt.is_alive():
             return True
         # On a busy machine the query may be slow, but only one that hangs does no work at all.

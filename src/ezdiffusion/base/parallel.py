@@ -1,84 +1,76 @@
-"""Work spread over cores, with its results in order and its progress on a terminal."""
+"""Work spread over cores, with its results in order."""
 
 import os
-import sys
 import threading
-import time
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextvars import copy_context
 from typing import TypeVar
 
 from ezdiffusion.base.errors import require_whole
 from ezdiffusion.base.messages import Option
+from ezdiffusion.base.watching import progress, stop_if_cancelled, watch
+
+__all__ = ["cores", "progress", "spread"]
 
 Task = TypeVar("Task")
 Outcome = TypeVar("Outcome")
 
-QUIET_SECONDS = 1.0  # work that ends sooner shows no progress bar
-LOG_SECONDS = 10.0
-_thread = threading.local()
+MOST_JOBS = 4096
 
 
 def spread(
     work: Callable[[Task], Outcome], tasks: Sequence[Task], jobs: int | None, label: str = ""
 ) -> Iterator[Outcome]:
-    """`map` on `jobs` threads (default: all cores). Keep tasks short: Ctrl-C acts between them."""
+    """`map` on `jobs` threads (default: all cores), with its progress reported under `label`.
+
+    Keep the tasks short, since Ctrl-C and cancelling take effect only between them.
+    """
     if jobs is not None:
-        require_whole(Option("jobs"), jobs, 1, 4096)
+        require_whole(Option("jobs"), jobs, least=1, most=MOST_JOBS)
     if jobs == 1 or len(tasks) < 3:
-        outcomes: Iterable[Outcome] = map(work, tasks)
+        outcomes: Iterator[Outcome] = (_run_quietly(work, task) for task in tasks)
     else:
-        outcomes = _on_threads(work, tasks, jobs)
+        outcomes = _on_threads(work, tasks, jobs or cores())
     return progress(outcomes, len(tasks), label)
 
 
+def cores() -> int:
+    """The number of cores that this process may use."""
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+def _run_quietly(
+    work: Callable[[Task], Outcome], task: Task, abandoned: Callable[[], bool] | None = None
+) -> Outcome:
+    """Run one task. Any loops within it can be cancelled, but report no progress of their own."""
+    with watch(progress=lambda _: None, cancelled=abandoned):
+        stop_if_cancelled()
+        return work(task)
+
+
 def _on_threads(
-    work: Callable[[Task], Outcome], tasks: Sequence[Task], jobs: int | None
+    work: Callable[[Task], Outcome], tasks: Sequence[Task], threads: int
 ) -> Iterator[Outcome]:
-    threads = jobs or cores()
-    stopped = threading.Event()
-    pool = ThreadPoolExecutor(threads, initializer=setattr, initargs=(_thread, "stopped", stopped))
+    abandoned = threading.Event()
+    pool = ThreadPoolExecutor(threads)
     running: deque[Future[Outcome]] = deque()
+
+    def run(task: Task) -> Outcome:
+        return _run_quietly(work, task, abandoned.is_set)
+
     try:
         for task in tasks:
-            running.append(pool.submit(work, task))
-            if len(running) > 4 * threads:  # a short queue keeps memory flat
+            # The copy of this thread's context carries the user's `watch` to the other thread.
+            running.append(pool.submit(copy_context().run, run, task))
+            if len(running) > 4 * threads:  # a short queue keeps the outcomes from filling memory
                 yield running.popleft().result()
         while running:
             yield running.popleft().result()
     finally:
-        stopped.set()
+        # After Ctrl-C or an error, the tasks that are still running stop at their next chance.
+        abandoned.set()
         pool.shutdown(wait=False, cancel_futures=True)
-
-
-def cores() -> int:
-    affinity = getattr(os, "sched_getaffinity", None)
-    return len(affinity(0)) if affinity else os.cpu_count() or 1
-
-
-def progress(items: Iterable[Outcome], total: int, label: str) -> Iterator[Outcome]:
-    """Pass `items` through. Once they prove slow, a terminal gets a bar, and a log gets lines."""
-    remaining, last = iter(items), time.monotonic()
-    stopped = getattr(_thread, "stopped", None)  # set if this loop is within another's task
-    watched = sys.stderr.isatty() or "ipykernel" in sys.modules
-    for done, item in enumerate(remaining, 1):
-        yield item
-        if stopped and stopped.is_set():
-            raise CancelledError
-        if (
-            stopped
-            or not label
-            or time.monotonic() - last < (QUIET_SECONDS if watched else LOG_SECONDS)
-        ):
-            continue
-        if watched:
-            from rich.console import Console
-            from rich.progress import track
-
-            yield from track(
-                remaining, label, total, done, console=Console(stderr=True), transient=True
-            )
-        else:
-            print(f"{label}: {done:,} of {total:,} parts done.", file=sys.stderr)
-            last = time.monotonic()

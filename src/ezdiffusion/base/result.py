@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import polars as pl
 
@@ -11,7 +11,7 @@ from ezdiffusion.base.forks import require_working_polars
 from ezdiffusion.base.messages import Message
 from ezdiffusion.base.output import write_table
 
-_UNGUARDED = ("messages", "save", "to_pandas")  # these need no polars, or check it themselves
+MOST_ROWS_SHOWN = 40
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
@@ -20,9 +20,14 @@ class Result:
 
     Attributes:
         table: The numbers, as a polars DataFrame.
-        notes: Facts about the analysis, in sentences.
-        warnings: What may make the numbers wrong, in sentences.
+        notes: Facts about the analysis. Each is a `Message`, which is a sentence with a code.
+        warnings: What may make the numbers wrong. Each is a `Message` too.
         inputs: The files that were read, which `save` never overwrites.
+
+    Examples:
+        >>> result = ezd.ez(0.802, 0.112, 0.723)
+        >>> round(result.table["drift"][0], 3)
+        0.1
     """
 
     table: pl.DataFrame
@@ -30,36 +35,71 @@ class Result:
     warnings: tuple[str, ...] = ()
     inputs: tuple[Path, ...] = ()
 
-    if not TYPE_CHECKING:  # mypy would take every misspelt attribute to exist
-
-        def __getattribute__(self, name: str) -> Any:
-            """Whatever a result computes needs polars. What it stores can be read anywhere."""
-            if not (name.startswith("_") or name in _UNGUARDED or name in self.__dict__):
-                require_working_polars()
-            return super().__getattribute__(name)
-
     def to_pandas(self) -> Any:
-        """The table as a pandas DataFrame."""
+        """The table as a pandas DataFrame.
+
+        Returns:
+            A DataFrame with the rows and columns of `table`.
+
+        Raises:
+            ImportError: If pandas is not installed.
+
+        Examples:
+            >>> frame = ezd.ez(0.802, 0.112, 0.723).to_pandas()
+            >>> frame["boundary"].round(2).tolist()
+            [0.14]
+        """
         import pandas as pd
 
-        # Through numpy, since polars' own conversion needs pyarrow.
+        # The columns go through NumPy, since polars' own conversion needs pyarrow.
         return pd.DataFrame({column.name: column.to_numpy() for column in self.table})
 
     def save(self, path: str | Path, *, force: bool = False) -> None:
-        """Write the table as csv, tsv, xlsx, parquet or json, by the extension of `path`."""
+        """Write the table to a file, with its numbers unrounded.
+
+        Args:
+            path: The file. Its extension gives the format: .csv, .tsv, .xlsx, .parquet or .json.
+            force: Whether to replace a file that exists. One of the `inputs` is never replaced.
+
+        Raises:
+            InputError: If the file exists, has another extension, or cannot be written. Any file
+                that was there before is left as it was.
+
+        Examples:
+            >>> ezd.ez(0.802, 0.112, 0.723).save("estimates.xlsx", force=True)
+        """
         write_table(self.table, Path(path), force=force, inputs=self.inputs)
 
     def brief(self) -> pl.DataFrame:
-        """The columns worth showing on a screen."""
+        """The table as it is shown on a screen.
+
+        Returns:
+            The main columns of `table`. An estimate may be joined with its interval, as text.
+
+        Examples:
+            >>> ezd.ez(0.802, 0.112, 0.723, trials=200).brief()["boundary"][0][:7]
+            '0.140 ['
+        """
         return self.table
 
     def messages(self) -> list[str]:
-        """Notes, then warnings, as they are printed."""
+        """Everything that is printed below the table.
+
+        Returns:
+            The notes, and then the warnings, each of which begins with "Warning:".
+
+        Examples:
+            >>> trials = ezd.read("examples/study", by="condition")
+            >>> trials.messages()[0] == trials.notes[0]
+            True
+        """
         warnings = [Message("warning", "Warning: {warning}", warning=x) for x in self.warnings]
         return [*self.notes, *warnings]
 
     def __repr__(self) -> str:
-        return "\n".join([views.text(self.brief(), most=40), *self.messages()])
+        require_working_polars()
+        return "\n".join([views.text(self.brief(), most=MOST_ROWS_SHOWN), *self.messages()])
 
     def _repr_html_(self) -> str:
-        return views.html(self.brief(), self.messages(), most=40)
+        require_working_polars()
+        return views.html(self.brief(), self.messages(), most=MOST_ROWS_SHOWN)

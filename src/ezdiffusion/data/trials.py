@@ -9,6 +9,7 @@ import polars as pl
 
 from ezdiffusion.base.arrays import Ints
 from ezdiffusion.base.errors import InputError
+from ezdiffusion.base.forks import require_working_polars
 from ezdiffusion.base.result import Result
 from ezdiffusion.data.ledger import Ledger, Reason
 from ezdiffusion.data.sample import Sample, beside
@@ -71,6 +72,7 @@ class Trials(Result):
 
 
 def require_trials(trials: object) -> None:
+    require_working_polars()
     if not isinstance(trials, Trials):
         raise InputError(
             f"This takes the result of ezd.read, not a {type(trials).__name__}. "

@@ -9,6 +9,7 @@ import polars as pl
 from ezdiffusion.base import views
 from ezdiffusion.base.arrays import Mask
 from ezdiffusion.base.errors import InputError
+from ezdiffusion.base.forks import require_working_polars
 from ezdiffusion.base.messages import listing
 from ezdiffusion.base.result import Result
 from ezdiffusion.base.seeds import DEFAULT_SEED
@@ -161,6 +162,7 @@ def fit_with(
 
 
 def require_fit(result: object) -> None:
+    require_working_polars()
     if not isinstance(result, Fit):
         raise InputError(f"This takes the result of ezd.fit, not a {type(result).__name__}.")
 

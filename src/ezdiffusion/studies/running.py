@@ -14,6 +14,7 @@ import numpy as np
 from ezdiffusion.base.arrays import Floats
 from ezdiffusion.base.errors import InputError
 from ezdiffusion.base.extras import missing_extra
+from ezdiffusion.base.forks import require_working_polars
 from ezdiffusion.base.parallel import progress, spread
 from ezdiffusion.base.seeds import DEFAULT_SEED, generator
 from ezdiffusion.data.screening import FENCE, Fence
@@ -70,6 +71,7 @@ class Runner:
 
     def run(self, tasks: Sequence[Task]) -> Iterator[Floats]:
         """Each task's numbers, in order."""
+        require_working_polars()
         if self.checkpoint is None:
             yield from self._compute(tasks, FENCE)
             return

@@ -5,12 +5,14 @@ import math
 import numpy as np
 
 from ezdiffusion.base.arrays import Floats, Mask
-from ezdiffusion.engine.compiling import helper, kernel
+from ezdiffusion.base.watching import progress
+from ezdiffusion.engine.compiling import inlined, kernel
 
+TRIALS_PER_CALL = 250_000  # between calls, progress is reported and the user can cancel
 ALTERNATING_BELOW = 3.6  # up to 4 / ln 3, each term of the series is smaller than the last
 
 
-@helper
+@inlined
 def _missed_other_side(time: float, chance: float) -> bool:
     """Whether a path that first reaches 1 at `time` stayed above −1, given a uniform `chance`.
 
@@ -20,22 +22,29 @@ def _missed_other_side(time: float, chance: float) -> bool:
         half = math.pi * time / 2
         return chance < half * math.sqrt(half) * math.exp(0.5 / time - math.pi * half / 4)
     ratio = math.exp(-4 / time)
-    total, step, term, n = 1.0, 1.0, 1.0, 1
+    total = 1.0
+    step = 1.0
+    term = 1.0
+    n = 1
     while True:
         step *= ratio
         term *= -step
         total += (2 * n + 1) * term
-        if (chance < total) == (n % 2 == 1):  # odd sums are lower bounds, even ones upper bounds
-            return n % 2 == 1
+        # The sum up to an odd n is a lower bound of the probability, and up to an even n an upper one.
+        is_lower_bound = n % 2 == 1
+        is_below = chance < total
+        if is_below == is_lower_bound:  # below a lower bound, or above an upper one
+            return is_below
         n += 1
 
 
-@helper
+@inlined
 def _leave_interval(rng: np.random.Generator, speed: float) -> tuple[float, bool]:
     """When a process with drift `speed` ≥ 0 leaves (−1, 1) from 0, and whether it leaves at 1.
 
     Times to reach 1 alone are inverse Gaussian, and are accepted if the path missed −1.
-    So the first is accepted with the probability of leaving at 1; and time is independent of side.
+    The first draw is thus accepted with the probability of leaving at 1, which decides the side.
+    The time has the same distribution on either side.
     """
     first = True
     while True:
@@ -48,23 +57,39 @@ def _leave_interval(rng: np.random.Generator, speed: float) -> tuple[float, bool
 
 
 @kernel
-def simulate(rng: np.random.Generator, parameters: Floats, rt: Floats, upper: Mask) -> None:
-    """Fill `rt` and `upper`. The rows of `parameters` serve equal, successive runs of trials."""
+def _simulate_part(
+    rng: np.random.Generator, parameters: Floats, rt: Floats, upper: Mask, first: int, last: int
+) -> None:
+    """Fill the trials from `first` up to `last`."""
     run = len(rt) // len(parameters)
-    for row in range(len(parameters)):
-        drift, boundary, nondecision, start, drift_sd, start_range, spread = parameters[row, :7]
-        for trial in range(row * run, (row + 1) * run):
+    for row in range(first // run, (last - 1) // run + 1):
+        drift, boundary, nondecision, start = parameters[row, :4]
+        drift_sd, start_range, nondecision_range = parameters[row, 4:7]
+        for trial in range(max(row * run, first), min((row + 1) * run, last)):
             v = drift + drift_sd * rng.standard_normal() if drift_sd else drift
-            below = boundary * (
-                start + start_range * (rng.random() - 0.5) if start_range else start
-            )
-            time = nondecision + spread * (rng.random() - 0.5) if spread else nondecision
-            above = boundary - below
-            # Leave the widest interval centred on the process, until that is at a boundary.
-            while below > 0 and above > 0:
-                reach = min(below, above)
+            w = start + start_range * (rng.random() - 0.5) if start_range else start
+            time = nondecision
+            if nondecision_range:
+                time += nondecision_range * (rng.random() - 0.5)
+            to_lower = boundary * w
+            to_upper = boundary - to_lower
+            # The process leaves the widest interval that is centred on it, again and again, until
+            # it does so at a boundary.
+            while to_lower > 0 and to_upper > 0:
+                reach = min(to_lower, to_upper)
                 duration, with_drift = _leave_interval(rng, abs(v) * reach)
                 time += duration * reach * reach
                 step = reach if with_drift == (v >= 0) else -reach
-                below, above = below + step, above - step
-            rt[trial], upper[trial] = time, above <= 0
+                to_lower += step
+                to_upper -= step
+            rt[trial] = time
+            upper[trial] = to_upper <= 0
+
+
+def simulate(rng: np.random.Generator, parameters: Floats, rt: Floats, upper: Mask) -> None:
+    """Fill `rt` and `upper`. The rows of `parameters` serve equal, successive runs of trials."""
+    if len(rt) and len(rt) % len(parameters):
+        raise ValueError("Each row of parameters must have the same number of trials.")
+    firsts = range(0, len(rt), TRIALS_PER_CALL)
+    for first in progress(firsts, len(firsts), "Simulating"):
+        _simulate_part(rng, parameters, rt, upper, first, min(first + TRIALS_PER_CALL, len(rt)))

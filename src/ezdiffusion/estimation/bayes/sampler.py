@@ -1,6 +1,5 @@
 """The only file that knows nutpie and ArviZ."""
 
-import sys
 import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -10,6 +9,7 @@ import numpy as np
 
 from ezdiffusion.base.arrays import Floats
 from ezdiffusion.base.extras import missing_extra
+from ezdiffusion.base.watching import reporting
 
 try:
     with warnings.catch_warnings():
@@ -24,6 +24,7 @@ except ImportError:
 # With many subjects the posterior is all but normal, and longer steps are safe.
 CAREFUL, BOLD, MANY_COORDINATES = 0.9, 0.75, 600
 JITTER = 0.3
+SECONDS_BETWEEN_REPORTS = 0.1
 
 
 @dataclass(frozen=True)
@@ -63,24 +64,61 @@ def sample(
     slow: bool = False,
 ) -> Chains:
     """NUTS. `density` makes a chain's function for the log density and its gradient."""
+    draws_done = [0] * chains
 
     def initial(chain_seed: int) -> Floats:
         point = start + JITTER * np.random.default_rng(chain_seed).standard_normal(len(start))
         return point if np.isfinite(density()(point)[0]) else start.copy()
 
+    def recorder(_seed: int, _other_seed: int, chain: int) -> Callable[[Floats], dict[str, Floats]]:
+        # nutpie has no callback for progress, but calls this for every draw, also in the warm-up.
+        def record(x: Floats) -> dict[str, Floats]:
+            draws_done[chain] += 1
+            return {"x": x.copy()}
+
+        return record
+
+    # Any compiling happens here, since nutpie's own threads do not know of the user's `watch`.
+    density()(start)
     model = from_pyfunc(
-        len(start), density, lambda *_: lambda x: {"x": x.copy()}, [np.dtype(float)], [start.shape], ["x"],
+        ndim=len(start),
+        make_logp_fn=density,
+        make_expand_fn=recorder,
+        expanded_dtypes=[np.dtype(float)],
+        expanded_shapes=[start.shape],
+        expanded_names=["x"],
         make_initial_point_fn=initial,
-    )  # fmt: skip
-    acceptance = CAREFUL if len(start) < MANY_COORDINATES else BOLD
-    trace = nutpie.sample(
-        model, draws=draws, tune=warmup, chains=chains, cores=cores, seed=seed, save_warmup=False,
-        target_accept=acceptance, progress_bar=slow and sys.stderr.isatty(),
-    )  # fmt: skip
-    found = trace.posterior["x"].values
-    if found.shape[:2] != (chains, draws) or np.isnan(found).any():
-        raise KeyboardInterrupt  # nutpie catches it, and returns what it had
-    return Chains(found, int(trace.sample_stats["diverging"].sum()), trace)
+    )
+    with reporting("Sampling", chains * (warmup + draws)) as report:
+        running = nutpie.sample(
+            model,
+            draws=draws,
+            tune=warmup,
+            chains=chains,
+            cores=cores,
+            seed=seed,
+            save_warmup=False,
+            target_accept=CAREFUL if len(start) < MANY_COORDINATES else BOLD,
+            progress_bar=False,
+            blocking=False,
+        )
+        trace = _wait_for(running, meanwhile=lambda: report(sum(draws_done)))
+        report(sum(draws_done))
+    return Chains(trace.posterior["x"].values, int(trace.sample_stats["diverging"].sum()), trace)
+
+
+def _wait_for(running: Any, meanwhile: Callable[[], None]) -> Any:
+    """The trace of a running sampler. Ctrl-C, cancelling or any error stops its threads."""
+    try:
+        while True:
+            try:
+                return running.wait(timeout=SECONDS_BETWEEN_REPORTS)
+            except TimeoutError:
+                pass
+            meanwhile()
+    except BaseException:
+        running.cancel()
+        raise
 
 
 def diagnostics(draws: Floats) -> tuple[Floats, Floats]:

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from ezdiffusion.base import views
 from ezdiffusion.base.arrays import Floats, Mask
 from ezdiffusion.base.errors import InputError, require_choice, require_positive
+from ezdiffusion.base.forks import require_working_polars
 from ezdiffusion.base.messages import Option
 from ezdiffusion.base.result import Result
 from ezdiffusion.data.sample import beside
@@ -67,6 +68,7 @@ def ez(
 
     An entry of an array that cannot be estimated is NaN, and is flagged with the reason.
     """
+    require_working_polars()
     require_positive(Option("scale"), scale)
     require_choice(Option("rt_unit"), rt_unit or "s", PER_SECOND)
     known = np.nan if trials is None else trials
