@@ -15,4 +15,9 @@ def missing_extra(extra: str, lead: str) -> BaseException:
     if request := os.environ.get("EZDIFFUSION_EXTRA_FILE"):
         Path(request).write_text(extra, encoding="utf-8")
         return SystemExit(2)
-    return InputError(f'{lead} In ezdiffusion\'s folder, run: pip install ".[{extra}]"')
+    return InputError(
+        "missing_extra",
+        '{lead} In ezdiffusion\'s folder, run: pip install ".[{extra}]"',
+        lead=lead,
+        extra=extra,
+    )

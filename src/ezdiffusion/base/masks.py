@@ -19,7 +19,7 @@ def combined(masks: list[Any], shape: tuple[int, ...]) -> Any:
 
 
 def masked(values: Any, masks: list[Any]) -> Any:
-    """`values` under all the masks, or as they are if there is none. One value is a scalar."""
+    """`values` under all the masks, if there are any. A lone value is returned as a scalar."""
     if not masks:
         return values[()]
     hidden = combined(masks, np.shape(values))

@@ -16,7 +16,7 @@ import polars as pl
 from ezdiffusion.base.errors import InputError
 from ezdiffusion.base.failures import cannot_write
 from ezdiffusion.base.forks import require_working_polars
-from ezdiffusion.base.messages import listing
+from ezdiffusion.base.messages import Setting
 from ezdiffusion.base.spreadsheets import protected
 
 FIGURES = (".png", ".svg", ".pdf")
@@ -38,7 +38,11 @@ def _as_workbook(table: pl.DataFrame) -> bytes:
     import xlsxwriter
 
     if table.height > EXCEL_ROWS:
-        raise InputError(f"Excel holds {EXCEL_ROWS:,} rows at most. Write .csv or .parquet.")
+        raise InputError(
+            "too_many_rows_for_excel",
+            "Excel holds {most:,} rows at most. Write .csv or .parquet.",
+            most=EXCEL_ROWS,
+        )
     options = {
         "in_memory": True,
         "strings_to_formulas": False,
@@ -48,7 +52,7 @@ def _as_workbook(table: pl.DataFrame) -> bytes:
     memory = io.BytesIO()
     with xlsxwriter.Workbook(memory, options) as workbook:
         sheet = workbook.add_worksheet()
-        sheet.freeze_panes(1, 0)
+        sheet.freeze_panes(row=1, col=0)
         for row, values in enumerate([table.columns, *table.iter_rows()]):
             for column, value in enumerate(values):
                 # write() makes "{=...}" a formula whatever the options say.
@@ -83,13 +87,32 @@ def check_target(
     except OSError as error:
         raise cannot_write(path, error) from error
     if exists and any(source.exists() and path.samefile(source) for source in inputs):
-        raise InputError(f"{path} is one of the inputs, and is never overwritten. Name a new file.")
+        raise InputError(
+            "output_is_input",
+            "{path} is one of the inputs, and is never overwritten. Name a new file.",
+            path=path,
+        )
     if path.is_dir() or path.suffix.lower() not in kinds:
-        raise InputError(f"Cannot write {path}. Name a file that ends in {listing(kinds)}.")
+        raise InputError(
+            "unknown_output_format",
+            "Cannot write {path}. Name a file that ends in {choices}.",
+            path=path,
+            choices=list(kinds),
+        )
     if not path.parent.is_dir():
-        raise InputError(f"Cannot write {path}: there is no folder {path.parent}. Create it first.")
+        raise InputError(
+            "no_output_folder",
+            "Cannot write {path}: there is no folder {folder}. Create it first.",
+            path=path,
+            folder=path.parent,
+        )
     if exists and not force:
-        raise InputError(f"{path} already exists. Name a new file, or add --force to replace it.")
+        raise InputError(
+            "output_exists",
+            "{path} already exists. Name a new file, or add {force} to replace it.",
+            path=path,
+            force=Setting(force=True),
+        )
 
 
 def write_file(path: Path, content: bytes) -> None:
@@ -111,5 +134,6 @@ def write_file(path: Path, content: bytes) -> None:
 def write_table(
     table: pl.DataFrame, path: Path, *, force: bool, inputs: Iterable[Path] = ()
 ) -> None:
+    """Write a table in the format that the extension of `path` names."""
     check_target(path, WRITERS, force=force, inputs=inputs)
     write_file(path, WRITERS[path.suffix.lower()](table))

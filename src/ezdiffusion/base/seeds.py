@@ -9,10 +9,11 @@ DEFAULT_SEED = 1  # so that an analysis run twice prints the same numbers
 
 
 def generator(seed: int, *place: int) -> np.random.Generator:
-    """The stream for one `place` in a job, such as replicate 7: that child of the seed."""
-    require_whole(Option("seed"), seed, 0)
+    """Random numbers for one `place` in a job, such as replicate 7, independent of all others."""
+    require_whole(Option("seed"), seed, least=0)
     return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=place))
 
 
 def fresh_seed() -> int:
+    """A random seed, short enough to be printed and typed again."""
     return int(np.random.default_rng().integers(2**31))

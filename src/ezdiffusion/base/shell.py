@@ -13,6 +13,7 @@ _ENDS_SINGLE_QUOTES = re.compile("['‘’‚‛]")
 
 
 def option_name(name: str) -> str:
+    """The option for a keyword: `rt_unit` is `--rt-unit`."""
     return "--" + name.replace("_", "-")
 
 
@@ -39,8 +40,8 @@ def split_settings(settings: Mapping[str, Any]) -> tuple[str, dict[str, Any]]:
         elif value is not None:
             values = value if isinstance(value, list | tuple) else [value]
             typed = [_option(name, str(x)) for x in values]
-            if all(typed):
-                options += filter(None, typed)
+            if None not in typed:
+                options += map(str, typed)
             else:
                 untypeable[name] = value
     return " ".join(options), untypeable
@@ -52,14 +53,18 @@ def as_options(**settings: Any) -> str:
     if not untypeable:
         return options
     lines = " and ".join(f"{name} = {_toml(value)}" for name, value in untypeable.items())
-    return f"{options}{' and ' if options else ''}a recipe with {lines}"
+    if options:
+        return f"{options} and a recipe with {lines}"
+    return f"a recipe with {lines}"
 
 
 def _option(name: str, value: str) -> str | None:
-    if value == "" or value.startswith("-"):  # apart, it would be lost or taken for an option
+    """An option with its value, or None if the value cannot be typed."""
+    # As a word of its own, such a value would be lost, or be taken for another option.
+    if value == "" or value.startswith("-"):
         return shell_word(f"{option_name(name)}={value}")
     word = shell_word(value)
-    return word and f"{option_name(name)} {word}"
+    return None if word is None else f"{option_name(name)} {word}"
 
 
 def _toml(value: Any) -> str:

@@ -11,7 +11,7 @@ import polars as pl
 _FORMULA = r"^'*\s*[=@+-]"
 _SIGN_OR_NUMBER = r"^'*\s*[+-](([0-9]+[.,]?[0-9]*|[.,][0-9]+)([eE][+-]?[0-9]+)?)?\s*$"
 # A cell that was protected holds an apostrophe, and then a sign or some kind of space.
-_TRACE = re.compile(rb"'[=@+\-\s\xc2\xe1-\xe3]")
+_PROTECTED_CELL = re.compile(rb"'[=@+\-\s\xc2\xe1-\xe3]")
 
 
 def _needs_apostrophe(text: pl.Expr) -> pl.Expr:
@@ -30,4 +30,4 @@ def restored(text: pl.Expr) -> pl.Expr:
 
 def may_be_protected(data: bytes) -> bool:
     """A quick test that spares nearly every file the work of `restored`."""
-    return b"'" in data and _TRACE.search(data) is not None
+    return b"'" in data and _PROTECTED_CELL.search(data) is not None

@@ -8,13 +8,17 @@ from ezdiffusion.base.failures import cannot_write
 
 
 def is_terminal() -> bool:
+    """Whether standard output is a terminal, and not a pipe or a file."""
     return sys.stdout is not None and sys.stdout.isatty()
 
 
 def print_result(text: str) -> None:
     """Write all of `text` to standard output. A pipe or a file gets UTF-8."""
     if sys.stdout is None:
-        raise InputError("Cannot write to standard output: it is closed. Name a file with --out.")
+        raise InputError(
+            "output_closed",
+            "Cannot write to standard output: it is closed. Name a file with {--out}.",
+        )
     content = text.encode(sys.stdout.encoding, "replace") if is_terminal() else text.encode()
     rest = memoryview(content)
     try:
@@ -23,7 +27,7 @@ def print_result(text: str) -> None:
             rest = rest[written:]
         sys.stdout.flush()
     except BrokenPipeError:
-        pass  # the reader, such as `head`, has had enough
+        pass  # a reader such as `head` closes the pipe once it has what it needs
     except OSError as error:
         raise cannot_write("to standard output", error) from error
 
@@ -42,7 +46,9 @@ def print_message(line: str) -> None:
 
 def discard_unwritten() -> None:
     """Drop what a stream has refused, or Python would try it again on exit and fail again."""
-    for stream in filter(None, (sys.stdout, sys.stderr)):
+    for stream in (sys.stdout, sys.stderr):
+        if stream is None:
+            continue
         try:
             stream.flush()
         except OSError:
