@@ -1,7 +1,8 @@
 """Set up a private environment in .venv, and run something in it. Needs only Python 3.11+.
 
 python3 run.py fit examples/study    any ezdiffusion command
-python3 run.py test                  the tests
+python3 run.py test                  the tests, and then test-checked
+python3 run.py test-checked          the tests marked `checked`, with kernels that check indices
 python3 run.py lint                  ruff, mypy and import-linter
 python3 run.py docs                  the manual, as a site in site/
 python3 run.py benchmark             the benchmarks, beside their peers
@@ -25,6 +26,7 @@ EXTRAS = ("bayes", "cluster", "spss")
 # Each task has the extra that it needs, and its commands.
 TASKS = {
     "test": ("test", ["pytest -n auto"]),
+    "test-checked": ("test", ["pytest -m checked"]),
     "lint": ("lint", ["ruff check .", "ruff format --check .", "mypy", "lint-imports"]),
     "docs": ("docs", ["mkdocs build --strict --quiet"]),
     "benchmark": ("benchmark", ["python -m benchmarks"]),
@@ -72,14 +74,26 @@ def run_command(arguments: list[str]) -> int:
         added.append(extra)
 
 
+def run_task(name: str, arguments: list[str]) -> int:
+    """Run the commands of a task, up to the first that fails."""
+    extra, commands = TASKS[name]
+    install(extra)
+    environment = dict(os.environ)
+    if name == "test-checked":
+        environment["EZDIFFUSION_CHECKED"] = "1"  # see src/ezdiffusion/engine/compiling.py
+    for command in commands:
+        program, *words = command.split()
+        code = subprocess.call([PROGRAMS / program, *words, *arguments], cwd=ROOT, env=environment)
+        if code != 0:
+            return code
+    return 0
+
+
 def main(arguments: list[str]) -> int:
+    if arguments == ["test"]:
+        return run_task("test", []) or run_task("test-checked", [])
     if arguments and arguments[0] in TASKS:
-        extra, commands = TASKS[arguments[0]]
-        install(extra)
-        for program, *words in map(str.split, commands):
-            if code := subprocess.call([PROGRAMS / program, *words, *arguments[1:]], cwd=ROOT):
-                return code
-        return 0
+        return run_task(arguments[0], arguments[1:])
     return run_command(arguments)
 
 

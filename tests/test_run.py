@@ -92,3 +92,16 @@ def test_extras_are_kept_up_to_date(run, tmp_path):
     (tmp_path / "pyproject.toml").write_text("second")
     assert run.main(["--version"]) == 0
     assert run.installed == ["spss", "base", "spss"]
+
+
+def test_the_whole_suite_is_followed_by_its_part_in_checked_mode(run, monkeypatch):
+    monkeypatch.delenv("EZDIFFUSION_CHECKED", raising=False)
+    calls = []
+
+    def call(command, env, **_):
+        calls.append((command[1:], env.get("EZDIFFUSION_CHECKED")))
+        return 0
+
+    run.subprocess.call = call
+    assert run.main(["test"]) == 0
+    assert calls == [(["-n", "auto"], None), (["-m", "checked"], "1")]

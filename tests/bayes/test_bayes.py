@@ -46,6 +46,7 @@ def test_the_sampler_contract_on_a_known_density():
     assert np.array_equal(chains.draws, run(2).draws)
 
 
+@pytest.mark.checked
 @pytest.mark.parametrize(
     ("likelihood", "freed"),
     [

@@ -42,6 +42,7 @@ def objective(data, design, x):
     return evaluate(data, 0, len(data.runs) - 1, design, x, work, False), -work.gradient[0]
 
 
+@pytest.mark.checked
 @pytest.mark.parametrize("binned", [False, True])
 @pytest.mark.parametrize("seed", range(12))
 def test_gradients_match_differences(seed, binned):

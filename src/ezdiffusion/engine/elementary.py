@@ -1,30 +1,51 @@
-"""Elementary functions of lanes, each right to about 2e-16, and Gauss-Legendre rules."""
+"""Elementary functions of lanes, each right to a relative 1e-15, and Gauss-Legendre rules."""
 
 import math
 
 import numpy as np
 
+from ezdiffusion.base.arrays import Floats
 from ezdiffusion.engine.compiling import inlined
-from ezdiffusion.engine.lanes import WIDTH, Lanes, binary_exponent, floor, splat, two_to_the, where
+from ezdiffusion.engine.lanes import (
+    WIDTH,
+    Lanes,
+    binary_exponent,
+    every,
+    floor,
+    splat,
+    two_to_the,
+    where,
+)
 
 # Taylor coefficients, highest power first.
 EXP = tuple(1 / math.factorial(k) for k in range(13))[::-1]
 ATANH = tuple(1 / (2 * k + 1) for k in range(10))[::-1]
 SINE = tuple((-1) ** k / math.factorial(2 * k + 1) for k in range(11))[::-1]
-# In two parts, the first short enough to be multiplied by a whole number without rounding.
-LN2_HIGH, LN2_LOW = 0.693359375, -2.1219444005469058e-4
-
-# Row n holds the rule with n nodes on (−1, 1); weights sum to 1.
+# These sum to ln 2. The first is short enough to be multiplied by a whole number without rounding.
+LN2_HIGH = 0.693359375
+LN2_LOW = -2.1219444005469058e-4
+EXP_LIMIT = 746.0  # beyond this, on either side, a float can hold exp(x) only as 0 or infinity
 MOST_NODES = 32
-NODES, WEIGHTS = np.zeros((2, MOST_NODES + 1, MOST_NODES))
-for _n in range(1, MOST_NODES + 1):
-    NODES[_n, :_n], WEIGHTS[_n, :_n] = np.polynomial.legendre.leggauss(_n) * np.array([[1], [0.5]])
-LANE_NODES, LANE_WEIGHTS = NODES[WIDTH, :WIDTH].copy(), WEIGHTS[WIDTH, :WIDTH].copy()
+
+
+def _gauss_legendre_rules() -> tuple[Floats, Floats]:
+    """Row n holds the rule with n nodes on (−1, 1). Its weights sum to 1."""
+    nodes = np.zeros((MOST_NODES + 1, MOST_NODES))
+    weights = np.zeros((MOST_NODES + 1, MOST_NODES))
+    for n in range(1, MOST_NODES + 1):
+        nodes[n, :n], weights[n, :n] = np.polynomial.legendre.leggauss(n)
+    return nodes, weights / 2
+
+
+NODES, WEIGHTS = _gauss_legendre_rules()
+LANE_NODES = NODES[WIDTH, :WIDTH].copy()
+LANE_WEIGHTS = WEIGHTS[WIDTH, :WIDTH].copy()
 LANE_NUMBERS = np.arange(float(WIDTH))
 
 
 @inlined
 def polynomial(x: Lanes, coefficients: tuple[float, ...]) -> Lanes:
+    """A polynomial by Horner's scheme, from its coefficients with the highest power first."""
     value = splat(coefficients[0])
     for i in range(1, len(coefficients)):
         value = value * x + coefficients[i]
@@ -32,26 +53,58 @@ def polynomial(x: Lanes, coefficients: tuple[float, ...]) -> Lanes:
 
 
 @inlined
+def _exp_in_parts(x: Lanes) -> tuple[Lanes, Lanes]:
+    """A number near 1 and a whole n, such that exp(x) is that number times 2ⁿ."""
+    n = floor(x * (1 / math.log(2)) + 0.5)
+    return polynomial(x - n * LN2_HIGH - n * LN2_LOW, EXP), n
+
+
+@inlined
+def exp_within_700(x: Lanes) -> Lanes:
+    """A quicker `exp`, only for x that is known to lie from −700 to 700."""
+    near_one, n = _exp_in_parts(x)
+    return near_one * two_to_the(n)
+
+
+@inlined
 def exp(x: Lanes) -> Lanes:
-    """For x up to 709; it is 0 below −700."""
-    inside = where(x < -700.0, -700.0, x)
-    n = floor(inside * (1 / math.log(2)) + 0.5)
-    rest = inside - n * LN2_HIGH - n * LN2_LOW
-    return where(x < -700.0, 0.0, polynomial(rest, EXP) * two_to_the(n))
+    """The exponential of any float, with 0, infinity and NaN where NumPy gives them."""
+    if every(abs(x) < 700.0):
+        return exp_within_700(x)
+    beyond = abs(x) > EXP_LIMIT
+    near_one, n = _exp_in_parts(where(beyond, 0.0, x))
+    # Here 2ⁿ itself may be too large or too small for a float, so it is applied in two halves.
+    half = floor(0.5 * n)
+    value = near_one * two_to_the(half) * two_to_the(n - half)
+    return where(beyond, where(x > 0.0, math.inf, 0.0), value)
+
+
+@inlined
+def _log_of_moderate(x: Lanes) -> Lanes:
+    """The logarithm, only for x from 1e-305 to 1e305."""
+    n = binary_exponent(x * math.sqrt(2))
+    mantissa = x * two_to_the(-n)
+    ratio = (mantissa - 1.0) / (mantissa + 1.0)
+    return n * math.log(2) + 2.0 * ratio * polynomial(ratio * ratio, ATANH)
 
 
 @inlined
 def log(x: Lanes) -> Lanes:
-    """For finite x; it is −∞ unless x is positive."""
-    n = binary_exponent(x * math.sqrt(2))
-    mantissa = x * two_to_the(-n)
-    ratio = (mantissa - 1.0) / (mantissa + 1.0)
-    value = n * math.log(2) + 2.0 * ratio * polynomial(ratio * ratio, ATANH)
-    return where(x > 1e-305, value, -math.inf)
+    """The logarithm of any float, as NumPy gives it, except that it is −∞ for a negative number.
+
+    Rounding can take a density of almost zero below zero, and its log must then be −∞, not NaN.
+    """
+    if every(x > 1e-305) and every(x < 1e305):
+        return _log_of_moderate(x)
+    # The largest and the smallest floats are first moved towards 1, by a power of two.
+    n = where(x > 1e305, 64.0, 0.0) - where(x < 1e-305, 64.0, 0.0)
+    value = _log_of_moderate(x * two_to_the(-n)) + n * math.log(2)
+    # Infinity and NaN are their own logarithms.
+    return where(x <= 0.0, -math.inf, where(x < math.inf, value, x))
 
 
 @inlined
 def sin_pi(x: Lanes) -> Lanes:
-    """sin(πx) for x from −0.5 to 1."""
+    """sin(πx), only for x from −0.5 to 1."""
     angle = math.pi * where(x > 0.5, 1.0 - x, x)
     return angle * polynomial(angle * angle, SINE)

@@ -2,6 +2,13 @@
 
 Numba's loops do not vectorise through `exp` or `log`, and the density is little else. This type
 is LLVM's own vector, so its arithmetic becomes whatever SIMD instructions the processor has.
+
+Lanes have `+ - * /` and `abs`, with each other and with plain numbers. `< <= > >=` give a *mask*,
+which only `where` and `every` take. As for floats, any comparison with NaN is false.
+
+The functions here write LLVM instructions, and only compiled code can call them. It leaves out
+their first argument: `sqrt(x)`, `load(array, index)`. In checked mode (see compiling.py), an index
+out of range raises an IndexError.
 """
 
 import operator
@@ -13,20 +20,28 @@ from numba import extending, types
 from numba.core import cgutils
 from numba.extending import lower_builtin, models, register_model, type_callable
 
+from ezdiffusion.engine.compiling import CHECKED
+
 intrinsic: Callable[[Callable[..., Any]], Callable[..., Any]] = extending.intrinsic
 
 WIDTH = 8
-Lanes = Any  # to the type checker; only compiled code ever holds one
+Lanes = Any  # for the type checker, since only compiled code ever holds one
 
-_FLOATS, _INTEGERS = (ir.VectorType(kind, WIDTH) for kind in (ir.DoubleType(), ir.IntType(64)))
+_FLOATS = ir.VectorType(ir.DoubleType(), WIDTH)
+_INTEGERS = ir.VectorType(ir.IntType(64), WIDTH)
 _INDEX = ir.IntType(32)
+
+# A float has 52 bits of fraction, and above them its binary exponent plus 1023.
+_FRACTION_BITS = 52
+_EXPONENT_BIAS = 1023
 
 
 class _VectorType(types.Type):  # type: ignore[misc]
-    pass
+    """Numba's type of lanes, and of masks."""
 
 
-_lanes, _mask = _VectorType("lanes"), _VectorType("lane_mask")
+_lanes = _VectorType("lanes")
+_mask = _VectorType("lane_mask")
 
 
 @register_model(_VectorType)
@@ -42,143 +57,204 @@ def _pack(builder: Any, values: list[Any]) -> Any:
     return vector
 
 
-def _vectors(context: Any, builder: Any, signature: Any, arguments: Any) -> list[Any]:
-    """The arguments, with plain numbers repeated in every lane."""
-    return [
-        value
-        if isinstance(kind, _VectorType)
-        else _pack(builder, [context.cast(builder, value, kind, types.float64)] * WIDTH)
-        for value, kind in zip(arguments, signature.args, strict=True)
-    ]
+def _lowering(build: Callable[..., Any]) -> Callable[..., Any]:
+    """`build` as numba calls it, with any plain number among its arguments put in every lane."""
+
+    def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        vectors = []
+        for value, kind in zip(arguments, signature.args, strict=True):
+            if not isinstance(kind, _VectorType):
+                number = context.cast(builder, value, kind, types.float64)
+                value = _pack(builder, [number] * WIDTH)
+            vectors.append(value)
+        return build(builder, *vectors)
+
+    return lower
 
 
-def _elementwise(
-    *functions: Any, arity: int, result: Any = _lanes
-) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
-    """Give operators, or else the decorated function, the meaning for lanes that it builds.
-
-    Kernels call such a function without its first argument.
-    """
-
-    def register(build: Callable[..., Any]) -> Any:
-        def typed(*kinds: Any) -> Any:
-            vector = any(isinstance(kind, _VectorType) for kind in kinds)
-            numbers = all(isinstance(kind, _VectorType | types.Number) for kind in kinds)
-            return result if numbers and (vector or not functions) else None
-
-        def lowered(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-            return build(builder, *_vectors(context, builder, signature, arguments))
-
-        typer = [lambda a: typed(a), lambda a, b: typed(a, b), lambda a, b, c: typed(a, b, c)]
-        for function in functions or [build]:
-            type_callable(function)(lambda _: typer[arity - 1])
-            if not functions:
-                lower_builtin(function, *[types.Any] * arity)(lowered)
-            elif arity == 1:
-                lower_builtin(function, _VectorType)(lowered)
-            else:
-                lower_builtin(function, _VectorType, _VectorType)(lowered)
-                lower_builtin(function, _VectorType, types.Number)(lowered)
-                lower_builtin(function, types.Number, _VectorType)(lowered)
-        return build
-
-    return register
+def _are_numeric(*kinds: Any) -> bool:
+    return all(kind == _lanes or isinstance(kind, types.Integer | types.Float) for kind in kinds)
 
 
-def _llvm(builder: Any, name: str, x: Any) -> Any:
+def _unary_operator(function: Any, build: Callable[..., Any]) -> None:
+    """Give one of Python's operators a meaning for lanes."""
+    type_callable(function)(lambda _: lambda x: _lanes if x == _lanes else None)
+    lower_builtin(function, _VectorType)(_lowering(build))
+
+
+def _binary_operator(function: Any, build: Callable[..., Any], result: Any = _lanes) -> None:
+    """Give one of Python's operators a meaning for lanes, beside lanes or a plain number."""
+
+    def result_type(x: Any, y: Any) -> Any:
+        return result if _lanes in (x, y) and _are_numeric(x, y) else None
+
+    type_callable(function)(lambda _: result_type)
+    lower_builtin(function, _VectorType, _VectorType)(_lowering(build))
+    lower_builtin(function, _VectorType, types.Number)(_lowering(build))
+    lower_builtin(function, types.Number, _VectorType)(_lowering(build))
+
+
+def _function_of_lanes(build: Callable[..., Any]) -> Callable[..., Any]:
+    """Let kernels call `build` with one argument, which is lanes or a plain number."""
+    type_callable(build)(lambda _: lambda x: _lanes if _are_numeric(x) else None)
+    lower_builtin(build, types.Any)(_lowering(build))
+    return build
+
+
+def _call_llvm(builder: Any, name: str, x: Any) -> Any:
     kind = ir.FunctionType(_FLOATS, [_FLOATS])
     function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}.v{WIDTH}f64")
     return builder.call(function, [x])
 
 
-_FUSED = ["contract"]  # a product and a sum may become one instruction; nothing is reordered
-_elementwise(operator.add, operator.iadd, arity=2)(lambda b, x, y: b.fadd(x, y, flags=_FUSED))
-_elementwise(operator.sub, operator.isub, arity=2)(lambda b, x, y: b.fsub(x, y, flags=_FUSED))
-_elementwise(operator.mul, operator.imul, arity=2)(lambda b, x, y: b.fmul(x, y, flags=_FUSED))
-_elementwise(operator.truediv, arity=2)(lambda b, x, y: b.fdiv(x, y))
-_elementwise(operator.neg, arity=1)(lambda b, x: b.fneg(x))
-for _function, _sign in ((operator.lt, "<"), (operator.gt, ">")):
-    _elementwise(_function, arity=2, result=_mask)(
-        lambda b, x, y, sign=_sign: b.sext(b.fcmp_ordered(sign, x, y), _INTEGERS)
-    )
+def _arithmetic(instruction: str) -> Callable[..., Any]:
+    # "contract" lets a product and a sum become one instruction. Nothing is reordered.
+    return lambda builder, x, y: getattr(builder, instruction)(x, y, flags=["contract"])
+
+
+def _comparison(sign: str) -> Callable[..., Any]:
+    # A mask has all its bits set in each lane where the comparison holds.
+    return lambda builder, x, y: builder.sext(builder.fcmp_ordered(sign, x, y), _INTEGERS)
+
+
+_unary_operator(operator.neg, lambda builder, x: builder.fneg(x))
+_unary_operator(abs, lambda builder, x: _call_llvm(builder, "fabs", x))
+_binary_operator(operator.add, _arithmetic("fadd"))
+_binary_operator(operator.iadd, _arithmetic("fadd"))
+_binary_operator(operator.sub, _arithmetic("fsub"))
+_binary_operator(operator.isub, _arithmetic("fsub"))
+_binary_operator(operator.mul, _arithmetic("fmul"))
+_binary_operator(operator.imul, _arithmetic("fmul"))
+_binary_operator(operator.truediv, _arithmetic("fdiv"))
+_binary_operator(operator.itruediv, _arithmetic("fdiv"))
+_binary_operator(operator.lt, _comparison("<"), result=_mask)
+_binary_operator(operator.le, _comparison("<="), result=_mask)
+_binary_operator(operator.gt, _comparison(">"), result=_mask)
+_binary_operator(operator.ge, _comparison(">="), result=_mask)
+
+
+@_function_of_lanes
+def splat(builder: Any, x: Any) -> Any:
+    """A number in every lane."""
+    return x
+
+
+@_function_of_lanes
+def sqrt(builder: Any, x: Any) -> Any:
+    """The square root, which is NaN for a negative number."""
+    return _call_llvm(builder, "sqrt", x)
+
+
+@_function_of_lanes
+def floor(builder: Any, x: Any) -> Any:
+    """The largest whole number that is not above x."""
+    return _call_llvm(builder, "floor", x)
+
+
+@_function_of_lanes
+def two_to_the(builder: Any, n: Any) -> Any:
+    """2ⁿ, only for whole n from −1022 to 1023. It is written straight into a float's exponent."""
+    # Adding 2⁵² leaves a whole number in the lowest bits of the float.
+    biased = builder.fadd(n, _FLOATS(2.0**_FRACTION_BITS + _EXPONENT_BIAS))
+    bits = builder.shl(builder.bitcast(biased, _INTEGERS), _INTEGERS(_FRACTION_BITS))
+    return builder.bitcast(bits, _FLOATS)
+
+
+@_function_of_lanes
+def binary_exponent(builder: Any, x: Any) -> Any:
+    """⌊log₂ x⌋, only for finite x from 2⁻¹⁰²² up. It is read straight from a float's exponent."""
+    biased = builder.lshr(builder.bitcast(x, _INTEGERS), _INTEGERS(_FRACTION_BITS))
+    # A whole number in the lowest bits of 2⁵² is added to it.
+    bits = builder.or_(biased, builder.bitcast(_FLOATS(2.0**_FRACTION_BITS), _INTEGERS))
+    offset = _FLOATS(2.0**_FRACTION_BITS + _EXPONENT_BIAS)
+    return builder.fsub(builder.bitcast(bits, _FLOATS), offset)
 
 
 def _is_set(builder: Any, mask: Any) -> Any:
     return builder.icmp_signed("<", mask, _INTEGERS(0))
 
 
-@_elementwise(arity=1)
-def splat(builder: Any, x: Any) -> Any:
-    """A number in every lane."""
-    return x
+@intrinsic
+def where(_: Any, mask: Any, x: Any, y: Any) -> Any:
+    """`x` in the lanes where the mask holds, and `y` in the others."""
+    if mask != _mask or not _are_numeric(x, y):
+        return None
+
+    def build(builder: Any, mask: Any, x: Any, y: Any) -> Any:
+        return builder.select(_is_set(builder, mask), x, y)
+
+    return _lanes(mask, x, y), _lowering(build)
 
 
-@_elementwise(arity=3)
-def where(builder: Any, mask: Any, x: Any, y: Any) -> Any:
-    return builder.select(_is_set(builder, mask), x, y)
+@intrinsic
+def every(_: Any, mask: Any) -> Any:
+    """Whether the mask holds in all lanes."""
+
+    def build(builder: Any, mask: Any) -> Any:
+        bits = builder.bitcast(_is_set(builder, mask), ir.IntType(WIDTH))
+        return builder.icmp_signed("==", bits, bits.type(-1))
+
+    return types.boolean(_mask), _lowering(build)
 
 
-@_elementwise(arity=1, result=types.boolean)
-def every(builder: Any, mask: Any) -> Any:
-    bits = builder.bitcast(_is_set(builder, mask), ir.IntType(WIDTH))
-    return builder.icmp_signed("==", bits, bits.type(-1))
+def _check_index(context: Any, builder: Any, index: Any, last: Any) -> None:
+    """In checked mode, raise an IndexError unless `index` is from 0 to `last`."""
+    if not CHECKED:
+        return
+    below = builder.icmp_signed("<", index, index.type(0))
+    above = builder.icmp_signed(">", index, last)
+    with cgutils.if_unlikely(builder, builder.or_(below, above)):
+        # A message that is fixed needs no memory, so that `lean` helpers can raise it too.
+        context.call_conv.return_user_exc(builder, IndexError, ("lanes are out of bounds",))
 
 
-@_elementwise(arity=1)
-def sqrt(builder: Any, x: Any) -> Any:
-    return _llvm(builder, "sqrt", x)
+def _address(context: Any, builder: Any, kind: Any, array: Any, index: Any) -> Any:
+    """A pointer to the eight floats of an array that begin at a flat index."""
+    fields = context.make_array(kind)(context, builder, array)
+    _check_index(context, builder, index, builder.sub(fields.nitems, index.type(WIDTH)))
+    return builder.bitcast(builder.gep(fields.data, [index]), _FLOATS.as_pointer())
 
 
-@_elementwise(arity=1)
-def floor(builder: Any, x: Any) -> Any:
-    return _llvm(builder, "floor", x)
-
-
-@_elementwise(arity=1)
-def two_to_the(builder: Any, n: Any) -> Any:
-    """2ⁿ for whole n from −1022 to 1023, written straight into a float's exponent."""
-    bits = builder.bitcast(builder.fadd(n, _FLOATS(2.0**52 + 1023)), _INTEGERS)
-    return builder.bitcast(builder.shl(bits, _INTEGERS(52)), _FLOATS)
-
-
-@_elementwise(arity=1)
-def binary_exponent(builder: Any, x: Any) -> Any:
-    """⌊log₂ x⌋ for positive x, read straight from a float's exponent."""
-    bits = builder.lshr(builder.bitcast(x, _INTEGERS), _INTEGERS(52))
-    shifted = builder.or_(bits, builder.bitcast(_FLOATS(2.0**52), _INTEGERS))
-    return builder.fsub(builder.bitcast(shifted, _FLOATS), _FLOATS(2.0**52 + 1023))
-
-
-def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-    data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
-    return builder.bitcast(builder.gep(data, [arguments[1]]), _FLOATS.as_pointer())
-
-
-def _is_floats(array: Any) -> bool:
-    return bool(array.dtype == types.float64 and array.layout == "C")
+def _is_contiguous_floats(array: Any) -> bool:
+    return isinstance(array, types.Array) and array.dtype == types.float64 and array.layout == "C"
 
 
 @intrinsic
 def load(_: Any, array: Any, index: Any) -> Any:
-    """Eight floats from a flat `index` on. Nothing checks that the array holds them."""
+    """Eight floats of an array, from a flat `index` on. The array must hold all eight."""
+    if not _is_contiguous_floats(array):
+        return None
 
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.load(_address(context, builder, signature, arguments), align=8)
+        values, first = arguments
+        return builder.load(_address(context, builder, array, values, first), align=8)
 
-    return (_lanes(array, types.intp), build) if _is_floats(array) else None
+    return _lanes(array, types.intp), build
 
 
 @intrinsic
 def store(_: Any, array: Any, index: Any, x: Any) -> Any:
-    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        builder.store(arguments[2], _address(context, builder, signature, arguments), align=8)
+    """Write `x` into an array, from a flat `index` on. The array must have room for all eight."""
+    if not (_is_contiguous_floats(array) and array.mutable):
+        return None
 
-    return (types.void(array, types.intp, _lanes), build) if _is_floats(array) else None
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        values, first, vector = arguments
+        builder.store(vector, _address(context, builder, array, values, first), align=8)
+
+    return types.void(array, types.intp, _lanes), build
 
 
 @intrinsic
 def lane(_: Any, x: Any, index: Any) -> Any:
-    return types.float64(_lanes, types.intp), lambda c, b, s, given: b.extract_element(*given)
+    """One lane of `x`, as a float."""
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        vector, position = arguments
+        _check_index(context, builder, position, position.type(WIDTH - 1))
+        return builder.extract_element(vector, position)
+
+    return types.float64(_lanes, types.intp), build
 
 
 @intrinsic
@@ -186,8 +262,10 @@ def across(_: Any, vectors: Any, index: Any) -> Any:
     """One lane of each of eight vectors, as a vector."""
 
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        each = cgutils.unpack_tuple(builder, arguments[0], WIDTH)
-        return _pack(builder, [builder.extract_element(x, arguments[1]) for x in each])
+        packed, position = arguments
+        _check_index(context, builder, position, position.type(WIDTH - 1))
+        each = cgutils.unpack_tuple(builder, packed, WIDTH)
+        return _pack(builder, [builder.extract_element(x, position) for x in each])
 
     return _lanes(types.UniTuple(_lanes, WIDTH), types.intp), build
 
@@ -197,11 +275,12 @@ def sums(_: Any, vectors: Any) -> Any:
     """The sum over the lanes of each of eight vectors, as a vector."""
 
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        each, order = (
-            cgutils.unpack_tuple(builder, arguments[0], WIDTH),
-            ir.VectorType(_INDEX, WIDTH),
-        )
-        even, odd = (order(list(range(first, 2 * WIDTH, 2))) for first in (0, 1))
+        (packed,) = arguments
+        each = cgutils.unpack_tuple(builder, packed, WIDTH)
+        positions = ir.VectorType(_INDEX, WIDTH)
+        even = positions(list(range(0, 2 * WIDTH, 2)))
+        odd = positions(list(range(1, 2 * WIDTH, 2)))
+        # Each round adds up neighbouring lanes, and so turns two vectors into one.
         while len(each) > 1:
             each = [
                 builder.fadd(builder.shuffle_vector(x, y, even), builder.shuffle_vector(x, y, odd))
