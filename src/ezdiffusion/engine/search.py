@@ -1,16 +1,17 @@
-"""A bounded quasi-Newton search, seeded with the outer product of the scores.
+"""A bounded quasi-Newton search, whose curvature begins as the outer product of the scores.
 
-The gradient and the curvature are kept as each group's share, and each share learns on its own
+The gradient and the curvature are kept as each group's share, and each share is updated on its own
 (Griewank and Toint's partitioned update). A step then costs in proportion to the number of groups.
 """
 
 import math
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
 from ezdiffusion.base.arrays import Floats
 from ezdiffusion.engine.compiling import helper, inlined, lean
+from ezdiffusion.engine.newton import Newton, empty_newton, find_step
 from ezdiffusion.engine.objective import (
     Data,
     Design,
@@ -22,13 +23,18 @@ from ezdiffusion.engine.objective import (
     group_count,
 )
 
-STALLED_BUT_FINE = 5e-3
-REFRESH_EVERY = 25  # steps, after which the curvature is seeded anew
-REFRESH_GROUPS_EVERY = 6  # what each of many small shares learns soon goes stale
-NEAR_RIVAL = 0.2  # in squared standard errors
-LEAST_STRIDE = 0.6  # in standard errors; a step may be twice as long as the last
-MOST_HALVINGS = 12
-HOPELESS = 0.004
+CONVERGED_GAIN = 5e-3  # a search has converged if a further step promises less than this
+RESET_EVERY = 25  # steps, after which the curvature is taken from the scores again
+RESET_GROUPS_EVERY = 6  # sooner, since the updates of many small shares quickly go out of date
+LEAST_STRIDE = 0.6  # in standard errors; a step may be this long, or twice as long as the last
+MOST_SHORTENINGS = 12  # of one step
+HOPELESS_SHARE = 0.004  # of the gap to a rival; a search gives up if a step promises less
+NEAR_RIVAL_VALUE = 0.2  # in log likelihood
+NEAR_RIVAL_DISTANCE = 0.2  # in squared standard errors
+
+# Numba would compile the whole objective once for Python's True, and again for its False.
+WITH_CURVATURE = cast(bool, np.True_)
+WITHOUT_CURVATURE = cast(bool, np.False_)
 
 
 class Block(NamedTuple):
@@ -42,165 +48,24 @@ class Block(NamedTuple):
     precision: Floats
 
 
-@lean
-def penalised(
-    data: Data, design: Design, block: Block, x: Floats, work: Work, shares: Floats, curved: bool
-) -> float:
-    """The objective with its penalties. `shares` gets each group's share of the gradient."""
-    value = evaluate(data, block.first, block.last, design, x, work, curved)
-    if value < math.inf:
-        chain_gradient(design, work, shares)
-        for k in range(len(x)):
-            value += block.precision[k] * (x[k] - block.centre[k]) ** 2 / 2
-        for group in range(len(shares)):
-            for slot in range(shares.shape[1]):
-                k = coefficient(design, group, slot)
-                pull = block.precision[k] * (x[k] - block.centre[k])
-                shares[group, slot] += pull if slot < design.local else pull / len(shares)
-                if not abs(shares[group, slot]) < math.inf:
-                    return math.inf
-    return value
+class Scratch(NamedTuple):
+    """The arrays that a search works in.
 
-
-@lean
-def _add_up(design: Design, shares: Floats, gradient: Floats) -> None:
-    for k in range(len(gradient)):
-        gradient[k] = 0.0
-    for group in range(len(shares)):
-        for slot in range(shares.shape[1]):
-            gradient[coefficient(design, group, slot)] += shares[group, slot]
-
-
-@lean
-def _seed(design: Design, block: Block, work: Work, curvature: Floats) -> None:
-    chain_curvature(design, work, curvature)
-    for group in range(len(curvature)):
-        for slot in range(curvature.shape[1]):
-            k = coefficient(design, group, slot)
-            extra = block.precision[k] + 1 / (block.upper[k] - block.lower[k]) ** 2
-            curvature[group, slot, slot] += extra if slot < design.local else extra / len(curvature)
-
-
-@lean
-def _solve(
-    design: Design, curvature: Floats, gradient: Floats, held: Floats, factor: Floats, step: Floats
-) -> None:
-    """The Newton step for the coefficients that are not `held`, by Cholesky's method.
-
-    Each group's local coefficients are eliminated first. The factor of the shared ones, which
-    takes in all groups, is kept with the first.
+    Attributes:
+        shares: Each group's share of the gradient at the present point, as groups by slots.
+        candidate: The point that the search tries next.
+        candidate_shares: The shares of the gradient there.
+        moved: How far each of one group's slots has moved in a step.
+        change: How that group's gradient has changed in the step.
+        expected_change: How the curvature said that it would change.
     """
-    groups, slots, local = len(curvature), curvature.shape[1], design.local
-    for k in range(slots):
-        for group in range(groups if k < local else 1):
-            row = coefficient(design, group, k)
-            step[row] = 0.0 if held[row] else -gradient[row]
-        for j in range(k + 1):
-            if j < local:
-                for group in range(groups):
-                    row, column = coefficient(design, group, k), coefficient(design, group, j)
-                    given = curvature[group, k, j]
-                    entry = 0.0 if held[row] or held[column] else given
-                    for i in range(j):
-                        entry -= factor[group, k, i] * factor[group, j, i]
-                    _set_factor(factor, group, k, j, entry, given, step, row, column)
-            else:
-                row, column = coefficient(design, 0, k), coefficient(design, 0, j)
-                given = entry = 0.0
-                for group in range(groups):
-                    given += curvature[group, k, j]
-                    for i in range(local):
-                        entry -= factor[group, k, i] * factor[group, j, i]
-                entry += 0.0 if held[row] or held[column] else given
-                for i in range(local, j):
-                    entry -= factor[0, k, i] * factor[0, j, i]
-                _set_factor(factor, 0, k, j, entry, given, step, row, column)
-    for k in range(slots - 1, -1, -1):
-        for group in range(groups if k < local else 1):
-            row = coefficient(design, group, k)
-            for i in range(k + 1, slots):
-                step[row] -= factor[group, i, k] * step[coefficient(design, group, i)]
-            step[row] /= factor[group, k, k]
 
-
-@inlined
-def _set_factor(
-    factor: Floats,
-    group: int,
-    k: int,
-    j: int,
-    entry: float,
-    given: float,
-    step: Floats,
-    row: int,
-    column: int,
-) -> None:
-    """Finish one entry of the factor, and carry the forward substitution past it."""
-    if j < k:
-        factor[group, k, j] = entry / factor[group, j, j]
-        step[row] -= factor[group, k, j] * step[column]
-    else:
-        factor[group, k, k] = math.sqrt(max(entry, 1e-10 * given, 1e-12))
-        step[row] /= factor[group, k, k]
-
-
-@lean
-def _direction(
-    design: Design,
-    block: Block,
-    x: Floats,
-    gradient: Floats,
-    curvature: Floats,
-    factor: Floats,
-    held: Floats,
-    step: Floats,
-) -> float:
-    """A step that keeps at its bound whatever presses against one; returns the slope along it."""
-    for k in range(len(x)):
-        held[k] = x[k] <= block.lower[k] if gradient[k] > 0 else x[k] >= block.upper[k]
-    again = True
-    while again:
-        _solve(design, curvature, gradient, held, factor, step)
-        again = False
-        for k in range(len(x)):
-            if (step[k] < 0 and x[k] <= block.lower[k]) or (step[k] > 0 and x[k] >= block.upper[k]):
-                held[k], again = 1.0, True
-    slope = 0.0
-    for k in range(len(x)):
-        slope += gradient[k] * step[k]
-    return slope
-
-
-@lean
-def _learn(curvature: Floats, moved: Floats, change: Floats, pushed: Floats) -> None:
-    """The BFGS update, with Powell's damping to keep the curvature positive."""
-    size, expected, found = len(moved), 0.0, 0.0
-    for k in range(size):
-        pushed[k] = 0.0
-        for j in range(size):
-            pushed[k] += curvature[k, j] * moved[j]
-        expected, found = expected + moved[k] * pushed[k], found + moved[k] * change[k]
-    if not expected > 0:
-        return
-    trust = 1.0 if found >= 0.2 * expected else 0.8 * expected / (expected - found)
-    found = trust * found + (1 - trust) * expected
-    for k in range(size):
-        change[k] = trust * change[k] + (1 - trust) * pushed[k]
-    for k in range(size):
-        for j in range(size):
-            curvature[k, j] += change[k] * change[j] / found - pushed[k] * pushed[j] / expected
-
-
-@lean
-def _distance(design: Design, curvature: Floats, x: Floats, y: Floats) -> float:
-    total = 0.0
-    for group in range(len(curvature)):
-        for k in range(curvature.shape[1]):
-            row = coefficient(design, group, k)
-            for j in range(curvature.shape[1]):
-                column = coefficient(design, group, j)
-                total += (x[row] - y[row]) * curvature[group, k, j] * (x[column] - y[column])
-    return total
+    shares: Floats
+    candidate: Floats
+    candidate_shares: Floats
+    moved: Floats
+    change: Floats
+    expected_change: Floats
 
 
 @helper
@@ -216,61 +81,211 @@ def minimise(
 ) -> tuple[float, bool]:
     """Move `x` to a minimum. Gives the value there, and whether the search converged.
 
-    It stops when a further step promises less than `enough`, or far less than a `rival` is ahead,
-    or when it is plainly heading for that rival's optimum, `rival_x`.
+    It stops when a further step promises to gain less than `enough`. `rival` is the best value that
+    other searches have reached, at `rival_x`. This one also stops when it has no hope of catching
+    up with that value, or is plainly heading for the same point.
     """
-    size = len(x)
-    groups, slots = group_count(design), design.matrix.shape[1]
-    curvature, factor = np.empty((groups, slots, slots)), np.empty((groups, slots, slots))
-    shares, trial_shares = np.empty((groups, slots)), np.empty((groups, slots))
-    gradient, step, held, trial = np.empty(size), np.empty(size), np.empty(size), np.empty(size)
-    moved, change, spare = np.empty(slots), np.empty(slots), np.empty(slots)
-    refresh = REFRESH_EVERY + 2 * size if groups == 1 else REFRESH_GROUPS_EVERY
-    value, slope, age, stride = math.inf, -math.inf, 0, 5 * LEAST_STRIDE
-    for _ in range(60 + 10 * size):
-        if age == 0:
-            value = penalised(data, design, block, x, work, shares, age == 0)
+    newton = empty_newton(design, len(x))
+    scratch = _empty_scratch(design, len(x))
+    reset_every = RESET_EVERY + 2 * len(x) if group_count(design) == 1 else RESET_GROUPS_EVERY
+    value = math.inf
+    slope = -math.inf
+    stride = 5 * LEAST_STRIDE
+    since_reset = 0
+    for _ in range(60 + 10 * len(x)):
+        if since_reset == 0:
+            value = _penalised(data, design, block, x, work, scratch.shares, WITH_CURVATURE)
             if value == math.inf:
                 break
-            _seed(design, block, work, curvature)
-        _add_up(design, shares, gradient)
-        slope = _direction(design, block, x, gradient, curvature, factor, held, step)
-        if -slope / 2 < (max(enough, HOPELESS * (value - rival)) if age > 3 else enough):
+            _reset_curvature(design, block, work, newton.curvature)
+        _sum_shares(design, scratch.shares, newton.gradient)
+        slope = find_step(design, newton, x, block.lower, block.upper)
+        promised = -slope / 2
+        # The rival is considered only after a few steps have improved the curvature.
+        if promised < enough or (since_reset > 3 and promised < HOPELESS_SHARE * (value - rival)):
             break
-        if (
-            age > 2
-            and rival < value < rival + 0.2
-            and _distance(design, curvature, x, rival_x) < NEAR_RIVAL
-        ):
+        if since_reset > 2 and _is_near_rival(design, newton.curvature, x, value, rival_x, rival):
             return rival + 1e-6, True
-        # Stop at the first bound in the way, unless it is so near that sliding along it is better.
-        length = min(1.0, stride / math.sqrt(-slope))
-        for k in range(size):
-            room = ((block.upper[k] if step[k] > 0 else block.lower[k]) - x[k]) / step[k]
-            length = min(length, room * 1.000001) if room > 1e-3 else length
-        reached = math.inf
-        for _ in range(MOST_HALVINGS):
-            for k in range(size):
-                trial[k] = min(max(x[k] + length * step[k], block.lower[k]), block.upper[k])
-            reached = penalised(data, design, block, trial, work, trial_shares, age < 0)
-            if reached < value + 1e-4 * length * slope:
-                break
-            parabola = -slope * length / (2 * (reached - value - slope * length))
-            length *= min(max(parabola, 0.2), 0.5) if reached < math.inf else 0.4
-        if not reached < value:
-            if age == 0:
-                break
-            age = 0
-            continue
-        for group in range(groups):
-            for slot in range(slots):
+        length = _first_length(block, x, newton.step, stride / math.sqrt(-slope))
+        reached, length = _line_search(
+            data, design, block, x, work, newton.step, scratch, value, slope, length
+        )
+        if reached < value:
+            _move_to_candidate(design, x, newton, scratch)
+            value = reached
+            stride = max(LEAST_STRIDE, 2 * length * math.sqrt(-slope))
+            since_reset = (since_reset + 1) % reset_every
+        elif since_reset > 0:
+            since_reset = 0  # the updated curvature may be to blame
+        else:
+            break
+    return value, -slope / 2 < CONVERGED_GAIN
+
+
+@helper
+def _empty_scratch(design: Design, coefficients: int) -> Scratch:
+    groups = group_count(design)
+    slots = design.matrix.shape[1]
+    return Scratch(
+        shares=np.empty((groups, slots)),
+        candidate=np.empty(coefficients),
+        candidate_shares=np.empty((groups, slots)),
+        moved=np.empty(slots),
+        change=np.empty(slots),
+        expected_change=np.empty(slots),
+    )
+
+
+@lean
+def _penalised(
+    data: Data, design: Design, block: Block, x: Floats, work: Work, shares: Floats, curved: bool
+) -> float:
+    """The objective with its penalties. `shares` gets each group's share of the gradient."""
+    value = evaluate(data, block.first, block.last, design, x, work, curved)
+    if value < math.inf:
+        chain_gradient(design, work, shares)
+        for k in range(len(x)):
+            value += block.precision[k] * (x[k] - block.centre[k]) ** 2 / 2
+        for group in range(len(shares)):
+            for slot in range(shares.shape[1]):
                 k = coefficient(design, group, slot)
-                moved[slot] = trial[k] - x[k]
-                change[slot] = trial_shares[group, slot] - shares[group, slot]
-                shares[group, slot] = trial_shares[group, slot]
-            _learn(curvature[group], moved, change, spare)
-        for k in range(size):
-            x[k] = trial[k]
-        stride = max(LEAST_STRIDE, 2 * length * math.sqrt(-slope))
-        value, age = reached, (age + 1) % refresh
-    return value, -slope < 2 * STALLED_BUT_FINE
+                pull = block.precision[k] * (x[k] - block.centre[k])
+                shares[group, slot] += pull if slot < design.local else pull / len(shares)
+                if not math.isfinite(shares[group, slot]):
+                    return math.inf
+    return value
+
+
+@lean
+def _sum_shares(design: Design, shares: Floats, gradient: Floats) -> None:
+    for k in range(len(gradient)):
+        gradient[k] = 0.0
+    for group in range(len(shares)):
+        for slot in range(shares.shape[1]):
+            gradient[coefficient(design, group, slot)] += shares[group, slot]
+
+
+@lean
+def _reset_curvature(design: Design, block: Block, work: Work, curvature: Floats) -> None:
+    """Take the curvature from the scores of the last evaluation, and from the penalties."""
+    chain_curvature(design, work, curvature)
+    for group in range(len(curvature)):
+        for slot in range(curvature.shape[1]):
+            k = coefficient(design, group, slot)
+            # Without the second term, a standard error could be wider than the bounds are apart.
+            extra = block.precision[k] + 1 / (block.upper[k] - block.lower[k]) ** 2
+            curvature[group, slot, slot] += extra if slot < design.local else extra / len(curvature)
+
+
+@inlined
+def _is_near_rival(
+    design: Design, curvature: Floats, x: Floats, value: float, rival_x: Floats, rival: float
+) -> bool:
+    """Whether `x` is only a little worse than the rival's optimum, and lies close to it."""
+    if not rival < value < rival + NEAR_RIVAL_VALUE:
+        return False
+    distance = 0.0
+    for group in range(len(curvature)):
+        for k in range(curvature.shape[1]):
+            row = coefficient(design, group, k)
+            gap = x[row] - rival_x[row]
+            for j in range(curvature.shape[1]):
+                column = coefficient(design, group, j)
+                distance += gap * curvature[group, k, j] * (x[column] - rival_x[column])
+    return distance < NEAR_RIVAL_DISTANCE
+
+
+@inlined
+def _first_length(block: Block, x: Floats, step: Floats, longest: float) -> float:
+    """The share of the step to try first.
+
+    It ends at the first bound in the way, unless that is so near that sliding along it is better.
+    """
+    length = min(1.0, longest)
+    for k in range(len(x)):
+        bound = block.upper[k] if step[k] > 0 else block.lower[k]
+        to_bound = (bound - x[k]) / step[k]
+        if to_bound > 1e-3:
+            length = min(length, to_bound * 1.000001)  # so that rounding cannot leave it short
+    return length
+
+
+@inlined
+def _line_search(
+    data: Data,
+    design: Design,
+    block: Block,
+    x: Floats,
+    work: Work,
+    step: Floats,
+    scratch: Scratch,
+    value: float,
+    slope: float,
+    length: float,
+) -> tuple[float, float]:
+    """Shorten the step until it improves on `value`. Gives the value reached, and the length.
+
+    The point that was tried last is left in `scratch.candidate`.
+    """
+    candidate = scratch.candidate
+    reached = math.inf
+    for _ in range(MOST_SHORTENINGS):
+        for k in range(len(x)):
+            candidate[k] = min(max(x[k] + length * step[k], block.lower[k]), block.upper[k])
+        reached = _penalised(
+            data, design, block, candidate, work, scratch.candidate_shares, WITHOUT_CURVATURE
+        )
+        if reached < value + 1e-4 * length * slope:  # Armijo's condition
+            break
+        if reached < math.inf:
+            parabola_minimum = -slope * length / (2 * (reached - value - slope * length))
+            length *= min(max(parabola_minimum, 0.2), 0.5)
+        else:
+            length *= 0.4
+    return reached, length
+
+
+@inlined
+def _move_to_candidate(design: Design, x: Floats, newton: Newton, scratch: Scratch) -> None:
+    """Accept the candidate, and update the curvature by how the gradient has changed."""
+    groups, slots = scratch.shares.shape
+    for group in range(groups):
+        for slot in range(slots):
+            k = coefficient(design, group, slot)
+            new_share = scratch.candidate_shares[group, slot]
+            scratch.moved[slot] = scratch.candidate[k] - x[k]
+            scratch.change[slot] = new_share - scratch.shares[group, slot]
+            scratch.shares[group, slot] = new_share
+        _update_curvature(
+            newton.curvature[group], scratch.moved, scratch.change, scratch.expected_change
+        )
+    for k in range(len(x)):
+        x[k] = scratch.candidate[k]
+
+
+@lean
+def _update_curvature(
+    curvature: Floats, moved: Floats, change: Floats, expected_change: Floats
+) -> None:
+    """The BFGS update, with Powell's damping to keep the curvature positive."""
+    size = len(moved)
+    # These are the curvature along the move, as it was expected and as it was found.
+    expected = 0.0
+    found = 0.0
+    for k in range(size):
+        expected_change[k] = 0.0
+        for j in range(size):
+            expected_change[k] += curvature[k, j] * moved[j]
+        expected += moved[k] * expected_change[k]
+        found += moved[k] * change[k]
+    if not expected > 0:
+        return
+    trust = 1.0 if found >= 0.2 * expected else 0.8 * expected / (expected - found)
+    found = trust * found + (1 - trust) * expected
+    for k in range(size):
+        change[k] = trust * change[k] + (1 - trust) * expected_change[k]
+    for k in range(size):
+        for j in range(size):
+            curvature[k, j] += (
+                change[k] * change[j] / found - expected_change[k] * expected_change[j] / expected
+            )

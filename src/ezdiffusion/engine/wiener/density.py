@@ -3,21 +3,26 @@
 Functions here return eight *terms*: the density h; its derivatives by drift, boundary, start,
 drift variance, squared start range and time t; and t times the last. All are divided by
 exp(shift), so that the far tails do not underflow.
+
+The formulas use the papers' letters: v is the drift, a the boundary, w the relative start, z = aw
+the start's distance from the lower boundary, and τ = t / a².
 """
 
 import math
 from typing import NamedTuple
 
 from ezdiffusion.engine.compiling import inlined, lean
-from ezdiffusion.engine.elementary import MOST_NODES, NODES, WEIGHTS, exp, sin_pi
+from ezdiffusion.engine.elementary import MOST_NODES, NODES, WEIGHTS, exp, exp_within_700, sin_pi
 from ezdiffusion.engine.lanes import Lanes, every, splat, sqrt, where
 
 Terms = tuple[Lanes, Lanes, Lanes, Lanes, Lanes, Lanes, Lanes, Lanes]
 VALUE, BY_DRIFT, BY_BOUNDARY, BY_START, BY_VARIANCE, BY_RANGE, BY_TIME, TIMED = range(8)
 
-# Both series are right to 1e-10 between these values of τ = t / boundary².
-LATE_FROM, EARLY_UP_TO = 0.16, 0.55
-EXACT, COARSE = 1.0, 0.4
+# Both series are right to 1e-10 between these values of τ.
+LARGE_TIME_FROM = 0.16
+SMALL_TIME_UP_TO = 0.55
+EXACT = 1.0
+COARSE = 0.4
 HALF_PI_SQUARED = math.pi**2 / 2
 
 
@@ -44,73 +49,90 @@ def negligible(model: Model) -> float:
 
 
 @inlined
-def _early(per_tau: Lanes, w: Lanes) -> tuple[Lanes, Lanes, Lanes]:
+def _small_time_series(per_tau: Lanes, w: Lanes) -> tuple[Lanes, Lanes, Lanes]:
     """The small-time series f(τ, w), and its derivatives by w and τ, over exp(−w² / 2τ)."""
-    # The image at w + 2k has weight exp(−2k(k + w) / τ); two exponentials give them all.
-    down, up = (w - 1.0) * 2.0 * per_tau, (w + 1.0) * -2.0 * per_tau
-    down, up = exp(where(down < -70.0, -70.0, down)), exp(where(up < -70.0, -70.0, up))
-    both = down * up
-    far = down * both
-    weights = (far * far * far, down * far, down, splat(1.0), up, up * up * both)
+    # The start's mirror image at w + 2k has the weight exp(−2k(k + w) / τ). The weights for k from
+    # −3 to 2 are all products of those for −1 and 1. The lower limit keeps them from underflowing.
+    exponent_below = (w - 1.0) * 2.0 * per_tau
+    exponent_above = (w + 1.0) * -2.0 * per_tau
+    below = exp_within_700(where(exponent_below < -70.0, -70.0, exponent_below))
+    above = exp_within_700(where(exponent_above < -70.0, -70.0, exponent_above))
+    both = below * above
+    far = below * both
+    weights = (far * far * far, below * far, below, splat(1.0), above, above * above * both)
+    # These are the weighted sums of the images to the powers 0, 1, 2 and 3.
     s0 = s1 = s2 = s3 = splat(0.0)
-    for k in range(6):
+    for k in range(len(weights)):
         image = w + (2.0 * k - 6.0)
-        first = weights[k] * image
-        second = first * image
-        s0, s1, s2, s3 = s0 + weights[k], s1 + first, s2 + second, s3 + second * image
+        linear = weights[k] * image
+        squared = linear * image
+        s0 += weights[k]
+        s1 += linear
+        s2 += squared
+        s3 += squared * image
     size = per_tau * sqrt(per_tau * (0.5 / math.pi))
-    return size * s1, size * (s0 - s2 * per_tau), size * per_tau * (0.5 * s3 * per_tau - 1.5 * s1)
+    by_w = size * (s0 - s2 * per_tau)
+    by_tau = size * per_tau * (0.5 * s3 * per_tau - 1.5 * s1)
+    return size * s1, by_w, by_tau
 
 
 @inlined
-def _late(tau: Lanes, w: Lanes) -> tuple[Lanes, Lanes, Lanes]:
-    """The large-time series, and its derivatives, over exp(−π²τ / 2)."""
-    decay = exp(where(tau > 5.0, 5.0, tau) * -HALF_PI_SQUARED)
-    sine, cosine = sin_pi(w), sin_pi(0.5 - w)
-    twice, sine_before, cosine_before = 2.0 * cosine, splat(0.0), splat(1.0)
-    weight, step = splat(math.pi), decay
+def _large_time_series(tau: Lanes, w: Lanes) -> tuple[Lanes, Lanes, Lanes]:
+    """The large-time series f(τ, w), and its derivatives by w and τ, over exp(−π²τ / 2)."""
+    decay = exp_within_700(where(tau > 5.0, 5.0, tau) * -HALF_PI_SQUARED)
+    # The sine and cosine of kπw follow from those of the two multiples before.
+    sine = sin_pi(w)
+    cosine = sin_pi(0.5 - w)
+    sine_before = splat(0.0)
+    cosine_before = splat(1.0)
+    twice_cosine = 2.0 * cosine
+    weight = splat(math.pi)
+    weight_ratio = decay
     value = by_w = by_tau = splat(0.0)
     for k in range(1, 6):
         value += k * weight * sine
         by_w += k * k * math.pi * weight * cosine
         by_tau -= k * k * k * HALF_PI_SQUARED * weight * sine
-        sine, sine_before = twice * sine - sine_before, sine
-        cosine, cosine_before = twice * cosine - cosine_before, cosine
-        step *= decay * decay
-        weight *= step
+        sine, sine_before = twice_cosine * sine - sine_before, sine
+        cosine, cosine_before = twice_cosine * cosine - cosine_before, cosine
+        weight_ratio *= decay * decay
+        weight *= weight_ratio
     return value, by_w, by_tau
 
 
 @inlined
 def at_start(t: Lanes, v: Lanes, a: Lanes, w: Lanes, variance: Lanes) -> tuple[Terms, Lanes]:
     """The terms for one starting point, with drift variability integrated out, and their shift."""
-    per_a, per_t, per_spread = 1.0 / a, 1.0 / t, 1.0 / (1.0 + variance * t)
-    tau, per_tau = t * per_a * per_a, a * a * per_t
-    early = tau < EARLY_UP_TO
+    per_a = 1.0 / a
+    per_t = 1.0 / t
+    per_spread = 1.0 / (1.0 + variance * t)
+    tau = t * per_a * per_a
+    per_tau = a * a * per_t
+    # If one of the series is right in all lanes, the other is not computed.
+    early = tau < SMALL_TIME_UP_TO
     f = f_w = f_tau = late_shift = splat(0.0)
     if not every(early):
-        f, f_w, f_tau = _late(tau, w)
+        f, f_w, f_tau = _large_time_series(tau, w)
         late_shift = 0.5 * w * w * per_tau - HALF_PI_SQUARED * tau
-    if every(early) or not every(tau > LATE_FROM):
-        g, g_w, g_tau = _early(per_tau, w)
-        f, f_w, f_tau = where(early, g, f), where(early, g_w, f_w), where(early, g_tau, f_tau)
+    if every(early) or not every(tau > LARGE_TIME_FROM):
+        g, g_w, g_tau = _small_time_series(per_tau, w)
+        f = where(early, g, f)
+        f_w = where(early, g_w, f_w)
+        f_tau = where(early, g_tau, f_tau)
         late_shift = where(early, 0.0, late_shift)
     z = a * w
     miss = (z + v * t) * per_spread
     by_z = (variance * z - v) * per_spread
     size = per_a * per_a * sqrt(per_spread)
-    h, h_tau = size * f, size * f_tau
+    h = size * f
+    h_tau = size * f_tau
     by_time = h_tau * per_a * per_a - 0.5 * h * (by_z * by_z + variance * per_spread)
-    terms = (
-        h,
-        -h * miss,
-        h * w * by_z - 2.0 * per_a * (h + tau * h_tau),
-        h * a * by_z + size * f_w,
-        0.5 * h * (miss * miss - t * per_spread),
-        splat(0.0),
-        by_time,
-        t * by_time,
-    )
+    by_drift = -h * miss
+    by_boundary = h * w * by_z - 2.0 * per_a * (h + tau * h_tau)
+    by_start = h * a * by_z + size * f_w
+    by_variance = 0.5 * h * (miss * miss - t * per_spread)
+    by_range = splat(0.0)
+    terms = (h, by_drift, by_boundary, by_start, by_variance, by_range, by_time, t * by_time)
     return terms, late_shift - 0.5 * miss * (z + v * t) * per_t
 
 
@@ -152,28 +174,35 @@ def _useful_starts(model: Model, first: float, last: float) -> tuple[float, floa
     As a function of the start, the density is nearly a Gaussian around −drift × t.
     """
     near, far = start_limits(model)
-    low, high = far, near
+    low = far
+    high = near
     for t in (first, last):
-        centre, width = -model.drift * t, t * (1 + model.variance * t)
-        reach = math.sqrt(2 * width * (likeliest_start(model, t)[1] + negligible(model)))
-        low, high = min(low, max(centre - reach, near)), max(high, min(centre + reach, far))
+        centre = -model.drift * t
+        width = t * (1 + model.variance * t)
+        _, exponent = likeliest_start(model, t)
+        reach = math.sqrt(2 * width * (exponent + negligible(model)))
+        low = min(low, max(centre - reach, near))
+        high = max(high, min(centre + reach, far))
     return low, high
 
 
 @lean
 def _start_nodes(model: Model, low: float, high: float, first: float, last: float) -> int:
     """How many nodes integrate the starts from `low` to `high`, between two times."""
-    nodes, half = 0.0, (high - low) / 2
+    nodes = 0.0
+    half = (high - low) / 2
     for t in (first, last):
         width = t * (1 + model.variance * t)
         slope = (
             abs(low + half + model.drift * t) / width + 1 / math.sqrt(width) + 2 / model.boundary
         )
-        # Near the other boundary it falls steeply, by the factor 1 − exp(−2a(a − z) / t).
-        cliff = 2 * model.boundary / t
-        depth = cliff * (model.boundary - high) + (high + model.drift * t) ** 2 / (2 * width)
-        depth -= likeliest_start(model, t)[1]
-        change = half * (slope + cliff * max(1 - depth / negligible(model), 0.0) ** 2)
+        # Near the other boundary the density falls steeply, by the factor 1 − exp(−2a(a − z) / t).
+        # That matters less, the further the density there lies below its peak.
+        steepness = 2 * model.boundary / t
+        _, peak_exponent = likeliest_start(model, t)
+        depth = steepness * (model.boundary - high) + (high + model.drift * t) ** 2 / (2 * width)
+        depth -= peak_exponent
+        change = half * (slope + steepness * max(1 - depth / negligible(model), 0.0) ** 2)
         needed = 2.6 + 2.3 * math.sqrt(change) + 0.05 * change + 1.5 * half / math.sqrt(width)
         nodes = max(nodes, needed)
     return int(min(1 + (nodes - 1) * model.effort + 0.99 * (1 - model.effort), MOST_NODES))
@@ -181,7 +210,7 @@ def _start_nodes(model: Model, low: float, high: float, first: float, last: floa
 
 @inlined
 def _start_varies(model: Model) -> bool:
-    """A narrower range than this changes nothing that a float can show."""
+    """Whether the start range is wide enough to make a difference that a float can show."""
     return model.start_range > 1e-7 * model.start
 
 
@@ -193,16 +222,27 @@ def over_starts(t: Lanes, first: float, last: float, model: Model, shift: float)
     if _start_varies(model):
         low, high = _useful_starts(model, first, last)
         nodes = _start_nodes(model, low, high, first, last)
-    brink = model.boundary - negligible(model) * last / (2 * model.boundary)
-    if nodes < MOST_NODES or not low < brink < high:
+    fall_begins = model.boundary - negligible(model) * last / (2 * model.boundary)
+    if nodes < MOST_NODES or not low < fall_begins < high:
         return _between_starts(t, model, low, high, nodes, shift)
     # The fall next to the other boundary is too steep for one rule, so it gets a rule of its own.
-    x = _between_starts(t, model, low, brink, nodes, shift)
-    y = _between_starts(t, model, brink, high, nodes, shift)
+    before_fall = _between_starts(t, model, low, fall_begins, nodes, shift)
+    within_fall = _between_starts(t, model, fall_begins, high, nodes, shift)
+    return _add_terms(before_fall, within_fall)
+
+
+@inlined
+def _add_terms(x: Terms, y: Terms) -> Terms:
     return (
-        x[0] + y[0], x[1] + y[1], x[2] + y[2], x[3] + y[3],
-        x[4] + y[4], x[5] + y[5], x[6] + y[6], x[7] + y[7],
-    )  # fmt: skip
+        x[VALUE] + y[VALUE],
+        x[BY_DRIFT] + y[BY_DRIFT],
+        x[BY_BOUNDARY] + y[BY_BOUNDARY],
+        x[BY_START] + y[BY_START],
+        x[BY_VARIANCE] + y[BY_VARIANCE],
+        x[BY_RANGE] + y[BY_RANGE],
+        x[BY_TIME] + y[BY_TIME],
+        x[TIMED] + y[TIMED],
+    )
 
 
 @lean
@@ -210,11 +250,18 @@ def _between_starts(
     t: Lanes, model: Model, low: float, high: float, nodes: int, shift: float
 ) -> Terms:
     """What the starts from `low` to `high` add to the average."""
-    middle, half, share, per_range = model.start, 0.0, 1.0, 0.0
+    middle = model.start
+    half = 0.0
+    share = 1.0
+    per_range = 0.0
     if _start_varies(model):
-        middle, half = (low + high) / (2 * model.boundary), (high - low) / (2 * model.boundary)
-        share, per_range = 2 * half / model.start_range, 0.5 / model.start_range**2
-    v, a, variance = splat(model.drift), splat(model.boundary), splat(model.variance)
+        middle = (low + high) / (2 * model.boundary)
+        half = (high - low) / (2 * model.boundary)
+        share = 2 * half / model.start_range
+        per_range = 0.5 / model.start_range**2
+    v = splat(model.drift)
+    a = splat(model.boundary)
+    variance = splat(model.variance)
     h = by_v = by_a = by_w = by_variance = by_range = by_time = splat(0.0)
     for node in range(nodes):
         w = middle + half * NODES[nodes, node]

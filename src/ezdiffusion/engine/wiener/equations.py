@@ -18,25 +18,24 @@ def forward(drift: Floats, boundary: Floats, nondecision: Floats) -> tuple[Float
 
 def inverse(accuracy: Floats, mean: Floats, variance: Floats) -> tuple[Floats, Floats, Floats]:
     """Drift, boundary and non-decision time."""
-    odds = logit(accuracy)
-    c1, c2 = cumulants(odds, 1, orders=2)
+    log_odds = logit(accuracy)
+    c1, c2 = cumulants(log_odds, boundary=1, orders=2)
     boundary = (variance / c2) ** 0.25
-    return odds / boundary, boundary, mean - boundary**2 * c1
+    return log_odds / boundary, boundary, mean - boundary**2 * c1
 
 
 def standard_errors(drift: Floats, boundary: Floats, trials: Floats, timed: Floats) -> Floats:
     """Delta-method errors of drift, boundary and non-decision time (first axis)."""
     kappa = cumulants(drift, boundary)
-    zero, one = np.zeros_like(drift), np.ones_like(drift)
-    # Each row is a derivative by logit accuracy, RT mean and log RT variance.
-    log_boundary = np.array([drift * kappa[2] / (4 * boundary * kappa[1]), zero, one / 4])
-    jacobian = np.array(
-        [
-            [1 / boundary, zero, zero] - drift * log_boundary,
-            boundary * log_boundary,
-            [drift * kappa[1] / boundary, one, zero] - 2 * kappa[0] * log_boundary,
-        ]
-    )
+    mean, variance, third, _ = kappa
+    zero = np.zeros_like(drift)
+    one = np.ones_like(drift)
+    # Each of these holds the derivatives by logit accuracy, RT mean and log RT variance.
+    of_log_boundary = np.array([drift * third / (4 * boundary * variance), zero, one / 4])
+    of_drift = np.array([1 / boundary, zero, zero]) - drift * of_log_boundary
+    of_boundary = boundary * of_log_boundary
+    of_nondecision = np.array([drift * variance / boundary, one, zero]) - 2 * mean * of_log_boundary
+    jacobian = np.array([of_drift, of_boundary, of_nondecision])
     covariance = summary_covariance(expit(drift * boundary), kappa, trials, timed)
     return np.asarray(np.sqrt(np.einsum("pi...,...ij,pj...->p...", jacobian, covariance, jacobian)))
 
@@ -44,4 +43,4 @@ def standard_errors(drift: Floats, boundary: Floats, trials: Floats, timed: Floa
 def off_the_edge(accuracy: Floats, trials: Floats) -> Floats:
     """Count no errors, or nothing but errors, as half a trial short of that."""
     half = 0.5 / trials
-    return np.where(accuracy == 1, 1 - half, np.where(accuracy == 0, half, accuracy))
+    return np.select([accuracy == 1, accuracy == 0], [1 - half, half], accuracy)

@@ -19,6 +19,7 @@ from ezdiffusion.base.arrays import Floats
 SERIES_BELOW = 4.0  # the closed form cancels below this y; the series converges up to π²
 SERIES_TERMS = 64
 LIMIT_ABOVE = 900.0  # beyond this y, coth is 1 even in its derivatives
+ACCURACY, MEAN, VARIANCE = range(3)  # the order of the summaries in their covariance
 
 
 @cache
@@ -46,15 +47,21 @@ def _closed_form(y: Floats, orders: int) -> Floats:
 
 
 def _psi(y: Floats, orders: int) -> Floats:
+    """ψ_1 ... ψ_orders (first axis), each y by the form that is accurate for it."""
     values = np.empty((orders, *y.shape))
-    small, large = y < SERIES_BELOW, y > LIMIT_ABOVE
+    small = y < SERIES_BELOW
+    large = y > LIMIT_ABOVE
+    between = ~(small | large)
     values[:, small] = np.polynomial.polynomial.polyval(y[small], _series(orders).T)
-    values[:, ~(small | large)] = _closed_form(y[~(small | large)], orders)
-    far = y[large]
-    first, second = far**-0.5, 1 / far
+    values[:, between] = _closed_form(y[between], orders)
+    # For large y, ψ_1 is 1/√y − 1/y, and each of the two parts is differentiated by itself.
+    large_y = y[large]
+    root_part = large_y**-0.5
+    inverse_part = 1 / large_y
     for n in range(1, orders + 1):
-        values[n - 1, large] = first - second
-        first, second = first * (2 * n - 1) / far, second * 2 * n / far
+        values[n - 1, large] = root_part - inverse_part
+        root_part = root_part * (2 * n - 1) / large_y
+        inverse_part = inverse_part * 2 * n / large_y
     return values
 
 
@@ -74,17 +81,20 @@ def cumulants(
 
 def upper_logit(drift: ArrayLike, boundary: ArrayLike, start: ArrayLike = 0.5) -> Floats:
     """Log odds of ending at the upper boundary."""
-    w, x = np.asarray(start, float), 2 * np.multiply(drift, boundary)
+    w = np.asarray(start, float)
+    x = 2 * np.multiply(drift, boundary)
     size = np.maximum(np.abs(x), 1e-200)  # the limit at zero drift is the odds of the start
     odds = np.expm1(-size * w) / np.expm1(-size * (1 - w))
     return np.asarray(np.log(odds) + x * np.where(x > 0, w, 1 - w))
 
 
 def logit(p: ArrayLike) -> Floats:
+    """The log odds of a probability. Importing SciPy's would slow the start of plain EZ."""
     return np.asarray(np.log(p) - np.log1p(np.negative(p)))
 
 
 def expit(x: ArrayLike) -> Floats:
+    """The probability that has these log odds."""
     with np.errstate(invalid="ignore"):  # a missing value stays missing, without a warning
         return np.asarray(np.exp(-np.logaddexp(0, np.negative(x))))
 
@@ -94,9 +104,11 @@ def summary_covariance(accuracy: Floats, kappa: Floats, trials: Floats, timed: F
 
     `timed` of the `trials` enter the mean and variance; `kappa` holds their four cumulants.
     """
+    _, variance, third, fourth = kappa
     covariance = np.zeros((*np.shape(accuracy), 3, 3))
-    covariance[..., 0, 0] = 1 / (trials * accuracy * (1 - accuracy))
-    covariance[..., 1, 1] = kappa[1] / timed
-    covariance[..., 1, 2] = covariance[..., 2, 1] = kappa[2] / (timed * kappa[1])
-    covariance[..., 2, 2] = kappa[3] / (timed * kappa[1] ** 2) + 2 / (timed - 1)
+    covariance[..., ACCURACY, ACCURACY] = 1 / (trials * accuracy * (1 - accuracy))
+    covariance[..., MEAN, MEAN] = variance / timed
+    covariance[..., MEAN, VARIANCE] = third / (timed * variance)
+    covariance[..., VARIANCE, MEAN] = covariance[..., MEAN, VARIANCE]
+    covariance[..., VARIANCE, VARIANCE] = fourth / (timed * variance**2) + 2 / (timed - 1)
     return covariance

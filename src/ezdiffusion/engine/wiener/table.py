@@ -28,7 +28,8 @@ PANEL = (WIDTH + 2) * WIDTH  # nine coefficients for each term, then the panel's
 ERROR = PANEL - WIDTH
 SIZE = MOST_PANELS * PANEL
 
-# Takes values at the nodes to the coefficients, highest first, of their integral from −1.
+# This matrix turns the values at the nodes into the coefficients of their integral from −1, with
+# the highest power first.
 _BASIS = np.linalg.inv(np.vander(LANE_NODES, increasing=True))
 INTEGRATE = np.polynomial.polynomial.polyint(_BASIS, lbnd=-1)[::-1].copy()
 
@@ -47,57 +48,77 @@ def tabulate(table: Floats, model: Model, earliest: float, latest: float) -> Gri
     near, far = start_limits(model)
     near = max(near, 1e-9 * far)
     # Trials that end here against the drift take as long as if the drift led here.
-    edge = times_at_exponent(near, -abs(model.drift), model.variance, negligible(model))[0]
+    onset, _ = times_at_exponent(near, -abs(model.drift), model.variance, negligible(model))
     tail = model.boundary**2 * (1 + negligible(model) / HALF_PI_SQUARED)
-    origin = math.log(max(earliest, edge))
-    span = max(math.log(max(min(latest, tail), edge)) - origin, 1e-3)
-    # A strong drift makes a narrow peak.
+    origin = math.log(max(earliest, onset))
+    span = max(math.log(max(min(latest, tail), onset)) - origin, 1e-3)
+    # A strong drift makes a narrow peak, which needs narrow panels.
     step = min(0.4, 0.9 / math.sqrt(abs(model.drift) * far + 1e-9)) / model.effort
     panels = min(math.ceil(span / step), MOST_PANELS)
     step = span / panels
-    ratio, first = math.exp(step), math.exp(origin)
-    places = exp(step / 2 * (load(LANE_NODES, 0) + 1.0))
-    reached = splat(0.0)
-    for at in range(0, panels * PANEL, PANEL):
-        t = first * places
-        terms = over_starts(t, first, first * ratio, model, 0.0)
+    ratio = math.exp(step)
+    panel_start = math.exp(origin)
+    node_ratios = exp(step / 2 * (load(LANE_NODES, 0) + 1.0))
+    integrals = splat(0.0)
+    for offset in range(0, panels * PANEL, PANEL):
+        t = panel_start * node_ratios
+        terms = over_starts(t, panel_start, panel_start * ratio, model, shift=0.0)
         for node in range(WIDTH):
-            store(table, at + node * WIDTH, across(terms, node) * (lane(t, node) * step / 2))
-        reached = _integrate(table, at, reached)
-        first *= ratio
-    if earliest < edge:  # what lies before the first panel is missing
-        table[ERROR] += 0.01 * lane(look_up(table, panels, 1.0)[0], VALUE)
+            store(table, offset + node * WIDTH, across(terms, node) * (lane(t, node) * step / 2))
+        integrals = _integrate_panel(table, offset, integrals)
+        panel_start *= ratio
+    if earliest < onset:
+        # The little that lies before the first panel is left out, and counts as that panel's error.
+        first_panel, _, _ = look_up(table, panels, 1.0)
+        table[ERROR] += 0.01 * lane(first_panel, VALUE)
     return Grid(origin, step, panels)
 
 
 @inlined
-def _integrate(table: Floats, at: int, before: Lanes) -> Lanes:
-    """Turn a panel's values into coefficients, and give the integrals up to its end."""
-    x = (
-        load(table, at), load(table, at + 8), load(table, at + 16), load(table, at + 24),
-        load(table, at + 32), load(table, at + 40), load(table, at + 48), load(table, at + 56),
-    )  # fmt: skip
+def _integrate_panel(table: Floats, offset: int, before: Lanes) -> Lanes:
+    """Turn a panel's values into coefficients, and give the integrals up to its end.
+
+    `before` holds the integrals up to its beginning.
+    """
+    # All the values are read first, since the coefficients take their place.
+    values = (
+        load(table, offset),
+        load(table, offset + WIDTH),
+        load(table, offset + 2 * WIDTH),
+        load(table, offset + 3 * WIDTH),
+        load(table, offset + 4 * WIDTH),
+        load(table, offset + 5 * WIDTH),
+        load(table, offset + 6 * WIDTH),
+        load(table, offset + 7 * WIDTH),
+    )
     after = before
-    for power in range(WIDTH + 1):
+    for row in range(WIDTH + 1):
         coefficient = splat(0.0)
         for node in range(WIDTH):
-            coefficient += INTEGRATE[power, node] * x[node]
+            coefficient += INTEGRATE[row, node] * values[node]
         after += coefficient
-        store(table, at + power * WIDTH, coefficient + before if power == WIDTH else coefficient)
-    # The highest coefficients bound what the next would have added.
-    rough = abs(table[at]) + 0.05 * abs(table[at + WIDTH])
-    table[at + ERROR] = 0.003 * rough
+        if row == WIDTH:  # the constant of the polynomial
+            coefficient += before
+        store(table, offset + row * WIDTH, coefficient)
+    # The two highest coefficients show how much a still higher one would have added.
+    highest = abs(table[offset + VALUE]) + 0.05 * abs(table[offset + WIDTH + VALUE])
+    table[offset + ERROR] = 0.003 * highest
     return after
 
 
 @inlined
 def look_up(table: Floats, panels: int, position: float) -> tuple[Lanes, float, float]:
-    """The integrals up to a position, counted in panels; and the first one's slope and error."""
+    """The integrals up to a position, which is counted in panels.
+
+    With them come the slope and the likely error of the first, which is the density's integral.
+    """
     position = min(position, panels) if position > 0 else 0.0
     panel = min(int(position), panels - 1)
-    x, at = 2 * (position - panel) - 1, panel * PANEL
-    value, slope = load(table, at), 0.0
-    for power in range(1, WIDTH + 1):
+    offset = panel * PANEL
+    x = 2 * (position - panel) - 1
+    value = load(table, offset)
+    slope = 0.0
+    for row in range(1, WIDTH + 1):
         slope = slope * x + lane(value, VALUE)
-        value = value * x + load(table, at + power * WIDTH)
-    return value, 2 * slope, table[at + ERROR]
+        value = value * x + load(table, offset + row * WIDTH)
+    return value, 2 * slope, table[offset + ERROR]

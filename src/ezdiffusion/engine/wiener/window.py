@@ -24,8 +24,10 @@ MOST_STEPS = 5000
 @lean
 def _step(model: Model, t: float) -> float:
     """A step down in log time over which eight nodes integrate the density."""
-    v, variance = model.drift, model.variance
-    near, z = start_limits(model)[0], likeliest_start(model, t)[0]
+    v = model.drift
+    variance = model.variance
+    near, _ = start_limits(model)
+    z, _ = likeliest_start(model, t)
     spread = 1 + variance * t
     decay = HALF_PI_SQUARED * t / model.boundary**2
     # The slope of the density's exponent in log time, and about how sharply that slope bends.
@@ -46,8 +48,9 @@ def _useful_width(model: Model, end: float, width: float) -> float:
     z = far if model.drift < 0 else near
     peak = max(z / abs(model.drift), begin, 1e-100)
     if peak < end:
-        exponent = likeliest_start(model, peak)[1] + negligible(model)
-        latest = times_at_exponent(z, model.drift, model.variance, exponent)[1]
+        _, peak_exponent = likeliest_start(model, peak)
+        exponent = peak_exponent + negligible(model)
+        _, latest = times_at_exponent(z, model.drift, model.variance, exponent)
         if latest > begin:  # rounding can spoil this in the farthest tail
             useful = min(useful, latest - begin)
     return useful
@@ -55,28 +58,39 @@ def _useful_width(model: Model, end: float, width: float) -> float:
 
 @lean
 def over_window(rt: float, model: Model) -> tuple[Lanes, float]:
-    """The mean of each term, a term to a lane, and their shift. Accurate however small."""
+    """The mean of each term, a term to a lane, and their shift.
+
+    The relative error is small even where the density is tiny. The integral runs backwards from
+    the window's end, and stops once the earlier times add nothing.
+    """
     end = rt - model.nondecision + model.nondecision_range / 2
     if not 1e-100 < end < 1e100:
         return splat(0.0), 0.0
     width = max(model.nondecision_range, NARROWEST * end)
-    kept = _useful_width(model, end, width)
-    end -= width - kept
-    left = -math.log1p(-kept / end) if kept < end else math.inf
-    total, shift, smallest = splat(0.0), -math.inf, math.exp(-negligible(model))
+    useful = _useful_width(model, end, width)
+    end -= width - useful
+    log_time_left = -math.log1p(-useful / end) if useful < end else math.inf
+    negligible_share = math.exp(-negligible(model))
+    total = splat(0.0)
+    shift = -math.inf
     for _ in range(MOST_STEPS):
-        step = min(_step(model, end), left)
-        first = end * math.exp(-step)
-        here = -likeliest_start(model, end)[1] - HALF_PI_SQUARED * end / model.boundary**2
-        if here > shift + 100:
-            total, shift = total * math.exp(shift - here), here
+        step = min(_step(model, end), log_time_left)
+        begin = end * math.exp(-step)
+        _start, exponent = likeliest_start(model, end)
+        log_size = -exponent - HALF_PI_SQUARED * end / model.boundary**2
+        if log_size > shift + 100:  # the terms would soon overflow under the present shift
+            total = total * math.exp(shift - log_size)
+            shift = log_size
         t = end * exp(step / 2 * (load(LANE_NODES, 0) - 1.0))
-        terms = over_starts(t, first, end, model, shift)
-        weights, piece = t * load(LANE_WEIGHTS, 0) * (step / width), splat(0.0)
+        terms = over_starts(t, begin, end, model, shift)
+        weights = t * load(LANE_WEIGHTS, 0) * (step / width)
+        piece = splat(0.0)
         for node in range(WIDTH):
             piece += across(terms, node) * lane(weights, node)
         total += piece
-        left, end = left - step, first
-        if left <= 0 or lane(terms[VALUE] * weights, 0) < smallest * lane(total, VALUE):
+        log_time_left -= step
+        end = begin
+        earliest_part = lane(terms[VALUE] * weights, 0)
+        if log_time_left <= 0 or earliest_part < negligible_share * lane(total, VALUE):
             break
     return total, shift
