@@ -1,10 +1,10 @@
 """Diffusion-model analysis of two-choice response times, from raw files to findings."""
 
 from importlib import import_module
-from types import FunctionType
 from typing import TYPE_CHECKING, Any
 
-from ezdiffusion.base import forks
+# This import notes the process id, by which a forked copy of this process is known later.
+from ezdiffusion.base import forks as forks
 
 __version__ = "0.1.0"
 
@@ -29,6 +29,9 @@ _HOMES = {
     "Recovery": "studies.recovery",
     "Power": "studies.power",
     "Analysis": "report.analysis",
+    "Cancelled": "base.watching",
+    "Progress": "base.watching",
+    "watch": "base.watching",
     "DataWarning": "base.errors",
     "Diffusion": "models.ddm",
     "InputError": "base.errors",
@@ -52,9 +55,6 @@ _HOMES = {
     "read": "reading.read",
 }
 __all__ = sorted(_HOMES)
-# Every other function first checks that polars can run. `read` does so itself, so that its
-# warnings point to the caller's line, and the other two run without polars' threads.
-_UNGUARDED = ("read", "ez_forward", "simulate")
 
 if TYPE_CHECKING:
     from ezdiffusion.analysis.comparison import Comparison as Comparison
@@ -67,6 +67,9 @@ if TYPE_CHECKING:
     from ezdiffusion.base.errors import InputError as InputError
     from ezdiffusion.base.messages import Message as Message
     from ezdiffusion.base.result import Result as Result
+    from ezdiffusion.base.watching import Cancelled as Cancelled
+    from ezdiffusion.base.watching import Progress as Progress
+    from ezdiffusion.base.watching import watch as watch
     from ezdiffusion.data.trials import Trials as Trials
     from ezdiffusion.estimation.bayes.fit import fit_bayes as fit_bayes
     from ezdiffusion.estimation.bayes.result import BayesFit as BayesFit
@@ -105,9 +108,6 @@ def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'ezdiffusion' has no attribute '{name}'")
     value = getattr(import_module(f"ezdiffusion.{_HOMES[name]}"), name)
-    if isinstance(value, FunctionType) and name not in _UNGUARDED:
-        value = forks.guarded(value)
-        value.__module__ = __name__  # where pickle looks for it, to send it to a worker
     return globals().setdefault(name, value)
 
 

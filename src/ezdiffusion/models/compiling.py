@@ -16,9 +16,8 @@ FUNCTIONS = ("density", "distribution", "draw")
 
 @cache
 def compile_declaration(model: type[Declaration]) -> Kernels:
-    if lacking := [
-        name for name in FUNCTIONS if getattr(model, name) is getattr(Declaration, name)
-    ]:
+    lacking = [name for name in FUNCTIONS if getattr(model, name) is getattr(Declaration, name)]
+    if lacking:
         raise InputError(
             "model_incomplete",
             "The model {model} needs the static methods {names}. See the manual's architecture page.",
