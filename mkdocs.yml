@@ -12,7 +12,6 @@ plugins:
             show_root_full_path: false
             show_source: false
             heading_level: 3
-            docstring_options: {warnings: false}
 nav:
   - Tutorial: index.md
   - How to:
