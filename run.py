@@ -28,7 +28,7 @@ TASKS = {
     "test": ("test", ["pytest -n auto"]),
     "test-checked": ("test", ["pytest -m checked"]),
     "lint": ("lint", ["ruff check .", "ruff format --check .", "mypy", "lint-imports"]),
-    "docs": ("docs", ["mkdocs build --strict --quiet"]),
+    "docs": ("docs", ["mkdocs build --strict"]),  # with --quiet, a warning would not fail it
     "benchmark": ("benchmark", ["python -m benchmarks"]),
     "validate": ("test", ["python -m validation"]),
 }
