@@ -13,7 +13,7 @@ _HOMES = {
     "DataWarning": "base.errors",
     "Diffusion": "models.ddm",
     "InputError": "base.errors",
-    "Recipe": "reading.recipe",
+    "Recipe": "data.recipe",
     "check": "estimation.ez.checks",
     "compare": "analysis.comparison",
     "reliability": "analysis.reliability",
@@ -43,6 +43,7 @@ if TYPE_CHECKING:
     from ezdiffusion.analysis.selection import select as select
     from ezdiffusion.base.errors import DataWarning as DataWarning
     from ezdiffusion.base.errors import InputError as InputError
+    from ezdiffusion.data.recipe import Recipe as Recipe
     from ezdiffusion.estimation.bayes.fit import fit_bayes as fit_bayes
     from ezdiffusion.estimation.ez.calculator import ez as ez
     from ezdiffusion.estimation.ez.calculator import ez_forward as ez_forward
@@ -51,7 +52,6 @@ if TYPE_CHECKING:
     from ezdiffusion.estimation.fit import fit as fit
     from ezdiffusion.models.ddm import Diffusion as Diffusion
     from ezdiffusion.reading.read import read as read
-    from ezdiffusion.reading.recipe import Recipe as Recipe
     from ezdiffusion.report.page import write_report as write_report
     from ezdiffusion.studies.experiments import simulate as simulate
     from ezdiffusion.studies.papers import replicate_power as replicate_power

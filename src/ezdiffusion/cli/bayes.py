@@ -51,7 +51,7 @@ def command(
         fit_bayes,  # here, so that --help works without the extra
     )
 
-    output.check(files)
+    output.check(reading.inputs(files))
     if save_draws:
         check_target(save_draws, [".nc"], force=output.force)
     priors = {

@@ -9,6 +9,6 @@ def command(
     Args:
         alpha: The significance level.
     """
-    output.check(files)
+    output.check(reading.inputs(files))
     output.deliver(result := check(reading.read(files), alpha=alpha))
     output.draw(lambda plots: plots.checks(result))

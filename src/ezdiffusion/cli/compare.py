@@ -34,7 +34,7 @@ def command(
     Args:
         student: Assume equal variances in two groups, in place of Welch's test.
     """
-    output.check(files)
+    output.check(reading.inputs(files))
     fit = fit_with(reading.read(files, within), model, jobs=computing.jobs)
     say(fit.messages())
     output.deliver(

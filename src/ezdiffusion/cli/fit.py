@@ -37,7 +37,7 @@ def command(
         coefficients: Give the coefficients of the formulas, in place of the cells.
         figure: What --plot draws. agreement sets EZ against this method, or else the full model.
     """
-    output.check(files)
+    output.check(reading.inputs(files))
     fit = fit_with(reading.read(files), model, bootstrap, computing.seed, computing.jobs)
     if coefficients:
         output.write(fit.coefficients)

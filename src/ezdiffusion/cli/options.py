@@ -15,12 +15,13 @@ from ezdiffusion.base.messages import for_command_line
 from ezdiffusion.base.output import FIGURES, WRITERS, as_csv, check_target, write_table
 from ezdiffusion.base.result import Result
 from ezdiffusion.base.seeds import DEFAULT_SEED
+from ezdiffusion.data.recipe import Recipe
 from ezdiffusion.data.trials import Trials
 from ezdiffusion.estimation.options import ModelOptions, ParameterOptions
-from ezdiffusion.reading.columns import with_conditions
-from ezdiffusion.reading.read import read_sources
-from ezdiffusion.reading.recipe import Recipe, load_recipe
+from ezdiffusion.reading.joining.tables import table_paths
+from ezdiffusion.reading.recipe import load_recipe
 from ezdiffusion.reading.sources import find_sources
+from ezdiffusion.reading.steps import read_trials
 
 Files = Annotated[list[str], Parameter(help="Data files, folders or patterns such as data/*.csv.")]
 Within = Annotated[
@@ -60,13 +61,24 @@ class Reading(Recipe):
     screen: Annotated[bool | None, Parameter(negative="--no-screen")] = None
     recipe: Path | None = None
 
-    def load(self, files: list[str], within: list[str] | None = None) -> Trials:
+    def given(self) -> Recipe:
+        """The recipe file's options, overridden by those that were typed."""
         stored = load_recipe(self.recipe) if self.recipe else Recipe()
-        return read_sources(find_sources(files), stored.updated(self.settings()), (), within or ())
+        return stored.updated(self.settings())
+
+    def inputs(self, files: list[str] | None) -> list[str]:
+        """The data files and the tables to join, none of which may be overwritten."""
+        return [*(files or ()), *map(str, table_paths(self.given()))]
+
+    def load(
+        self, files: list[str], within: list[str] | None = None, split_plainly: bool = False
+    ) -> Trials:
+        """Read the files. `within`, or else the plain conditions, split them before screening."""
+        return read_trials(files, self.given(), within or (), split_plainly)
 
     def read(self, files: list[str], conditions: list[str] | None = None) -> Trials:
         """Load, with the cells also split by `conditions`, and say how."""
-        trials = with_conditions(self.load(files, conditions), conditions or ())[0]
+        trials = self.load(files, conditions)
         say(trials.messages())
         return trials
 

@@ -13,7 +13,7 @@ from ezdiffusion.base.messages import listing
 from ezdiffusion.base.shell import option_name
 from ezdiffusion.cli.options import Output, Reading, numbers, say
 from ezdiffusion.models.parameters import CORE, PAPER_SCALE, PARAMETERS, SCALED, require_scale
-from ezdiffusion.reading.columns import with_plain_conditions
+from ezdiffusion.reading.columns import with_plain_groups
 from ezdiffusion.studies.populations import Population
 from ezdiffusion.studies.running import Runner
 
@@ -88,7 +88,7 @@ class People:
         if self.pilot and self.population:
             raise InputError("Give --pilot or --population, not both.")
         if self.pilot:
-            trials = with_plain_conditions(reading.load(self.pilot))
+            trials = with_plain_groups(reading.load(self.pilot, split_plainly=True))
             say(trials.messages())
             if conditions := trials.sample.conditions:
                 say([f"The pilot's spread is taken within each {listing(conditions)}."])

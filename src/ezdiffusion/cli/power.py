@@ -54,7 +54,7 @@ def command(
         alpha: The significance level.
         as_papers: Analyse with no screening and no contaminants.
     """
-    output.check(people.pilot)
+    output.check(reading.inputs(people.pilot))
     if effect and effect_on.replace("-", "_") in SCALED:
         require_scale(Option("effect"), people.scale)
     population = people.build(reading, running.seed)

@@ -32,7 +32,7 @@ def command(
         replications: Simulated participants for each number of trials.
         as_papers: Analyse with no screening and no contaminants.
     """
-    output.check(people.pilot)
+    output.check(reading.inputs(people.pilot))
     population, design = (
         people.build(reading, running.seed),
         grid("trials", trials) | methods(method),

@@ -28,7 +28,7 @@ def command(
     Args:
         repeats: The number of random splits.
     """
-    output.check(files)
+    output.check(reading.inputs(files))
     output.deliver(
         reliability(reading.read(files), repeats=repeats, **asdict(model), **asdict(computing))
     )

@@ -1,4 +1,4 @@
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -46,14 +46,15 @@ def command(
         force: Replace a file that exists.
         bootstrap: Take intervals from this many resamples of the trials.
     """
-    Output(out=out, force=force).check(files, [".html", ".htm"])
+    Output(out=out, force=force).check(reading.inputs(files), [".html", ".htm"])
     options: dict[str, Any] = {"within": within, "between": between, "covariate": covariate}
     options |= asdict(model)
     if reading.recipe:
         for name, value in load_report_options(reading.recipe).items():
             require_choice(f"In the recipe {reading.recipe}, a key of [report]", name, TEXT_OPTIONS)
             options[name] = value if options[name] is None else options[name]
-    trials = reading.load(files, as_list(options["within"]))
+    is_tied = replace(model, **{name: options[name] for name in asdict(model)}).spec().tied
+    trials = reading.load(files, as_list(options["within"]), split_plainly=not is_tied)
     analysis = write_report(
         trials, out, bootstrap=bootstrap, force=force, **options, **asdict(computing)
     )

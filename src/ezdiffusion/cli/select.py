@@ -34,7 +34,7 @@ def command(
         candidates: A model to rank, such as drift+boundary or none. Repeat it; by default, all eight.
         repeats: The number of random splits.
     """
-    output.check(files)
+    output.check(reading.inputs(files))
     trials, options = reading.read(files, within), asdict(model) | asdict(computing)
     output.deliver(
         result := select(

@@ -20,7 +20,7 @@ def command(
         participants: How many to draw from the population.
         seed: The seed of the random numbers (default: a new one, which is reported).
     """
-    output.check(people.pilot)
+    output.check(reading.inputs(people.pilot))
     population = people.build(reading, DEFAULT_SEED if seed is None else seed)
     output.deliver(simulate(population, trials=trials, participants=participants, seed=seed))
     means = {name: spread.mean for name, spread in population.spreads.items()}

@@ -1,5 +1,6 @@
 """Why each row that was read is not a trial."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 
@@ -7,9 +8,34 @@ import numpy as np
 import polars as pl
 
 from ezdiffusion.base.arrays import Array, Ints, Mask
-from ezdiffusion.data.sample import beside
-from ezdiffusion.data.values import tally
-from ezdiffusion.reading.rows import Part, locate
+from ezdiffusion.data.sample import beside, sort_by_cell
+from ezdiffusion.data.values import Labels, gather, tally
+
+
+@dataclass(frozen=True)
+class Part:
+    """One sheet's share of the rows.
+
+    Attributes:
+        label: What messages call the sheet.
+        first_row: The number that a spreadsheet would show beside its first row of data.
+        height: Its number of rows.
+        found: Those of the loaded columns that it has.
+        columns: All its columns.
+    """
+
+    label: str
+    first_row: int
+    height: int
+    found: frozenset[str]
+    columns: list[str]
+
+
+def locate(parts: Sequence[Part], positions: Ints) -> tuple[Ints, Ints]:
+    """The part of each position, and its row number within that part."""
+    offsets = np.cumsum([0, *(part.height for part in parts)])
+    index = np.searchsorted(offsets, positions, "right") - 1
+    return index, positions - offsets[index] + np.array([part.first_row for part in parts])[index]
 
 
 class Reason(IntEnum):
@@ -21,10 +47,10 @@ class Reason(IntEnum):
     COPY_OF_ANOTHER_FILE = 3
     EMPTY_ROW = 4
     NO_RESPONSE = 5
-    NO_SUBJECT_OR_CONDITION = 6
-    NO_ACCURACY = 7
-    OTHER_RESPONSE = 8
-    REPEATED_ROW = 9
+    REPEATED_ROW = 6
+    NO_SUBJECT_OR_CONDITION = 7
+    NO_ACCURACY = 8
+    OTHER_RESPONSE = 9
     FAST_GUESSING_SUBJECT = 10
     TOO_FAST = 11
     TOO_SLOW = 12
@@ -39,7 +65,10 @@ class Ledger:
     """One reason for each row.
 
     Attributes:
+        parts: The sheets that the rows came from.
+        reasons: Each row's `Reason`.
         group: Each row's combination of subject and conditions, as a row of `groups`.
+        groups: The combinations, in which a label may be empty.
     """
 
     parts: list[Part]
@@ -50,6 +79,40 @@ class Ledger:
     @property
     def used(self) -> Mask:
         return np.asarray(self.reasons == 0)
+
+    @property
+    def answered(self) -> Mask:
+        """The rows that were chosen and have a response, whether or not they are still in use."""
+        return np.asarray((self.reasons == 0) | (self.reasons > Reason.NO_RESPONSE))
+
+    def subjects(self) -> Labels:
+        """Each row's subject."""
+        of_group = Labels.of(self.groups["subject"]).rename(str)
+        return Labels(gather(of_group.codes, self.group), of_group.values)
+
+    def unlabelled(self) -> Mask:
+        """The rows that lack a subject or a condition."""
+        return gather(~self._has_every_label(), self.group)
+
+    def _has_every_label(self) -> Mask:
+        return self.groups.select(pl.all_horizontal(pl.all().is_not_null())).to_series().to_numpy()
+
+    def are_cells(self, counts: Ints) -> Mask:
+        """The groups that are cells. One stray row without an RT, such as a footer, makes none."""
+        timed = counts[:, Reason.USED] + counts[:, Reason.NO_ACCURACY :].sum(axis=1)
+        has_trials = (timed > 0) | (counts[:, Reason.NO_RESPONSE] > 1)
+        return np.asarray(self._has_every_label() & has_trials)
+
+    def trials_by_cell(self) -> tuple[Ints, Ints, pl.DataFrame]:
+        """The rows in use in the order of a `Sample`, with that sample's offsets and cells."""
+        is_cell = self.are_cells(self.counts())
+        cells = self.groups.filter(is_cell)
+        # Rows that are not in use go into one more cell at the end, which is then cut off.
+        cell_of_group = np.where(is_cell, np.cumsum(is_cell) - 1, cells.height)
+        cell = gather(cell_of_group.astype(np.min_scalar_type(cells.height)), self.group)
+        cell[~self.used] = cells.height
+        order, offsets = sort_by_cell(cell, cells.height)
+        return order[: offsets[-1]], offsets, cells
 
     def drop(self, rows: Mask, reason: Reason) -> Mask:
         """Drop those of `rows` that are still in use, and say which they were."""
@@ -66,6 +129,7 @@ class Ledger:
         return tally(keys, size).reshape(-1, len(Reason))
 
     def dropped(self) -> pl.DataFrame:
+        """Each row that is not in use, with its place and its reason."""
         positions = np.flatnonzero(self.reasons)
         part, row = locate(self.parts, positions)
         columns = {

@@ -1,66 +1,161 @@
-"""Trials that stand in the data more than once, as a careless merge or paste leaves them."""
+"""Telling trials that a careless merge or paste has repeated from those that agree by chance.
+
+Each rule takes one subject's trials in the order of the file. Their `keys` are equal where two
+trials agree: at first in their RTs alone, which is quick, and then in every column.
+"""
+
+from itertools import pairwise
 
 import numpy as np
 import polars as pl
 
-from ezdiffusion.base.arrays import Floats, Ints, Mask
-from ezdiffusion.data.sample import Sample
+from ezdiffusion.base.arrays import Array, Floats, Ints, Mask
+from ezdiffusion.data.values import BLOCK
 
-LEAST_DIFFERENT_RTS = 15  # so many cannot all come in pairs by chance
-LEAST_RUN = 5  # so many trials in a row cannot match earlier ones by chance
-
-
-def repeated_trials(sample: Sample, trial_numbers: Floats | None) -> Mask:
-    """The trials that are second or later copies."""
-    repeated = np.zeros(len(sample.rt), bool)
-    if trial_numbers is not None:
-        repeated |= _with_the_same_number(sample, trial_numbers)
-    for cell in _cells_of_pairs(sample):
-        own = slice(sample.offsets[cell], sample.offsets[cell + 1])
-        if not repeated[own].any():
-            repeated[own] = _copies(np.where(sample.correct[own], 1, -1) * sample.rt[own])
-    return repeated
+LEAST_DIFFERENT = 15  # so many different trials cannot all come in pairs by chance
+LEAST_RUN = 5
+CHANCE = 1e-6  # that a subject has a run of copies by coincidence
+# Multiplied by these and summed, different RTs practically never give the same number.
+_WEIGHTS = np.sqrt([2, 3, 5, 7, 11, 13])
 
 
-def _with_the_same_number(sample: Sample, numbers: Floats) -> Mask:
-    """Copies that agree with an earlier trial in its number, its RT and its accuracy."""
-    goes_back = np.diff(numbers) <= 0
-    goes_back[sample.offsets[(sample.offsets > 0) & (sample.offsets < len(numbers))] - 1] = False
-    if not goes_back.any():
-        return np.zeros(len(numbers), bool)
-    trials = pl.DataFrame(
-        {"cell": sample.cell, "number": numbers, "rt": sample.rt, "correct": sample.correct},
-        nan_to_null=True,
-    )
-    is_copy = ~pl.struct(pl.all()).is_first_distinct() & pl.col("number").is_not_null()
-    trials = trials.with_columns(is_copy=is_copy)
-    # Numbers may restart in each block, and then two trials now and then agree by chance. So a
-    # copy must follow its original at once, or be one of a run, unless the numbers never restart.
-    is_neighbour = pl.col("number") == pl.col("number").shift()
-    is_neighbour &= pl.col("rt") == pl.col("rt").shift()
-    numbers_count = pl.col("number").n_unique().over("cell") >= LEAST_RUN
-    following = [pl.col("rt").shift(-i).alias(f"rt {i}") for i in range(LEAST_RUN)]
-    begins_run = ~pl.struct("cell", "number", *following).is_first_distinct()
-    in_run = pl.any_horizontal(begins_run.shift(i, fill_value=False) for i in range(LEAST_RUN))
-    never_restart = (pl.col("number").n_unique() == (~pl.col("is_copy")).sum()).over("cell")
-    is_certain = pl.col("is_copy") & numbers_count & (is_neighbour | in_run | never_restart)
-    return trials.select(is_certain.fill_null(False)).to_series().to_numpy()
+def copies_by_pattern(keys: Array, rt: Floats) -> Mask:
+    """The later copies among trials that are all multiplied, pasted as a run, or doubled in place."""
+    copies = np.zeros(len(keys), bool)
+    codes = np.unique(keys, return_inverse=True)[1]
+    if codes.max() + 1 >= LEAST_DIFFERENT:
+        copies = _all_multiplied(codes)
+        copies[~copies] = _pasted_runs(codes[~copies], rt[~copies])
+        copies[~copies] = _doubled_in_place(codes[~copies], rt[~copies])
+    return copies
 
 
-def _cells_of_pairs(sample: Sample) -> Ints:
-    """The cells in which each RT may stand twice. Equal numbers cancel under exclusive or."""
-    filled = np.flatnonzero(sample.sizes)
-    unpaired = np.bitwise_xor.reduceat(sample.rt.view(np.uint64), sample.offsets[filled])
-    return np.asarray(filled[unpaired == 0])
+def copies_by_number(keys: Array, numbers: Floats, occasions: Ints) -> Mask:
+    """The later copies among numbered trials. `occasions` tells blocks or sessions apart."""
+    trials = pl.DataFrame({"key": keys, "number": numbers, "occasion": occasions}, nan_to_null=True)
+    is_copy = ~trials.select(pl.struct(pl.all()).is_first_distinct()).to_series().to_numpy()
+    is_copy &= ~np.isnan(numbers)
+    originals = trials.filter(~is_copy).drop_nulls()
+    if originals["number"].n_unique() < LEAST_RUN:
+        return np.zeros(len(keys), bool)
+    if not originals.select("number", "occasion").is_duplicated().any():
+        return is_copy
+    # The numbers start again, so two trials now and then agree by chance. A copy is then certain
+    # only if it follows its original at once, in a file where nothing else repeats a number so.
+    same_number = np.append(False, numbers[1:] == numbers[:-1])
+    same_key = np.append(False, keys[1:] == keys[:-1])
+    if (same_number & ~same_key).any():
+        return np.zeros(len(keys), bool)
+    return np.asarray(is_copy & same_number)
 
 
-def _copies(signed_rt: Floats) -> Mask:
+def _all_multiplied(codes: Ints) -> Mask:
     """The copies among trials that all stand twice or more, in whatever order."""
-    _, value, counts = np.unique(signed_rt, return_inverse=True, return_counts=True)
-    copies = np.gcd.reduce(counts)
-    if len(counts) < LEAST_DIFFERENT_RTS or copies == 1:
-        return np.zeros(len(signed_rt), bool)
-    if not np.ptp(signed_rt.reshape(-1, copies), axis=1).any():  # each follows its original
-        return np.asarray(np.arange(len(signed_rt)) % copies > 0)
-    earlier_equals = pl.DataFrame({"value": value}).select(pl.int_range(pl.len()).over("value"))
-    return np.asarray(earlier_equals.to_series().to_numpy() >= counts[value] // copies)
+    counts = np.bincount(codes)
+    times = np.gcd.reduce(counts)
+    if times == 1:
+        return np.zeros(len(codes), bool)
+    if not np.ptp(codes.reshape(-1, times), axis=1).any():  # each follows its original
+        return np.asarray(np.arange(len(codes)) % times > 0)
+    earlier_equals = pl.DataFrame({"code": codes}).select(pl.int_range(pl.len()).over("code"))
+    return np.asarray(earlier_equals.to_series().to_numpy() >= counts[codes] // times)
+
+
+def _pasted_runs(codes: Ints, rt: Floats) -> Mask:
+    """Runs that repeat earlier ones. The coarser the clock, the longer a run must be."""
+    agreement = np.sum((np.bincount(codes) / len(codes)) ** 2)
+    pairs = len(codes) ** 2 / 2
+    length = max(LEAST_RUN, int(np.ceil(np.log(CHANCE / pairs) / np.log(agreement))))
+    in_run = np.zeros(len(codes), bool)
+    if length > min(len(codes) / 2, 50):  # nearly all RTs are the same, so no run is telling
+        return in_run
+    windows = pl.DataFrame(np.lib.stride_tricks.sliding_window_view(codes, length), orient="row")
+    is_new = windows.select(pl.struct(pl.all()).is_first_distinct()).to_series().to_numpy()
+    for step in range(length):
+        in_run[np.flatnonzero(~is_new) + step] = True
+    edges = np.flatnonzero(np.diff(in_run, prepend=False, append=False))
+    for start, stop in edges.reshape(-1, 2):
+        # Sorted RTs, or those of a key that is held down, repeat without any pasting.
+        if len(np.unique(codes[start:stop])) < length or _look_sorted(rt[start:stop]):
+            in_run[start:stop] = False
+    return in_run
+
+
+def _doubled_in_place(codes: Ints, rt: Floats) -> Mask:
+    """Trials that equal the one before them, if they do so far more often than by chance."""
+    follows_equal = np.append(False, codes[1:] == codes[:-1])
+    counts = np.bincount(codes[~follows_equal])
+    by_chance = np.sum(counts * (counts - 1)) / counts.sum()
+    doubled = len(np.unique(codes[follows_equal]))
+    if doubled < max(LEAST_DIFFERENT, 10 * by_chance) or _look_sorted(rt):
+        return np.zeros(len(codes), bool)
+    return follows_equal
+
+
+def _look_sorted(rt: Floats) -> bool:
+    steps = np.diff(rt)
+    rarer_direction = min(np.count_nonzero(steps > 0), np.count_nonzero(steps < 0))
+    return bool(rarer_direction < 0.2 * np.count_nonzero(steps))
+
+
+def worth_checking(
+    rt: Floats, numbers: Floats | None, order: Ints, offsets: Ints
+) -> tuple[list[int], list[int]]:
+    """The subjects that may have copies by pattern, and those that may have them by number.
+
+    This quick look spares nearly every subject the rules above. Subject `i` has the rows
+    `order[offsets[i] : offsets[i + 1]]`.
+    """
+    by_pattern = []
+    by_number = []
+    filled = np.flatnonzero(np.diff(offsets))
+    starts = np.append(offsets[filled], offsets[-1])
+    blocks = np.searchsorted(starts, np.arange(0, offsets[-1], BLOCK))
+    for first, last in pairwise(sorted({*blocks.tolist(), len(filled)})):
+        rows = order[starts[first] : starts[last]]
+        sizes = np.diff(starts[first : last + 1])
+        by_pattern += filled[first:last][_may_have_pattern(rt[rows], sizes)].tolist()
+        if numbers is not None:
+            repeats = _repeats_number_and_rt(rt[rows], numbers[rows], sizes)
+            by_number += filled[first:last][repeats].tolist()
+    return by_pattern, by_number
+
+
+def _may_have_pattern(rt: Floats, sizes: Ints) -> Mask:
+    starts = np.cumsum(sizes) - sizes
+    subject = np.repeat(np.arange(len(sizes)), sizes)
+
+    def count(trials: Mask) -> Ints:
+        return np.bincount(subject[np.flatnonzero(trials)], minlength=len(sizes))
+
+    # If every trial is multiplied, so are the slowest and the fastest.
+    suspect = count(rt == np.repeat(np.maximum.reduceat(rt, starts), sizes)) > 1
+    if suspect.any():
+        suspect &= count(rt == np.repeat(np.minimum.reduceat(rt, starts), sizes)) > 1
+    neighbours = count(rt[1:] == rt[:-1])
+    if neighbours.max() >= LEAST_DIFFERENT:
+        suspect |= (neighbours >= LEAST_DIFFERENT) & (neighbours > 2 * count(rt[9:] == rt[:-9]))
+    # A pasted run repeats the five RTs around each of its peaks, so only those are compared.
+    middle = rt[2:-2]
+    windows = np.flatnonzero((middle > rt[1:-3]) & (middle > rt[3:-1]))
+    fingerprints = subject[windows] * _WEIGHTS[-1]
+    for step in range(LEAST_RUN):
+        fingerprints += rt[step:][windows] * _WEIGHTS[step]
+    suspect[subject[windows[_stand_twice(fingerprints)]]] = True
+    return np.asarray(suspect & (sizes > LEAST_DIFFERENT))
+
+
+def _repeats_number_and_rt(rt: Floats, numbers: Floats, sizes: Ints) -> Mask:
+    subject = np.repeat(np.arange(len(sizes)), sizes)
+    suspect = np.zeros(len(sizes), bool)
+    if (~(numbers[1:] > numbers[:-1]) & (subject[1:] == subject[:-1])).any():
+        fingerprints = rt * _WEIGHTS[0] + numbers * _WEIGHTS[1] + subject * _WEIGHTS[2]
+        suspect[subject[_stand_twice(fingerprints)]] = True
+    return suspect
+
+
+def _stand_twice(values: Floats) -> Ints:
+    """The positions of the values that occur more than once."""
+    ordered = np.sort(values)
+    twice = ordered[1:][ordered[1:] == ordered[:-1]]
+    return np.flatnonzero(np.isin(values, twice)) if len(twice) else np.zeros(0, int)

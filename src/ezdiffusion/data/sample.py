@@ -11,7 +11,7 @@ import polars as pl
 
 from ezdiffusion.base.arrays import Array, Floats, Ints, Mask
 from ezdiffusion.base.errors import InputError
-from ezdiffusion.base.shell import as_options
+from ezdiffusion.base.messages import Setting
 from ezdiffusion.data.values import BLOCK, Labels, combine, tally
 
 
@@ -104,6 +104,7 @@ class Sample:
             )
 
     def _blocks(self) -> Iterator[tuple[int, int]]:
+        """Ranges of cells whose trials fit the processor's cache."""
         starts = np.searchsorted(self.offsets, np.arange(0, len(self.rt), BLOCK))
         return pairwise(sorted({0, *starts.tolist(), len(self)}))
 
@@ -152,7 +153,7 @@ class Sample:
         return np.asarray((lower == 0) != (upper == 0))
 
     def strata(self) -> Ints:
-        """A number for each trial, shared within a cell and stimulus: what a design fixes."""
+        """A number for each trial, shared by the trials of one cell and stimulus."""
         return self.cell if self.stimulus is None else self.cell * 3 + self.stimulus + 1
 
 
@@ -171,8 +172,10 @@ def beside(cells: pl.DataFrame, columns: Mapping[str, Any]) -> pl.DataFrame:
     """A result's columns next to the labels of its cells. NaN becomes an empty value."""
     if clash := [name for name in columns if name in cells.columns]:
         raise InputError(
-            f"The condition '{clash[0]}' has the name of a column of results. "
-            f"Rename it: {as_options(by=f'{clash[0]} AS my_{clash[0]}')}."
+            "condition_named_like_result",
+            "The condition '{name}' has the name of a column of results. Rename it: {renamed}.",
+            name=clash[0],
+            renamed=Setting(by=f"{clash[0]} AS my_{clash[0]}"),
         )
     values = [
         pl.lit(x).alias(name) if np.isscalar(x) else pl.Series(name, x, nan_to_null=True)

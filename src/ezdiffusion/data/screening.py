@@ -6,13 +6,15 @@ import numpy as np
 import polars as pl
 
 from ezdiffusion.base.arrays import Array, Floats
+from ezdiffusion.base.messages import Message
 from ezdiffusion.data.ledger import Reason
+from ezdiffusion.data.recipe import Recipe
 from ezdiffusion.data.sample import Sample
-from ezdiffusion.reading.recipe import Recipe
 
 FASTEST_RT = 0.1
 FENCE_TRIALS = 8  # with fewer, the quartiles are too loose to judge a trial by
 USUAL_SHARE_TOO_SLOW = 0.0025  # clean data of an ordinary task lose about 0.001
+USUAL_SHARE_FAR_OUT = 0.005  # and have about 0.002 beyond the quartile limit
 FAST_GUESS_RT = 0.25  # as in the 2007 paper
 
 
@@ -31,47 +33,88 @@ class Fence(NamedTuple):
 FENCE = Fence(iqrs=5, sds=8)
 
 
+class Screening(NamedTuple):
+    """What screening found.
+
+    Attributes:
+        reasons: Each trial's `Reason` to be dropped; 0 keeps it.
+        heavy_tail: A warning for methods that rest on the variance of RT, if slow RTs are many.
+    """
+
+    reasons: Array
+    heavy_tail: Message | None
+
+
 def screen(sample: Sample, recipe: Recipe, fence: Fence = FENCE) -> Array:
     """Each trial's reason to be dropped; 0 keeps it."""
+    return examine(sample, recipe, fence).reasons
+
+
+def examine(sample: Sample, recipe: Recipe, fence: Fence = FENCE) -> Screening:
+    """Screen the trials, and judge the tail of their RTs on the way."""
     reasons = np.zeros(len(sample.rt), np.int8)
-    screening = recipe.screen is not False
-    if (lowest := FASTEST_RT * screening if recipe.min_rt is None else recipe.min_rt) > 0:
-        reasons[sample.rt < lowest] = Reason.TOO_FAST
+    heavy_tail = None
+    reasons[sample.rt < _fastest_rt(recipe)] = Reason.TOO_FAST
     if recipe.max_rt is not None:
         reasons[sample.rt > recipe.max_rt] = Reason.TOO_SLOW
-    elif screening:
-        limits = _slow_limits(sample.filter(reasons == 0) if reasons.any() else sample, fence)
-        reasons[sample.rt > np.repeat(limits, sample.sizes)] = Reason.TOO_SLOW
+    elif recipe.screen is not False:
+        not_too_fast = sample.filter(reasons == 0) if reasons.any() else sample
+        limits, far_out = _slow_limits(not_too_fast, fence)
+        too_slow = sample.rt > np.repeat(limits, sample.sizes)
+        reasons[too_slow] = Reason.TOO_SLOW
+        heavy_tail = _heavy_tail(far_out, int(np.count_nonzero(too_slow)), len(not_too_fast.rt))
     if recipe.max_fast_guesses is not None:
         subject = sample.group_cells(["subject"])[sample.cell]
         guesses = np.bincount(subject, sample.rt < (recipe.fast_guess_rt or FAST_GUESS_RT))
         per = np.bincount(subject) if recipe.max_fast_guesses < 1 else 1
         reasons[(guesses > recipe.max_fast_guesses * per)[subject]] = Reason.FAST_GUESSING_SUBJECT
-    return reasons
-
-
-def has_heavy_tail(too_slow: int, used: int, recipe: Recipe) -> bool:
-    """Whether the fence dropped so many trials that what it left may mislead a variance."""
-    return recipe.max_rt is None and too_slow >= 5 and too_slow > USUAL_SHARE_TOO_SLOW * used
+    return Screening(reasons, heavy_tail)
 
 
 def describe(recipe: Recipe) -> str:
     """The cut-offs in words."""
-    screening = recipe.screen is not False
-    lowest = FASTEST_RT * screening if recipe.min_rt is None else recipe.min_rt
-    rules = [f"under {lowest:g} s"] if lowest else []
+    rules = []
+    order = ""
+    if _fastest_rt(recipe):
+        rules.append(f"under {_fastest_rt(recipe):g} s")
     if recipe.max_rt is not None:
         rules.append(f"over {recipe.max_rt:g} s")
-    elif screening:
+    elif recipe.screen is not False:
         rules.append(
             f"more than {FENCE.sds} SDs above their cell's mean (both taken without the RTs over "
             f"{FENCE.iqrs} interquartile ranges above the third quartile)"
         )
-    return f"RTs {' or '.join(rules)} were dropped." if rules else "RTs were not screened."
+        if recipe.split_by:
+            order = f", before the cells were split by {' and '.join(recipe.split_by)}"
+    return f"RTs {' or '.join(rules)} were dropped{order}." if rules else "RTs were not screened."
 
 
-def _slow_limits(sample: Sample, fence: Fence) -> Floats:
-    """Each cell's slowest acceptable RT."""
+def _fastest_rt(recipe: Recipe) -> float:
+    if recipe.min_rt is not None:
+        return recipe.min_rt
+    return 0 if recipe.screen is False else FASTEST_RT
+
+
+def _heavy_tail(far_out: int, too_slow: int, trials: int) -> Message | None:
+    """In a slow task most lapses stay inside the fence, but they still pass the quartile limit."""
+    many_dropped = too_slow >= 5 and too_slow > USUAL_SHARE_TOO_SLOW * (trials - too_slow)
+    # In a small study the count is noisy, so it must pass the usual one by a standard error.
+    usual = USUAL_SHARE_FAR_OUT * trials
+    many_far_out = far_out >= 10 and far_out > usual + np.sqrt(usual)
+    if not (many_dropped or many_far_out):
+        return None
+    return Message(
+        "heavy_tail",
+        "{far_out:,} RTs were far slower than the rest ({too_slow:,} lay beyond the fence), so "
+        "lapses are common or the tail is long. Either can move these estimates by several per "
+        "cent; confirm with {--method regularized}.",
+        far_out=far_out,
+        too_slow=too_slow,
+    )
+
+
+def _slow_limits(sample: Sample, fence: Fence) -> tuple[Floats, int]:
+    """Each cell's slowest acceptable RT, and the number of trials beyond the quartile limit."""
     limits = _quartile_limits(sample, fence.iqrs)
     filled = np.flatnonzero(sample.sizes)
     starts = sample.offsets[filled]
@@ -82,7 +125,7 @@ def _slow_limits(sample: Sample, fence: Fence) -> Floats:
     variance = np.add.reduceat(np.square(rt, out=rt), starts) / n - mean**2
     sd = np.sqrt(np.maximum(variance, 0) * n / np.maximum(n - 1, 1))
     limits[filled] = np.maximum(limits[filled], mean + fence.sds * sd)
-    return limits
+    return limits, len(inside) - int(n.sum())
 
 
 def _quartile_limits(sample: Sample, iqrs: float) -> Floats:

@@ -1,78 +1,126 @@
 """Trials ready to fit, and the account of every row that was read."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
+from typing import Protocol
 
 import numpy as np
 import polars as pl
 
-from ezdiffusion.base.arrays import Ints
 from ezdiffusion.base.errors import InputError
+from ezdiffusion.base.messages import Message
 from ezdiffusion.base.result import Result
 from ezdiffusion.data.ledger import Ledger, Reason
+from ezdiffusion.data.recipe import Recipe
 from ezdiffusion.data.sample import Sample, beside
-from ezdiffusion.reading.guessing.guess import READ_WITH
-from ezdiffusion.reading.recipe import Recipe
+
+
+class RawData(Protocol):
+    """Every column of the files, in memory. The layer that reads files knows how to parse them."""
+
+    def subject_table(self, trials: "Trials") -> pl.DataFrame:
+        """One row for each subject, with the columns of which each has a single value."""
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
 class Trials(Result):
-    """What `read` returns. Its table counts the trials used and dropped in each cell.
+    """What `read` returns: screened trials, and every column of their files.
+
+    It never goes back to the files, and it can be pickled. `len(trials)` is the number in use.
 
     Attributes:
-        recipe: The complete reading, with whatever was guessed.
+        table: For each cell, `subject`, the conditions, `n_trials`, `n_no_response`, and a count
+            for each other reason for which trials were dropped, such as `n_too_slow`.
+        recipe: The complete reading, with whatever was guessed. It gives these very trials again.
         sample: The trials as arrays.
         candidates: Columns that could be conditions, with their levels.
-        columns: Every column of the files.
+        columns: Every column of the files and of the joined tables.
+        heavy_tail: The warning that EZ gives if screening found many very slow RTs, or None.
+        ledger: Each row's cell and its reason to be dropped, from which `accounting` is made.
+        raw: The files' contents, from which formulas, groups and covariates get their columns.
+
+    Examples:
+        >>> trials = ezd.read("examples/study", by="condition")
+        >>> trials.table.columns[:3]
+        ['subject', 'condition', 'n_trials']
     """
 
     recipe: Recipe
     sample: Sample
     candidates: dict[str, list[str]]
     columns: list[str]
-    _ledger: Ledger
-    _counts: Ints
-    _reread: Callable[[Recipe, Sequence[str]], "Trials"]
+    heavy_tail: Message | None
+    ledger: Ledger
+    raw: RawData
 
     def __len__(self) -> int:
         return len(self.sample.rt)
 
     @cached_property
     def frame(self) -> pl.DataFrame:
-        """One row for each trial in use: subject, conditions, `rt` in seconds and `correct`."""
+        """The trials in use.
+
+        Returns:
+            One row for each: `subject`, the conditions, `rt` in seconds and `correct`.
+
+        Examples:
+            >>> ezd.read("examples/study", by="condition").frame.columns
+            ['subject', 'condition', 'rt', 'correct']
+        """
         sample = self.sample
         return beside(sample.cells[sample.cell], {"rt": sample.rt, "correct": sample.correct})
 
     @cached_property
+    def subjects(self) -> pl.DataFrame:
+        """The subjects and their traits, from the files and from joined tables.
+
+        Returns:
+            One row for each subject: `subject`, then every column of which no subject has more
+            than one value. A column that holds only numbers is numeric.
+
+        Examples:
+            >>> ezd.read("examples/study").subjects.row(0, named=True)
+            {'subject': 'sim01', 'group': 'younger', 'age': 27}
+        """
+        return self.raw.subject_table(self)
+
+    @cached_property
     def accounting(self) -> pl.DataFrame:
-        """The number of rows by subject, condition and reason. It sums to the rows read."""
-        group, reason = np.nonzero(self._counts)
+        """What became of the rows that were read.
+
+        Returns:
+            `subject`, the conditions, `reason` ("used", "too slow" and so on) and the number of
+            `rows`, which sums to the rows read.
+
+        Examples:
+            >>> ezd.read("examples/study").accounting.columns
+            ['subject', 'reason', 'rows']
+        """
+        counts = self.ledger.counts()
+        group, reason = np.nonzero(counts)
         words = [Reason(code).words for code in reason.tolist()]
-        return beside(
-            self._ledger.groups[group], {"reason": words, "rows": self._counts[group, reason]}
-        )
+        return beside(self.ledger.groups[group], {"reason": words, "rows": counts[group, reason]})
 
     @cached_property
     def dropped(self) -> pl.DataFrame:
-        """Each row that is not in use, with its file, its row number and the reason."""
-        return self._ledger.dropped()
+        """The rows that are not in use.
 
-    def extended(self, conditions: Sequence[str] = (), predictors: Sequence[str] = ()) -> "Trials":
-        """Read the same files again, split by more conditions or with numeric columns kept."""
-        by = [*(self.recipe.by or ()), *conditions]
-        again = self._reread(
-            self.recipe.updated({"by": by}), [*self.sample.predictors, *predictors]
-        )
-        if len(again._ledger.reasons) != len(self._ledger.reasons):
-            raise InputError("The files have changed since they were read. Read them again.")
-        guessed = tuple(note for note in self.notes if READ_WITH in note)
-        return replace(again, notes=guessed + again.notes)
+        Returns:
+            One row for each: `subject`, the conditions, its file as `source`, its `row` number
+            there, and the `reason`.
+
+        Examples:
+            >>> ezd.read("examples/study", max_rt=1).dropped.columns
+            ['subject', 'source', 'row', 'reason']
+        """
+        return self.ledger.dropped()
 
 
 def require_trials(trials: object) -> None:
     if not isinstance(trials, Trials):
         raise InputError(
-            f"This takes the result of ezd.read, not a {type(trials).__name__}. "
-            'Call ezd.read(data, rt="...", correct="...") first.'
+            "not_trials",
+            "This takes the result of ezd.read, not a {kind}. "
+            'Call ezd.read(data, rt="...", correct="...") first.',
+            kind=type(trials).__name__,
         )

@@ -115,7 +115,8 @@ def gather(values: Array, codes: Ints) -> Array:
 
 def tally(codes: Ints, size: int) -> Ints:
     """`np.bincount` in blocks, which spares it a wide copy of narrow codes."""
-    counts, step = np.zeros(size, np.int64), max(4 * BLOCK, size)
+    counts = np.zeros(size, np.int64)
+    step = max(4 * BLOCK, size)
     for start in range(0, len(codes), step):
         counts += np.bincount(codes[start : start + step], minlength=size)
     return counts
@@ -199,7 +200,8 @@ class Labels:
 def combine(columns: list[Labels]) -> tuple[Ints, list[Labels]]:
     """Number the combinations of values that occur, in order; also give each one's values."""
     widths = [len(column.values) for column in columns]
-    if (size := math.prod(widths)) > 1 << 62:  # too many for one key, so take them in two steps
+    size = math.prod(widths)
+    if size > 1 << 62:  # too many for one key, so take them in two steps
         codes, parts = combine(columns[:-1])
         codes, (first, last) = combine([Labels(codes, [None] * len(parts[0].codes)), columns[-1]])
         return codes, [*(part.at(first.codes) for part in parts), last]
@@ -210,7 +212,8 @@ def combine(columns: list[Labels]) -> tuple[Ints, list[Labels]]:
     if size > len(keys):
         present, codes = np.unique(keys, return_inverse=True)
     else:
-        present = np.flatnonzero(seen := tally(keys, size) > 0)
+        seen = tally(keys, size) > 0
+        present = np.flatnonzero(seen)
         codes = gather((np.cumsum(seen) - 1).astype(np.min_scalar_type(len(present))), keys)
     places = np.unravel_index(present.astype(np.int64), widths)
     return codes, [Labels(at, x.values) for at, x in zip(places, columns, strict=True)]

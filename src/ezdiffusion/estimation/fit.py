@@ -12,7 +12,6 @@ from ezdiffusion.base.errors import InputError
 from ezdiffusion.base.messages import listing
 from ezdiffusion.base.result import Result
 from ezdiffusion.base.seeds import DEFAULT_SEED
-from ezdiffusion.data import screening
 from ezdiffusion.data.sample import Sample, beside
 from ezdiffusion.data.trials import Trials, require_trials
 from ezdiffusion.estimation import flags, preparation
@@ -138,14 +137,8 @@ def fit_with(
     # At α = .01 each, the four checks together raise a false alarm less than one time in 20.
     if spec.method == "ez" and (failures := check(trials, alpha=0.01).failures()):
         warnings.append(failures)
-    too_slow = int(trials.table["n_too_slow"].sum()) if "n_too_slow" in trials.table else 0
-    if spec.method in ("ez", "ez2") and screening.has_heavy_tail(
-        too_slow, len(trials), trials.recipe
-    ):
-        warnings.append(
-            f"{too_slow:,} RTs lay beyond the fence, so lapses are common or the tail is long. "
-            "Either can move these estimates by several per cent; confirm with --method regularized."
-        )
+    if spec.method in ("ez", "ez2") and trials.heavy_tail:
+        warnings.append(trials.heavy_tail)
     reread = [x for x in trials.messages() if x not in read.messages()]
     return Fit(
         table=beside(sample.cells, columns),

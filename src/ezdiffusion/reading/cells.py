@@ -1,6 +1,7 @@
 """The subject and the conditions of each row."""
 
 import re
+from collections.abc import Sequence
 from itertools import pairwise
 
 import numpy as np
@@ -8,13 +9,12 @@ import polars as pl
 
 from ezdiffusion.base.arrays import Ints, Mask
 from ezdiffusion.base.errors import InputError
-from ezdiffusion.base.messages import listing
-from ezdiffusion.base.shell import as_options
+from ezdiffusion.base.messages import Message, Option, Setting
 from ezdiffusion.data.values import BOOLEANS, NUMBER, Labels, combine, fold
 from ezdiffusion.reading.expressions.evaluation import Expression
 from ezdiffusion.reading.expressions.sql import quote
-from ezdiffusion.reading.recipe import Recipe
 from ezdiffusion.reading.rows import Rows
+from ezdiffusion.reading.traits import with_traits_filled
 
 # On a good share of the trials, these are conditions, as in "no cue", and no empty cells.
 MAYBE_LEVELS = ("none", "-")
@@ -29,45 +29,63 @@ def split_name(condition: str) -> tuple[str, str]:
     return (renamed[1], renamed[2]) if renamed else (condition, condition)
 
 
-def label_rows(
-    rows: Rows, recipe: Recipe, timed: Mask, warnings: list[str]
-) -> tuple[Ints, pl.DataFrame]:
+def group_rows(columns: dict[str, Labels]) -> tuple[Ints, pl.DataFrame]:
     """Each row's combination of labels, and a table of the combinations."""
-    columns = {"subject": _subjects(rows, recipe, warnings)}
-    for source, name in map(split_name, recipe.by or ()):
-        if name in columns:
-            renamed = as_options(by=f"{source} AS other")
-            raise InputError(f"The condition {name} is already a column. Rename it: {renamed}.")
-        labels = Labels.of(Expression(source, "--by", timed, warnings).evaluate(rows))
-        columns[name] = _levels(labels, name, rows, timed, warnings)
     group, parts = combine(list(columns.values()))
     return group, pl.DataFrame(
         [part.series(name) for name, part in zip(columns, parts, strict=True)]
     )
 
 
-def _subjects(rows: Rows, recipe: Recipe, warnings: list[str]) -> Labels:
-    pieces = []
-    for source in recipe.subject or ():
-        labels = Labels.of(Expression(source, "--subject", None, warnings).evaluate(rows))
-        labels = labels.without_missing()
-        pieces.append(_fill_in(labels, rows) if source in rows.frame.columns else labels)
-    if len(pieces) > 1:
-        codes, parts = combine(pieces)
-        ids = pl.select(pl.concat_str([part.series() for part in parts], separator="/"))
-        pieces = [Labels(codes, ids.to_series().to_list()).rename(str)]
-    spellings: dict[str, list[str]] = {}
-    for name in filter(None, pieces[0].values):
-        spellings.setdefault(fold(name), []).append(name)
-    if alike := [" and ".join(names) for names in spellings.values() if len(names) > 1]:
-        lowered = [
-            f"LOWER({quote(x) if x in rows.frame.columns else x})" for x in recipe.subject or ()
-        ]
-        warnings.append(
-            f"These ids differ only in case or spacing, and are kept apart: {listing(alike)}. "
-            f"To join them, use {as_options(subject=lowered)}."
+def add_condition(
+    columns: dict[str, Labels], condition: str, rows: Rows, timed: Mask, warnings: list[Message]
+) -> None:
+    """Add each row's level of a condition to `columns`, which begin with the subject."""
+    source, name = split_name(condition)
+    if name in columns:
+        raise InputError(
+            "condition_twice",
+            "The condition {name} is already a column. Rename it: {renamed}.",
+            name=name,
+            renamed=Setting(by=f"{source} AS other"),
         )
-    return pieces[0]
+    expression = Expression(source, Option("by"), timed, warnings)
+    rows = with_traits_filled(rows, expression, columns["subject"], timed)
+    columns[name] = _levels(Labels.of(expression.evaluate(rows)), name, rows, timed, warnings)
+
+
+def subject_labels(rows: Rows, sources: Sequence[str], warnings: list[Message]) -> Labels:
+    """Each row's subject. The parts of an id of several columns have a slash between them."""
+    pieces = []
+    for source in sources:
+        labels = Labels.of(
+            Expression(source, Option("subject"), None, warnings).evaluate(rows)
+        ).without_missing()
+        pieces.append(_fill_in(labels, rows) if source in rows.frame.columns else labels)
+    if len(pieces) == 1:
+        return pieces[0]
+    codes, parts = combine(pieces)
+    ids = pl.select(pl.concat_str([part.series() for part in parts], separator="/"))
+    return Labels(codes, ids.to_series().to_list()).rename(str)
+
+
+def about_spellings(subjects: Labels, rows: Rows, sources: Sequence[str]) -> list[Message]:
+    """A warning if some ids differ only as a slip of the keyboard would make them."""
+    spellings: dict[str, list[str]] = {}
+    for name in filter(None, subjects.values):
+        spellings.setdefault(fold(name), []).append(name)
+    alike = [" and ".join(names) for names in spellings.values() if len(names) > 1]
+    if not alike:
+        return []
+    lowered = [f"LOWER({quote(x) if x in rows.frame.columns else x})" for x in sources]
+    warning = Message(
+        "ids_alike",
+        "These ids differ only in case or spacing, and are kept apart: {ids}. "
+        "To join them, use {lowered}.",
+        ids=alike,
+        lowered=Setting(subject=lowered),
+    )
+    return [warning]
 
 
 def _fill_in(subjects: Labels, rows: Rows) -> Labels:
@@ -82,15 +100,24 @@ def _fill_in(subjects: Labels, rows: Rows) -> Labels:
     return subjects
 
 
-def _levels(labels: Labels, name: str, rows: Rows, timed: Mask, warnings: list[str]) -> Labels:
+def _levels(labels: Labels, name: str, rows: Rows, timed: Mask, warnings: list[Message]) -> Labels:
     """Join the spellings of one level: `Easy` and `easy`; `2` and `2.0`; `0,5` and `0.5`."""
     labels = labels.rename(str)
     present = [value for value in labels.values if value is not None]
     keys = {value: _level_key(value) for value in present}
     if numbered := _numbered_levels(labels, keys, rows):
-        pairs = listing(f"{value} and {keys[value]}" for value in numbered)
-        joined = as_options(by=f"{quote(name)} + 0 AS level")
-        warnings.append(f"In {name}, {pairs} are kept apart. If they are one level, use {joined}.")
+        warnings.append(
+            Message(
+                "levels_kept_apart",
+                "In {name}, {pairs} are kept apart. If they are one level, use {joined}.",
+                name=name,
+                pairs=[
+                    Message("pair", "{first} and {second}", first=x, second=keys[x])
+                    for x in numbered
+                ],
+                joined=Setting(by=f"{quote(name)} + 0 AS level"),
+            )
+        )
         keys |= {value: value for value in numbered}
     doubtful = len(set(keys.values())) < len(keys) or set(keys.values()) & set(MAYBE_LEVELS)
     counts = labels.counts(timed) if doubtful else {}
@@ -98,8 +125,18 @@ def _levels(labels: Labels, name: str, rows: Rows, timed: Mask, warnings: list[s
     for value in [*counts, *present]:
         chosen.setdefault(keys[value], keys[value] if NUMBER.fullmatch(value) else value)
     if respelled := [x for x in counts if chosen[keys[x]] != x and not NUMBER.fullmatch(x)]:
-        pairs = listing(f"'{x}' as '{chosen[keys[x]]}'" for x in respelled)
-        warnings.append(f"In {name}, spellings were joined: {pairs}.")
+        pairs = [
+            Message("respelled", "'{old}' as '{new}'", old=x, new=chosen[keys[x]])
+            for x in respelled
+        ]
+        warnings.append(
+            Message(
+                "spellings_joined",
+                "In {name}, spellings were joined: {pairs}.",
+                name=name,
+                pairs=pairs,
+            )
+        )
     enough = LEAST_SHARE_OF_LEVEL * np.count_nonzero(timed)
     common = [
         word
@@ -128,6 +165,5 @@ def _level_key(value: str) -> str:
         return re.sub(r"(\.\d*[1-9])0+$|\.0*$", r"\1", value.replace(",", "."))
     if fold(value) in BOOLEANS:
         return f"boolean {BOOLEANS[fold(value)]}"
-    return (
-        fold(value).rstrip(".") if len(value) > 2 else value
-    )  # `Aa` and `AA` may well be two conditions
+    # Short labels keep their case, since `Aa` and `AA` may well be two conditions.
+    return fold(value).rstrip(".") if len(value) > 2 else value

@@ -5,98 +5,149 @@ from collections.abc import Iterator
 import numpy as np
 import polars as pl
 
-from ezdiffusion.base.arrays import Floats, Mask
-from ezdiffusion.base.messages import count, listing
-from ezdiffusion.base.shell import as_options
+from ezdiffusion.base.arrays import Array, Floats, Mask
+from ezdiffusion.base.errors import InputError
+from ezdiffusion.base.messages import Message, Setting
 from ezdiffusion.data.ledger import Ledger, Reason
+from ezdiffusion.data.recipe import Recipe
 from ezdiffusion.data.sample import Sample
-from ezdiffusion.data.values import Labels, combine
+from ezdiffusion.data.values import combine
 from ezdiffusion.reading.expressions.sql import quote
-from ezdiffusion.reading.recipe import Recipe
 from ezdiffusion.reading.rows import Rows
 from ezdiffusion.reading.scoring import Scores
 
 ENOUGH_TRIALS = 20
 
 
-def about_accuracy(sample: Sample, recipe: Recipe) -> Iterator[str]:
+def about_accuracy(sample: Sample, recipe: Recipe) -> Iterator[Message]:
     if not (recipe.correct or recipe.stimulus):
         return
     subject = sample.group_cells(["subject"])
     errors, right = (np.bincount(subject, n) for n in sample.summary.n.T)
+    below_chance = errors - right > 3.5 * np.sqrt(errors + right)
     if len(sample.rt) >= ENOUGH_TRIALS and not (errors.any() and right.any()):
-        yield (
-            f"Accuracy is constant: every trial is {'correct' if right.any() else 'an error'}. "
-            "Check --correct, and that errors were not removed from the files."
+        yield Message(
+            "constant_accuracy",
+            "Accuracy is constant: every trial is {outcome}. "
+            "Check {--correct}, and that errors were not removed from the files.",
+            outcome="correct" if right.any() else "an error",
         )
-    elif (below := errors - right > 3.5 * np.sqrt(errors + right)).any():
-        names = sample.cells["subject"].filter(below[subject]).unique(maintain_order=True)
-        yield (
-            f"Accuracy is far below chance for subject {listing(names)}, so the data look "
-            "reverse-scored. Check --correct or --key-map, and whether keys were counterbalanced."
+    elif below_chance.any():
+        names = sample.cells["subject"].filter(below_chance[subject])
+        yield Message(
+            "reverse_scored",
+            "Accuracy is far below chance for subject {subjects}, so the data look reverse-scored. "
+            "Check {--correct} or {--key-map}, and whether keys were counterbalanced.",
+            subjects=names.unique(maintain_order=True).to_list(),
         )
 
 
-def about_responses(rt: Floats, scores: Scores, ledger: Ledger, recipe: Recipe) -> Iterator[str]:
+def about_responses(
+    rt: Floats, scores: Scores, ledger: Ledger, recipe: Recipe
+) -> Iterator[Message]:
     silent = ledger.reasons == Reason.NO_RESPONSE
     answered = ledger.used | (ledger.reasons > Reason.NO_SUBJECT_OR_CONDITION)
     given = scores.response.counts(answered) if scores.response else {}
     if len(given) > 2 and scores.response:
-        subjects = Labels.of(ledger.groups["subject"]).at(ledger.group[answered])
-        pairs = combine([subjects, scores.response.at(answered)])[1]
-        if np.bincount(pairs[0].codes[~pairs[1].missing()]).max() > 2:
-            found = listing(f"{name} ({n:,})" for name, n in given.items())
-            fate = "were left out" if scores.response_coded else "count as --correct scores them"
-            yield f"There are more than two responses: {found}. The others {fate}; see --where."
+        subjects, responses = combine(
+            [ledger.subjects().at(answered), scores.response.at(answered)]
+        )[1]
+        if np.bincount(subjects.codes[~responses.missing()]).max() > 2:
+            yield _other_responses(given, scores.response_coded)
     withheld = int(np.count_nonzero(silent))
     if withheld > 0.1 * np.count_nonzero(answered):
         rewarded = np.count_nonzero(scores.correct[silent] == 1) > 0.3 * withheld
         if len(given) == 1 or rewarded:
-            yield (
-                f"This looks like a go/no-go task: {count(withheld, 'trial')} had no response. "
-                "The model needs two timed responses, so these estimates do not describe it."
+            yield Message(
+                "go_no_go",
+                "This looks like a go/no-go task: {n:trial(s)} had no response. "
+                "The model needs two timed responses, so these estimates do not describe it.",
+                n=withheld,
             )
     if withheld and len(np.unique(rt[rt < 0])) > 5:
-        yield (
+        yield Message(
+            "negative_rts",
             "Many RTs are negative, and were taken as no response. If the sign marks the response, "
-            f"use {as_options(rt=f'ABS({quote(str(recipe.rt))})')}."
+            "use {unsigned}.",
+            unsigned=Setting(rt=f"ABS({quote(str(recipe.rt))})"),
         )
-    step = 1 + len(rt) // 100_000
-    times, correct = rt[::step][answered[::step]], scores.correct[::step][answered[::step]]
-    values, counts = np.unique(times, return_counts=True)
-    if len(values) > 20:
-        second, top = np.sort(counts)[-2:]
-        at_deadline = counts[-1] >= 5 and not (correct[times == values[-1]] == 1).any()
-        if at_deadline or top >= max(10, 4 * second):
-            yield (
-                f"Many RTs are exactly {values[-1 if at_deadline else counts.argmax()]:g} s. "
-                "If that is a "
-                "deadline or a code for no response, add --missing with the value as the file "
-                "writes it."
-            )
+    some = slice(None, None, 1 + len(rt) // 100_000)
+    yield from _about_one_common_rt(rt[some][answered[some]], scores.correct[some][answered[some]])
 
 
-def about_subjects(rows: Rows, ledger: Ledger, runs: bool) -> Iterator[str]:
-    """`runs` is whether a subject is expected to have several files."""
-    if len(rows.parts) > 1 and not runs:
-        part = np.repeat(np.arange(len(rows.parts)), np.diff(rows.offsets()))
-        pairs = pl.DataFrame({"group": ledger.group, "part": part}).filter(ledger.used).unique()
-        pooled = pairs.filter(pl.col("group").is_duplicated())["group"].unique().sort()
-        if len(pooled):
-            names = ledger.groups["subject"].gather(pooled).unique(maintain_order=True)
-            yield (
-                f"Subject {listing(names)} is in more than one file or sheet, and the trials "
-                "were pooled. "
-                "If one id covers several people, use --subject file."
-            )
+def _other_responses(counts: dict[str, int], left_out: bool) -> Message:
+    found = [Message("response_count", "{name} ({n:,})", name=x, n=n) for x, n in counts.items()]
+    if left_out:
+        return Message(
+            "other_responses",
+            "There are more than two responses: {found}. The others were left out; see {--where}.",
+            found=found,
+        )
+    return Message(
+        "other_responses",
+        "There are more than two responses: {found}. The others count as {--correct} scores them; "
+        "see {--where}.",
+        found=found,
+    )
+
+
+def _about_one_common_rt(rt: Floats, correct: Array) -> Iterator[Message]:
+    values, counts = np.unique(rt, return_counts=True)
+    if len(values) <= 20:
+        return
+    second, top = np.sort(counts)[-2:]
+    at_deadline = counts[-1] >= 5 and not (correct[rt == values[-1]] == 1).any()
+    if at_deadline or top >= max(10, 4 * second):
+        yield Message(
+            "common_rt",
+            "Many RTs are exactly {rt:g} s. If that is a deadline or a code for no response, add "
+            "{--missing} with the value as the file writes it.",
+            rt=float(values[-1 if at_deadline else counts.argmax()]),
+        )
+
+
+def about_pooled_files(ledger: Ledger) -> Iterator[Message]:
+    """A warning if a cell's trials come from several files."""
+    if len(ledger.parts) == 1:
+        return
+    part = np.repeat(np.arange(len(ledger.parts)), [part.height for part in ledger.parts])
+    pairs = pl.DataFrame({"group": ledger.group, "part": part}).filter(ledger.used).unique()
+    pooled = pairs.filter(pl.col("group").is_duplicated())["group"].unique().sort()
+    if len(pooled):
+        yield Message(
+            "files_pooled",
+            "Subject {subjects} is in more than one file or sheet, and the trials were pooled. "
+            "If one id covers several people, use {--subject file}.",
+            subjects=ledger.groups["subject"].gather(pooled).unique(maintain_order=True).to_list(),
+        )
 
 
 def about_rows(
-    rows: Rows, dropped: Mask, problem: str, remedy: str = "Fill the cells in."
-) -> Iterator[str]:
+    rows: Rows, dropped: Mask, problem: Message, remedy: Message | None = None
+) -> list[Message]:
     """Name the first of some rows that had an RT and were still left out."""
-    if dropped.any():
-        yield (
-            f"Left out {count(int(dropped.sum()), 'timed row')} {problem}; the first is "
-            f"{rows.place(int(dropped.argmax()))}. {remedy}"
+    if not dropped.any():
+        return []
+    warning = Message(
+        "rows_left_out",
+        "Left out {n:timed row(s)} {problem}; the first is {place}. {remedy}",
+        n=int(dropped.sum()),
+        problem=problem,
+        place=rows.place(int(dropped.argmax())),
+        remedy=remedy or Message("fill_in", "Fill the cells in."),
+    )
+    return [warning]
+
+
+def about_unlabelled(
+    rows: Rows, lost: Mask, timed: Mask, ledger: Ledger, problem: Message
+) -> list[Message]:
+    """Warn of the rows `lost` for want of a label. If they are nearly all, it is an error."""
+    warnings = about_rows(rows, lost, problem)
+    if warnings and ledger.used.any() and lost.sum() > 0.8 * timed.sum():
+        raise InputError(
+            "mostly_unlabelled",
+            "{warning} If they are meant to be empty, leave them out with {--where}.",
+            warning=warnings[0],
         )
+    return warnings

@@ -1,17 +1,17 @@
 """Judging each file as a whole: whether it holds trials, and whether another holds the same."""
 
 import re
+from collections.abc import Iterator
 from itertools import pairwise
 
 import numpy as np
 
 from ezdiffusion.base.arrays import Floats, Mask
-from ezdiffusion.base.messages import listing
-from ezdiffusion.base.shell import option_name
-from ezdiffusion.data.ledger import Ledger
+from ezdiffusion.base.messages import Message, Option
+from ezdiffusion.data.recipe import Recipe
+from ezdiffusion.data.values import Labels
 from ezdiffusion.reading.cells import split_name
 from ezdiffusion.reading.expressions.evaluation import Expression
-from ezdiffusion.reading.recipe import Recipe
 from ezdiffusion.reading.rows import Rows, no_column
 
 COPY_TRIALS = 10  # fewer RTs could agree by chance
@@ -23,74 +23,104 @@ _COPY_MARK = re.compile(r"(?i)[ _-]*(\(\d+\)|\(?(copy|kopie|copie|copia|backup)\
 def expressions(recipe: Recipe) -> list[Expression]:
     """Every option of a recipe that reads columns."""
     single = ("rt", "correct", "response", "stimulus", "where", "timeout")
-    sources = [(getattr(recipe, name), option_name(name)) for name in single]
-    sources += [(source, "--subject") for source in recipe.subject or ()]
-    sources += [(split_name(source)[0], "--by") for source in recipe.by or ()]
+    sources = [(getattr(recipe, name), Option(name)) for name in single]
+    sources += [(source, Option("subject")) for source in recipe.subject or ()]
+    sources += [(split_name(source)[0], Option("by")) for source in recipe.by or ()]
     return [Expression(source, option) for source, option in sources if source]
 
 
-def without_trials(rows: Rows, recipe: Recipe, warnings: list[str]) -> Mask:
+def without_trials(rows: Rows, recipe: Recipe, warnings: list[Message]) -> Mask:
     """The rows of files that are not trial data. A file with only some columns is an error."""
-    needs = [(expression, expression.columns(rows)) for expression in expressions(recipe)]
+    outcomes = (Option("rt"), Option("correct" if recipe.correct else "response"))
     measures = {
         column
-        for expression, columns in needs
-        if expression.option in ("--rt", "--correct" if recipe.correct else "--response")
-        for column in columns
+        for expression in expressions(recipe)
+        if expression.option in outcomes
+        for column in expression.columns(rows)
+        if not rows.is_joined(column)
     }
-    other = [not measures & part.found or "rt_variance" in part.columns for part in rows.parts]
-    other = [False] * len(other) if all(other) else other
-    for expression, columns in needs:
-        optional = recipe.correct and expression.option in ("--response", "--stimulus")
-        if not (optional or _ALLOWS_GAPS.search(expression.source)):
-            for part, skipped in zip(rows.parts, other, strict=True):
-                lacking = [x for x in columns if x not in part.found and x in rows.frame.columns]
-                if lacking and part.height and not skipped:
-                    raise no_column(lacking[0], expression.option, part.label, part.columns)
+    # A table with the column rt_variance is one of our own results.
+    skipped = [not measures & part.found or "rt_variance" in part.columns for part in rows.parts]
+    if all(skipped):
+        skipped = [False for _ in rows.parts]
+    with_trials = [i for i, part in enumerate(rows.parts) if part.height and not skipped[i]]
+    require_columns(rows, with_trials, recipe)
     if names := [
-        part.label for part, x in zip(rows.parts, other, strict=True) if x or not part.height
+        x.label for x, skip in zip(rows.parts, skipped, strict=True) if skip or not x.height
     ]:
         warnings.append(
-            f"Skipped, as there are no trials with {recipe.rt} in it: {listing(names)}."
+            Message(
+                "files_without_trials",
+                "Skipped, as there are no trials with {rt} in it: {files}.",
+                rt=recipe.rt,
+                files=names,
+            )
         )
-    return np.repeat(other, [part.height for part in rows.parts])
+    return np.repeat(skipped, [part.height for part in rows.parts])
 
 
-def copies(rows: Rows, rt: Floats, ledger: Ledger, warnings: list[str]) -> Mask:
+def require_columns(rows: Rows, sheets: list[int], recipe: Recipe) -> None:
+    """Refuse a column that only some of the sheets at these positions have."""
+    optional = (Option("response"), Option("stimulus")) if recipe.correct else ()
+    for expression in expressions(recipe):
+        if expression.option in optional or _ALLOWS_GAPS.search(expression.source):
+            continue
+        needed = [name for name in expression.columns(rows) if name in rows.frame.columns]
+        for part in (rows.parts[i] for i in sheets):
+            if lacking := [name for name in needed if name not in part.found]:
+                raise no_column(lacking[0], expression.option, part.label, part.columns)
+
+
+def copies(rows: Rows, rt: Floats, subjects: Labels, warnings: list[Message]) -> Mask:
     """The rows of files that repeat all, or a good part, of another's trials for the same subject."""
-    repeated, offsets = np.zeros(len(rows), bool), rows.offsets()
+    repeated = np.zeros(len(rows), bool)
     if len(rows.parts) == 1:
         return repeated
+    offsets = rows.offsets()
     timed = [np.flatnonzero(rt[start:stop] > 0) + start for start, stop in pairwise(offsets)]
-    whole: dict[bytes, str] = {}
-    theirs: dict[str, list[tuple[str, Floats]]] = {}
-    dropped, kept = [], []
+    file_with_rts: dict[bytes, str] = {}
+    files_of_subject: dict[str, list[tuple[str, Floats]]] = {}
+    dropped = []
+    kept = []
     # The fullest file comes first, and of equals the one with the plainest name.
     for i in sorted(range(len(timed)), key=lambda i: (-len(timed[i]), len(rows.parts[i].label))):
         if len(timed[i]) < COPY_TRIALS:
             break
-        label, times = rows.parts[i].label, np.round(rt[timed[i]], 6)
-        subject = _COPY_MARK.sub("", ledger.groups["subject"][int(ledger.group[timed[i][0]])] or "")
-        earlier = theirs.setdefault(subject, [])
-        if same := next(
-            (name for name, other in earlier[-COMPARED_FILES:] if _within(times, other)), None
-        ):
+        label = rows.parts[i].label
+        times = np.round(rt[timed[i]], 6)
+        subject = subjects.values[subjects.codes[timed[i][0]]] or ""
+        earlier = files_of_subject.setdefault(_COPY_MARK.sub("", subject), [])
+        originals = (name for name, other in earlier[-COMPARED_FILES:] if _within(times, other))
+        if original := next(originals, None):
             repeated[offsets[i] : offsets[i + 1]] = True
-            dropped.append(f"{label} (its trials are in {same})")
+            dropped.append(
+                Message(
+                    "copy", "{file} (its trials are in {original})", file=label, original=original
+                )
+            )
             continue
         earlier.append((label, times))
-        if (first := whole.setdefault(times.tobytes(), label)) != label:
-            kept.append(f"{first} and {label}")
+        first = file_with_rts.setdefault(times.tobytes(), label)
+        if first != label:
+            kept.append(Message("pair", "{first} and {second}", first=first, second=label))
+    warnings += _about_copies(dropped, kept)
+    return repeated
+
+
+def _about_copies(dropped: list[Message], kept: list[Message]) -> Iterator[Message]:
     if dropped:
-        warnings.append(
-            f"A file appears twice, and its duplicate was left out: {listing(dropped, 3)}."
+        yield Message(
+            "file_twice",
+            "A file appears twice, and its duplicate was left out: {files:3}.",
+            files=dropped,
         )
     if kept:
-        warnings.append(
-            f"Identical trials appear twice, under different subjects: {listing(kept, 3)}. "
-            "One is probably a duplicate; remove it."
+        yield Message(
+            "file_under_two_subjects",
+            "Identical trials appear twice, under different subjects: {files:3}. "
+            "One is probably a duplicate; remove it.",
+            files=kept,
         )
-    return repeated
 
 
 def _within(part: Floats, whole: Floats) -> bool:

@@ -2,31 +2,14 @@
 
 import warnings as python_warnings
 from collections.abc import Mapping, Sequence
-from functools import partial
 from pathlib import Path
 from typing import Any, Literal
 
-import numpy as np
-import polars as pl
-
-from ezdiffusion.base.arrays import Floats, Ints
-from ezdiffusion.base.errors import DataWarning, InputError
-from ezdiffusion.base.messages import count, listing
-from ezdiffusion.base.shell import as_options
-from ezdiffusion.data import repeats, screening
-from ezdiffusion.data.ledger import Ledger, Reason
-from ezdiffusion.data.sample import Sample, beside, sort_by_cell
+from ezdiffusion.base.errors import DataWarning
+from ezdiffusion.data.recipe import Recipe
 from ezdiffusion.data.trials import Trials
-from ezdiffusion.data.values import fold, gather, numbers
-from ezdiffusion.reading import concerns, files, shared_ids, units
-from ezdiffusion.reading.cells import label_rows
-from ezdiffusion.reading.expressions.evaluation import Expression
-from ezdiffusion.reading.expressions.sql import names_in
-from ezdiffusion.reading.guessing.guess import Guess, guess_reading
-from ezdiffusion.reading.recipe import Recipe, load_recipe
-from ezdiffusion.reading.rows import Rows, load_rows
-from ezdiffusion.reading.scoring import Scores, score
-from ezdiffusion.reading.sources import Sources, find_sources
+from ezdiffusion.reading.recipe import load_recipe
+from ezdiffusion.reading.steps import read_trials
 
 
 def read(
@@ -40,6 +23,7 @@ def read(
     key_map: Mapping[Any, Any] | str | None = None,
     subject: str | Sequence[str] | None = None,
     by: str | Sequence[str] | None = None,
+    join: Any = None,
     where: str | None = None,
     timeout: str | None = None,
     missing: str | float | Sequence[str | float] | None = None,
@@ -49,196 +33,85 @@ def read(
     screen: bool | None = None,
     max_fast_guesses: float | None = None,
     fast_guess_rt: float | None = None,
+    split_by: str | Sequence[str] | None = None,
+    require: str | Sequence[str] | None = None,
     recipe: Recipe | str | Path | None = None,
 ) -> Trials:
-    """Read trials from paths, globs, folders, or pandas or polars frames.
+    """Read trials into memory, and screen them.
 
-    The keywords are those of `Recipe`, and override a `recipe` or its file. Whatever is left
-    unset is worked out from the files, where they allow only one sensible reading.
+    Whatever is left unset is worked out from the files, where they allow only one sensible
+    reading. An option that takes a column also takes an SQL expression over columns.
+
+    Args:
+        source: A path, a pattern, a folder, a pandas or polars frame, or a list of these.
+        rt: The column of response times.
+        correct: The column that says whether the response was correct.
+        response: The column that says which response was given.
+        stimulus: The column that says which response was called for. With `response`, it stands
+            in for `correct`.
+        upper: The response at the upper boundary, for models with a starting point.
+        key_map: The stimulus that each key stands for, as in `{"f": "left", "j": "right"}`.
+        subject: The column or columns that make the id. "file" is the file's name.
+        by: The conditions to estimate separately. Each cell is screened by itself.
+        join: A table of subjects or of items, as a path or a frame, or a list of them. It is
+            matched on the id that it shares with the trials. A BIDS participants.tsv is joined
+            unasked, unless this is "".
+        where: The rows to use, as in "block > 1". It replaces any guessed filter, and "" keeps
+            every row.
+        timeout: The rows that had no response in spite of an RT, as in "status = 3".
+        missing: Your own codes for an empty cell, such as 999.
+        rt_unit: The unit of the RTs in the files.
+        min_rt: Drop RTs below this many seconds, in place of the default 0.1.
+        max_rt: Drop RTs above this many seconds, in place of each cell's far fence.
+        screen: False turns off both default cut-offs.
+        max_fast_guesses: Leave out subjects with more fast guesses than this number or, if it is
+            below 1, this share of their trials.
+        fast_guess_rt: A fast guess is an RT below this many seconds (default 0.25).
+        split_by: Conditions that split the cells only after screening, as a formula does.
+        require: Columns of numbers. After screening, trials that have none in them are dropped.
+        recipe: A `Recipe`, or the path of its file. The other keywords override it.
+
+    Returns:
+        The trials. Their `table` has `subject`, the conditions, `n_trials`, `n_no_response`, and a
+        count for each other reason for which trials were dropped.
+
+    Raises:
+        InputError: If a file cannot be read, an option does not suit the files, or the files
+            allow several readings. The message then lists them.
+
+    Warns:
+        DataWarning: For each of the result's `warnings`.
+
+    Examples:
+        >>> trials = ezd.read("examples/study", by="condition", where="age < 70")
+        >>> trials.recipe.subject, trials.sample.conditions
+        (('subject',), ['condition'])
     """
-    options = {name: x for name, x in locals().items() if name not in ("source", "recipe")}
-    stored = recipe if isinstance(recipe, Recipe) else load_recipe(recipe) if recipe else Recipe()
-    trials = read_sources(find_sources(source), stored.updated(options))
+    if not isinstance(recipe, Recipe):
+        recipe = load_recipe(recipe) if recipe else Recipe()
+    options = {
+        "rt": rt,
+        "correct": correct,
+        "response": response,
+        "stimulus": stimulus,
+        "upper": upper,
+        "key_map": key_map,
+        "subject": subject,
+        "by": by,
+        "join": join,
+        "where": where,
+        "timeout": timeout,
+        "missing": missing,
+        "rt_unit": rt_unit,
+        "min_rt": min_rt,
+        "max_rt": max_rt,
+        "screen": screen,
+        "max_fast_guesses": max_fast_guesses,
+        "fast_guess_rt": fast_guess_rt,
+        "split_by": split_by,
+        "require": require,
+    }
+    trials = read_trials(source, recipe.updated(options))
     for warning in trials.warnings:
         python_warnings.warn(warning, DataWarning, stacklevel=2)
     return trials
-
-
-def read_sources(
-    sources: Sources, given: Recipe, predictors: Sequence[str] = (), within: Sequence[str] = ()
-) -> Trials:
-    """`within` are the columns that the user has declared to vary within subjects."""
-    guess = guess_reading(sources, given)
-    recipe, notes, warnings = guess.recipe, [*sources.notes, *guess.notes], list(guess.warnings)
-    rows = _load(sources, guess, predictors)
-    warnings += rows.warnings
-    rt, scores, ledger = _sift(rows, guess, notes, warnings)
-    traits = [name for name in guess.traits if fold(name) not in map(fold, within)]
-    question = shared_ids.by_trait(rows, traits, ledger, recipe)
-    if not (question or guess.has_runs):
-        question = shared_ids.by_restart(
-            rows, rt, ledger, recipe, within, lambda: _columns(sources, guess.groupings, recipe)
-        )
-    if question and not given.subject:
-        raise InputError(question)
-    if question:
-        warnings.append(question)
-    trial_numbers = numbers(rows.frame[guess.trial_number])[0] if guess.trial_number else None
-    values = {x: Expression(x, "the formula", ledger.used).numbers(rows) for x in predictors}
-    for name, column in values.items():
-        lacking = ledger.drop(np.isnan(column), Reason.NO_SUBJECT_OR_CONDITION)
-        warnings += concerns.about_rows(rows, lacking, f"with no {name}")
-    rows = Rows(pl.DataFrame(), rows.parts)  # the text is large, and no longer needed
-
-    listed = _listed_groups(ledger)
-    cell_of = np.where(listed, np.cumsum(listed) - 1, listed.sum())
-    cell = gather(cell_of.astype(np.min_scalar_type(listed.sum())), ledger.group)
-    cell[~ledger.used] = listed.sum()
-    order, offsets = sort_by_cell(cell, int(listed.sum()))
-    order = order[: offsets[-1]]
-    sample = Sample(
-        ledger.groups.filter(listed), offsets, rt, scores.correct == 1, scores.stimulus,
-        scores.responses, scores.response_coded, values,
-    ).take(order, offsets)  # fmt: skip
-    del rt, cell
-    if not recipe.rt_unit:
-        units.require_one_unit(sample)
-    repeated = repeats.repeated_trials(
-        sample, None if trial_numbers is None else trial_numbers[order]
-    )
-    if repeated.any() and recipe.where != "":
-        names = sample.cells["subject"].gather(np.unique(sample.cell[repeated]))
-        warnings.append(
-            f"Trials of subject {listing(names.unique(maintain_order=True))} appear twice, and "
-            f"{count(int(repeated.sum()), 'duplicate')} were left out. To keep every row, add "
-            f"{as_options(where='')}."
-        )
-        ledger.reasons[order[repeated]] = Reason.REPEATED_ROW
-        sample, order = sample.filter(~repeated), order[~repeated]
-    if (reasons := screening.screen(sample, recipe)).any():
-        ledger.reasons[order[reasons > 0]] = reasons[reasons > 0]
-        sample = sample.filter(reasons == 0)
-    del order
-
-    counts = ledger.counts()
-    notes.append(_tally(counts, sample, recipe))
-    if not len(sample.rt):
-        raise InputError(
-            f"No trials are left. {' '.join([*notes[-2:], *warnings])} Check the options."
-        )
-    warnings += concerns.about_accuracy(sample, recipe)
-    warnings += concerns.about_subjects(rows, ledger, guess.has_runs)
-    dropped = {f"n_{x.name.lower()}": counts[listed, x] for x in Reason if x >= Reason.NO_RESPONSE}
-    shown = {name: n for name, n in dropped.items() if n.any() or name == "n_no_response"}
-    return Trials(
-        table=beside(sample.cells, {"n_trials": sample.sizes, **shown}),
-        notes=tuple(notes),
-        warnings=tuple(dict.fromkeys(warnings)),
-        inputs=sources.paths,
-        recipe=recipe,
-        sample=sample,
-        candidates=guess.candidates,
-        columns=guess.columns,
-        _ledger=ledger,
-        _counts=counts,
-        _reread=partial(read_sources, sources, within=within),
-    )
-
-
-def _load(sources: Sources, guess: Guess, predictors: Sequence[str]) -> Rows:
-    recipe = guess.recipe
-    texts = [expression.source for expression in files.expressions(recipe)]
-    counters = [guess.trial_number] if guess.trial_number else []
-    wanted = {name for x in (*texts, *predictors) for name in (x, *names_in(x))}
-    measured = {str(recipe.rt), *predictors} - {*texts[1:]} | {*counters} - wanted
-    return load_rows(sources, {*wanted, *guess.traits, *counters}, measured, recipe.missing or ())
-
-
-def _columns(sources: Sources, names: list[str], recipe: Recipe) -> pl.DataFrame:
-    frame = load_rows(sources, names, (), recipe.missing or ()).frame
-    return pl.DataFrame([frame[name] for name in names if name in frame.columns])
-
-
-def _sift(
-    rows: Rows, guess: Guess, notes: list[str], warnings: list[str]
-) -> tuple[Floats, Scores, Ledger]:
-    """RTs in seconds and scores for all rows, and a ledger of those that are not trials."""
-    recipe = guess.recipe
-    foreign = files.without_trials(rows, recipe, warnings)
-    chosen = np.ones(len(rows), np.int8)
-    if recipe.where:
-        chosen = Expression(recipe.where, "--where", ~foreign, warnings).truths(rows)
-    wanted = ~foreign & (chosen == 1)
-    if not wanted.any():
-        raise InputError(
-            f"{as_options(where=recipe.where)} keeps no row. {''.join(x + ' ' for x in warnings)}"
-            "It sees the "
-            "values as the file writes them, milliseconds too, and an empty cell passes no test."
-        )
-    waited = np.zeros(len(rows), bool)
-    if recipe.timeout:
-        waited = Expression(recipe.timeout, "--timeout", wanted).truths(rows) == 1
-    rt = Expression(str(recipe.rt), "--rt", wanted & ~waited, warnings).numbers(rows)
-    undecided = ~foreign & (chosen < 0) & (rt > 0)
-    warnings += concerns.about_rows(
-        rows,
-        undecided,
-        "on which --where meets an empty cell",
-        "To keep them, add: OR column IS NULL.",
-    )
-    rt = np.require(rt, requirements="W")
-    rt[~wanted | waited] = np.nan
-    if not (timed := rt > 0).any():
-        raise InputError(f"{recipe.rt} has no positive number in the rows used. Check --rt.")
-    notes.append(units.to_seconds(rt, rows, recipe.rt_unit, guess.unit, warnings))
-    scores = score(rows, recipe, timed, warnings)
-
-    ledger = Ledger(
-        rows.parts, np.zeros(len(rows), np.int8), *label_rows(rows, recipe, timed, warnings)
-    )
-    gaps = ledger.groups.select(pl.any_horizontal(pl.all().is_null())).to_series().to_numpy()
-    unlabelled = gather(gaps, ledger.group)
-    ledger.drop(foreign, Reason.FILE_WITHOUT_TRIALS)
-    ledger.drop(~wanted, Reason.EXCLUDED_BY_FILTER)
-    ledger.drop(files.copies(rows, rt, ledger, warnings), Reason.COPY_OF_ANOTHER_FILE)
-    if (blank := np.isnan(rt) & (scores.correct < 0) & ~waited).any():
-        ledger.drop(blank & (unlabelled | rows.empty()), Reason.EMPTY_ROW)
-    ledger.drop(~timed | scores.unanswered, Reason.NO_RESPONSE)
-    lost = ledger.drop(unlabelled, Reason.NO_SUBJECT_OR_CONDITION)
-    warnings += concerns.about_rows(rows, lost, "with no subject or no condition")
-    if ledger.used.any() and lost.sum() > 0.8 * timed.sum():
-        raise InputError(
-            f"{warnings[-1]} If they are meant to be empty, leave them out with --where."
-        )
-    ledger.drop(
-        scores.stray & (scores.correct >= 0 if recipe.correct else True), Reason.OTHER_RESPONSE
-    )
-    lost = ledger.drop(scores.correct < 0, Reason.NO_ACCURACY)
-    warnings += concerns.about_rows(
-        rows,
-        lost,
-        "with no accuracy",
-        'If an empty cell means an error, use --correct "column IS NOT NULL".',
-    )
-    warnings += concerns.about_responses(rt, scores, ledger, recipe)
-    return rt, scores, ledger
-
-
-def _listed_groups(ledger: Ledger) -> Any:
-    """The groups that are cells. One stray row without an RT, such as a footer, makes none."""
-    counts = ledger.counts()
-    timed = counts[:, Reason.USED] + counts[:, Reason.NO_ACCURACY :].sum(axis=1)
-    labelled = ledger.groups.select(pl.all_horizontal(pl.all().is_not_null())).to_series()
-    return labelled.to_numpy() & ((timed > 0) | (counts[:, Reason.NO_RESPONSE] > 1))
-
-
-def _tally(counts: Ints, sample: Sample, recipe: Recipe) -> str:
-    totals = counts.sum(axis=0)
-    subjects = count(sample.cells["subject"].n_unique(), "subject")
-    text = f"Using {count(int(totals[0]), 'trial')} of {count(int(totals.sum()), 'row')}"
-    text += f" ({subjects}, {count(len(sample), 'cell')})."
-    if dropped := [f"{totals[x]:,} {x.words}" for x in Reason if x and totals[x]]:
-        text += f" Dropped: {listing(dropped, len(Reason))} (`inspect` has them by cell)."
-    if totals[Reason.TOO_FAST :].any():
-        text += " " + screening.describe(recipe)
-    return text

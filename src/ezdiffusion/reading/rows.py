@@ -1,38 +1,33 @@
 """The wanted columns of every source as one table, which knows where each row came from."""
 
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
 
 from ezdiffusion.base.arrays import Ints, Mask
 from ezdiffusion.base.errors import InputError, nearest
-from ezdiffusion.base.messages import listing
+from ezdiffusion.base.messages import Option
 from ezdiffusion.base.parallel import spread
+from ezdiffusion.data.ledger import Part, locate
 from ezdiffusion.data.values import MISSING, as_text, fold
 from ezdiffusion.reading.formats.sheet import Sheet
-from ezdiffusion.reading.sources import Sources
-
-
-@dataclass(frozen=True)
-class Part:
-    """One sheet's share of the rows."""
-
-    label: str
-    first_row: int
-    height: int
-    found: frozenset[str]  # the wanted columns that it has
-    columns: list[str]
 
 
 @dataclass(frozen=True)
 class Rows:
-    """The rows of `parts`, end to end."""
+    """The rows of `parts`, end to end.
+
+    Attributes:
+        frame: The columns that were loaded.
+        parts: The sheets that the rows came from.
+        joined: The names of the columns that only joined tables have, loaded or not.
+    """
 
     frame: pl.DataFrame
     parts: list[Part]
-    warnings: list[str] = field(default_factory=list)
+    joined: tuple[str, ...] = ()
 
     def __len__(self) -> int:
         return sum(part.height for part in self.parts)
@@ -48,55 +43,59 @@ class Rows:
 
     def empty(self) -> Mask:
         """The rows with nothing in any column that was read from the file itself."""
-        own = pl.exclude("file", "folder", "sheet", "sub")
+        own = pl.exclude(
+            "file", "folder", "sheet", "sub", *filter(self.is_joined, self.frame.columns)
+        )
         return self.frame.select(pl.all_horizontal(own.is_null())).to_series().to_numpy()
 
-    def column(self, name: str, option: str) -> pl.Series:
+    def is_joined(self, name: str) -> bool:
+        return fold(name) in map(fold, self.joined)
+
+    def column(self, name: str, option: Option | str) -> pl.Series:
         if name not in self.frame.columns:
-            raise no_column(name, option, self.parts[0].label, self.parts[0].columns)
+            first = self.parts[0]
+            raise no_column(name, option, first.label, [*first.columns, *self.joined])
         return self.frame[name]
 
+    def with_column(self, column: pl.Series) -> "Rows":
+        return replace(self, frame=self.frame.with_columns(column))
 
-def no_column(name: str, option: str, label: str, columns: Iterable[str]) -> InputError:
+
+def no_column(name: str, option: Option | str, label: str, columns: Iterable[str]) -> InputError:
     return InputError(
-        f"{label} has no column '{name}', which {option} needs. {nearest(name, columns)}"
+        "no_column",
+        "{file} has no column '{name}', which {option} needs. {hint}",
+        file=label,
+        name=name,
+        option=option,
+        hint=nearest(name, columns),
     )
 
 
-def locate(parts: Sequence[Part], positions: Ints) -> tuple[Ints, Ints]:
-    """The part of each position, and its row number within that part."""
-    offsets = np.cumsum([0, *(part.height for part in parts)])
-    index = np.searchsorted(offsets, positions, "right") - 1
-    return index, positions - offsets[index] + np.array([part.first_row for part in parts])[index]
+def joined_names(sheets: Sequence[Sheet]) -> tuple[str, ...]:
+    """The columns that joined tables add. Every sheet is given the same ones."""
+    names = [column.values.name for column in sheets[0].joined.values()] if sheets else []
+    return tuple(name for name in names if not any(sheet.find(name) for sheet in sheets))
 
 
 def load_rows(
-    sources: Sources, wanted: Collection[str], measured: Collection[str], missing: Collection[str]
+    sheets: Sequence[Sheet],
+    wanted: Collection[str],
+    measured: Collection[str] = (),
+    missing: Collection[str] = (),
 ) -> Rows:
-    """Read the `wanted` columns; the `measured` ones are expected to hold numbers."""
-
-    def load(index: int) -> tuple[list[tuple[Part, pl.DataFrame]], list[str]]:
-        source = sources.items[index]
-        try:
-            sheets = sources.open(index)
-        except InputError as error:
-            # A folder may hold an aborted session's empty file. Damage is another matter.
-            if source.named or "it is empty" not in str(error):
-                raise
-            return [], [f"{source.origin} is empty, and was skipped."]
-        tables = [_load_sheet(sheet, wanted, measured) for sheet in sheets]
-        return tables, [f"{x.label}: {warning}." for x in sheets for warning in x.warnings]
-
-    loaded = list(spread(load, range(len(sources.items)), None, "Reading"))
-    rows = _stack([table for tables, _ in loaded for table in tables], missing)
-    return replace(rows, warnings=[warning for _, warnings in loaded for warning in warnings])
+    """Parse the `wanted` columns; the `measured` ones are expected to hold numbers."""
+    tables = list(spread(lambda x: _load_sheet(x, wanted, measured), sheets, None, "Reading"))
+    return Rows(_stack(tables, missing), [part for part, _ in tables], joined_names(sheets))
 
 
 def _load_sheet(
     sheet: Sheet, wanted: Collection[str], measured: Collection[str]
 ) -> tuple[Part, pl.DataFrame]:
     found = {column: at for column in wanted if (at := sheet.find(column))}
-    positions = sorted({i for at in found.values() for i in at}) or [0][: len(sheet.names)]
+    positions = sorted({i for at in found.values() for i in at})
+    if sheet.names and not positions:
+        positions = [0]  # some column is needed to count the rows
     plain = {str(i) for column in measured for i in found.get(column, ())}
     # Numbers and labels take a fraction of the memory of text, so convert while parsing.
     text = pl.selectors.string()
@@ -109,17 +108,18 @@ def _load_sheet(
     )
     table = sheet.collect(query)
     for name in plain:
-        if (values := table.get_column(f"{name} number", default=None)) is not None:
-            table = table.with_columns(_with_words(values, table[name]).alias(name))
+        if f"{name} number" in table.columns:
+            table = table.with_columns(
+                _with_words(table[f"{name} number"], table[name]).alias(name)
+            )
     columns = [_only(sheet, column, at, table) for column, at in found.items()]
     for column in set(wanted) - found.keys():
-        if fact := sheet.facts.get(fold(column)):
-            only = pl.Series(column, [fact], pl.Categorical)
-            columns.append(only.new_from_index(0, table.height))
+        added = sheet.added_column(column, table.height)
+        if added is not None:
+            columns.append(added)
     frame = pl.DataFrame(columns)
-    return Part(
-        sheet.label, sheet.first_row, table.height, frozenset(frame.columns), sheet.columns
-    ), frame
+    part = Part(sheet.label, sheet.first_row, table.height, frozenset(frame.columns), sheet.columns)
+    return part, frame
 
 
 def _with_words(numbers: pl.Series, words: pl.Series) -> pl.Series:
@@ -135,27 +135,33 @@ def _only(sheet: Sheet, name: str, positions: list[int], table: pl.DataFrame) ->
     first, *others = [copy for copy in copies if copy.null_count() < len(copy)] or copies
     if any(not as_text(first).equals(as_text(other)) for other in others):
         raise InputError(
-            f"{sheet.label} has {len(positions)} different columns named '{name}'. "
-            f"Name one by its position instead: {listing(f'column_{i + 1}' for i in positions)}."
+            "ambiguous_column",
+            "{file} has {n} different columns named '{name}'. "
+            "Name one by its position instead: {choices}.",
+            file=sheet.label,
+            n=len(positions),
+            name=name,
+            choices=[f"column_{i + 1}" for i in positions],
         )
     return first.alias(name)
 
 
-def _stack(tables: list[tuple[Part, pl.DataFrame]], missing: Collection[str]) -> Rows:
+def _stack(tables: list[tuple[Part, pl.DataFrame]], missing: Collection[str]) -> pl.DataFrame:
     """Join sheets whose columns, and their types, may differ."""
     columns = []
     for name in dict.fromkeys(name for _, frame in tables for name in frame.columns):
         pieces = [frame.get_column(name, default=None) for _, frame in tables]
         kinds = {piece.dtype for piece in pieces if piece is not None}
         kind = kinds.pop() if len(kinds) == 1 else pl.String()
-        column = pl.concat(
-            pl.Series(dtype=kind).extend_constant(None, part.height)
-            if piece is None
-            else (piece if piece.dtype == kind else as_text(piece))
-            for piece, (part, _) in zip(pieces, tables, strict=True)
-        )
+        alike = []
+        for piece, (part, _) in zip(pieces, tables, strict=True):
+            if piece is None:
+                alike.append(pl.Series(dtype=kind).extend_constant(None, part.height))
+            else:
+                alike.append(piece if piece.dtype == kind else as_text(piece))
+        column = pl.concat(alike)
         columns.append(blank(column.rechunk() if len(tables) > 1 else column, missing).alias(name))
-    return Rows(pl.DataFrame(columns), [part for part, _ in tables])
+    return pl.DataFrame(columns)
 
 
 def blank(column: pl.Series, missing: Collection[str]) -> pl.Series:

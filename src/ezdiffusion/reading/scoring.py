@@ -6,11 +6,10 @@ import numpy as np
 
 from ezdiffusion.base.arrays import Array, Mask
 from ezdiffusion.base.errors import InputError, nearest
-from ezdiffusion.base.messages import listing
-from ezdiffusion.base.shell import as_options
+from ezdiffusion.base.messages import Message, Option, Setting
+from ezdiffusion.data.recipe import Recipe
 from ezdiffusion.data.values import Labels, meaning, natural
 from ezdiffusion.reading.expressions.evaluation import Expression
-from ezdiffusion.reading.recipe import Recipe
 from ezdiffusion.reading.rows import Rows
 
 MOST_STRAY_RESPONSES = 0.2  # beyond this share they are no slips, but a mismatch of names
@@ -34,22 +33,24 @@ class Scores:
     stray: Mask
 
 
-def score(rows: Rows, recipe: Recipe, timed: Mask, warnings: list[str]) -> Scores:
+def score(rows: Rows, recipe: Recipe, timed: Mask, warnings: list[Message]) -> Scores:
     """Score the rows. Only the `timed` ones must make sense."""
     keys = {_key(key): stimulus for key, stimulus in recipe.keys().items()}
-    response = _choices(rows, recipe.response, "--response", keys)
-    stimulus = _choices(rows, recipe.stimulus, "--stimulus", keys)
+    response = _choices(rows, recipe.response, Option("response"), keys)
+    stimulus = _choices(rows, recipe.stimulus, Option("stimulus"), keys)
     coded = bool(recipe.upper or not recipe.correct)
     pair = _pair(response, stimulus, recipe, timed)
     if coded and pair is None:
         raise InputError(
-            "--upper needs to know which of two responses was given. Add --response, or a "
-            "--stimulus with two values."
+            "upper_without_response",
+            "{--upper} needs to know which of two responses was given. Add {--response}, or a "
+            "{--stimulus} with two values.",
         )
     nothing = np.zeros(len(rows), bool)
-    given, called = (_side(labels, pair) for labels in (response, stimulus))
+    given = _side(response, pair)
+    called = _side(stimulus, pair)
     if recipe.correct:
-        correct = Expression(recipe.correct, "--correct", timed, warnings).truths(rows)
+        correct = Expression(recipe.correct, Option("correct"), timed, warnings).truths(rows)
         if given is not None and (called is None or (called[timed] < 0).any()):
             called = np.where((given < 0) | (correct < 0), -1, given == correct).astype(np.int8)
         if called is not None and not coded and _gives_away(called[timed], correct[timed]):
@@ -66,7 +67,15 @@ def score(rows: Rows, recipe: Recipe, timed: Mask, warnings: list[str]) -> Score
     for part, start in zip(rows.parts, rows.offsets(), strict=False):
         if recipe.response in rows.frame.columns and recipe.response not in part.found:
             unanswered[start : start + part.height] = False
-    return Scores(correct, called, pair or ("lower", "upper"), coded, response, unanswered, stray)
+    return Scores(
+        correct=correct,
+        stimulus=called,
+        responses=pair or ("lower", "upper"),
+        response_coded=coded,
+        response=response,
+        unanswered=unanswered,
+        stray=stray,
+    )
 
 
 def _gives_away(stimulus: Array, correct: Array) -> bool:
@@ -80,7 +89,7 @@ def _gives_away(stimulus: Array, correct: Array) -> bool:
     return bool(has_errors and (agree.all() or not agree.any()))
 
 
-def _choices(rows: Rows, source: str | None, option: str, keys: dict[str, str]) -> Labels | None:
+def _choices(rows: Rows, source: str | None, option: Option, keys: dict[str, str]) -> Labels | None:
     if not source:
         return None
     labels = Labels.of(Expression(source, option).evaluate(rows))
@@ -100,8 +109,12 @@ def _pair(
     upper = _key(recipe.upper or "")
     if not recipe.correct and len(stimuli) > 2:
         raise InputError(
-            f"The stimulus {recipe.stimulus} has {len(stimuli)} values ({listing(stimuli)}), but the "
-            "model is for two choices. Keep two with --where, or name the two with --key-map."
+            "too_many_stimuli",
+            "The stimulus {column} has {n} values ({found}), but the model is for two choices. "
+            "Keep two with {--where}, or name the two with {--key-map}.",
+            column=recipe.stimulus,
+            n=len(stimuli),
+            found=stimuli,
         )
     if len(stimuli) == 2 and not (recipe.correct and upper and upper not in stimuli):
         names = stimuli
@@ -112,7 +125,13 @@ def _pair(
     if len(names) == 1:
         names.append(upper if upper and upper not in names else "other")
     if upper and upper not in names:
-        raise InputError(f"'{recipe.upper}' in --upper is not a response. {nearest(upper, names)}")
+        raise InputError(
+            "upper_not_a_response",
+            "'{upper}' in {--upper} is not a response. {hint}",
+            upper=recipe.upper,
+            hint=nearest(upper, names),
+            choices=names,
+        )
     lower, higher = sorted(names, key=lambda name: (name == upper, natural(name)))
     return lower, higher
 
@@ -124,9 +143,11 @@ def _side(labels: Labels | None, pair: tuple[str, str] | None) -> Array | None:
 
 
 def _mismatch(response: Labels, pair: tuple[str, str], timed: Mask) -> InputError:
-    keys = list(response.counts(timed))
     return InputError(
-        f"The responses ({listing(keys)}) are not the two stimuli ({listing(pair)}). Say which key "
-        f"stands for which, as in {as_options(key_map=f'KEY={pair[0]},KEY={pair[1]}')}. If there "
-        "are more than two choices, the model does not apply."
+        "responses_are_not_stimuli",
+        "The responses ({responses}) are not the two stimuli ({stimuli}). Say which key stands for "
+        "which, as in {example}. If there are more than two choices, the model does not apply.",
+        responses=list(response.counts(timed)),
+        stimuli=pair,
+        example=Setting(key_map=f"KEY={pair[0]},KEY={pair[1]}"),
     )

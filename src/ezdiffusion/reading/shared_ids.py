@@ -1,35 +1,55 @@
 """Ids that cover several people, as when each group's numbering starts again at 1."""
 
 import re
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 
 import numpy as np
 import polars as pl
 
 from ezdiffusion.base.arrays import Floats, Ints, Mask
-from ezdiffusion.base.messages import listing
-from ezdiffusion.base.shell import as_options
+from ezdiffusion.base.errors import InputError
+from ezdiffusion.base.messages import Message, Setting
 from ezdiffusion.data.ledger import Ledger
+from ezdiffusion.data.recipe import Recipe
 from ezdiffusion.data.values import Labels, combine, fold
-from ezdiffusion.reading.guessing.software import PLAINLY_CONDITIONS
-from ezdiffusion.reading.recipe import Recipe
+from ezdiffusion.reading.guessing.people import speaks_of_people
+from ezdiffusion.reading.guessing.software import OCCASIONS, PLAINLY_CONDITIONS
+from ezdiffusion.reading.raw import RawFiles
 from ezdiffusion.reading.rows import Rows
 
-# The same people come back for each of these.
-OCCASIONS = re.compile(
-    r"(.*[ _.])?(ses(sion)?|run|block|day|time(point)?|wave|visit|phase|part|task|pre|post)"
-    r"([ _.]?(n|nr|no|num|number|id|\d+))?"
-)
 LEAST_STRETCH = 10  # trials in a row; anything shorter is no person's whole session
 MOST_GROUPS = 12
+# Different groups are often tested on different days, so these do not show that people came back.
+_CALENDAR = re.compile(r"(.*[ _.])?(day|date)([ _.]?(n|nr|no|num|number|id))?")
 
 
-def by_trait(rows: Rows, traits: list[str], ledger: Ledger, recipe: Recipe) -> str | None:
-    """Say so if an id has two values of something that a person has one of."""
+def check_ids(
+    raw: RawFiles, rows: Rows, rt: Floats, ledger: Ledger, within: Collection[str], is_given: bool
+) -> list[Message]:
+    """Stop and ask if an id seems to cover several people.
+
+    `within` are the columns that the user has declared to vary within subjects. If the subject
+    `is_given` by the user, that is the answer, and only a plain trait still brings a warning.
+    """
+    guess = raw.guess
+    within = {fold(name) for name in within}
+    traits = guess.traits if is_given else [*guess.traits, *guess.kinds_of_people]
+    question = _by_trait(rows, [x for x in traits if fold(x) not in within], ledger, guess.recipe)
+    if is_given:
+        return [question] if question else []
+    if not (question or guess.has_runs):
+        question = _by_restart(raw, rows, rt, ledger, within)
+    if question:
+        raise InputError(question)
+    return []
+
+
+def _by_trait(rows: Rows, traits: list[str], ledger: Ledger, recipe: Recipe) -> Message | None:
+    """Ask if an id has two values of something that a person has one of."""
     for trait in traits:
         labels = Labels.of(rows.frame[trait]).meanings()
         known = ledger.used & ~labels.missing()
-        pair, (whose, _) = combine([_subjects(ledger, known), labels.at(known)])
+        pair, (whose, _) = combine([ledger.subjects().at(known), labels.at(known)])
         names = [name for name, n in whose.counts().items() if n > 1]
         # A condition changes back and forth; people come one after another.
         stretches = 1 + np.count_nonzero(pair[1:] != pair[:-1])
@@ -38,21 +58,12 @@ def by_trait(rows: Rows, traits: list[str], ledger: Ledger, recipe: Recipe) -> s
     return None
 
 
-def by_restart(
-    rows: Rows,
-    rt: Floats,
-    ledger: Ledger,
-    recipe: Recipe,
-    within: Collection[str],
-    other_columns: Callable[[], pl.DataFrame],
-) -> str | None:
-    """Say so if ids come round again, each time with another value of some column.
-
-    `within` are the columns that the user has declared to vary within subjects. The
-    `other_columns` are asked for only if ids do come round again.
-    """
+def _by_restart(
+    raw: RawFiles, rows: Rows, rt: Floats, ledger: Ledger, within: Collection[str]
+) -> Message | None:
+    """Ask if ids come round again, each time with another value of some column."""
     used = ledger.used
-    subjects = _subjects(ledger, used)
+    subjects = ledger.subjects().at(used)
     starts = _stretch_starts(subjects, rows, used)
     if len(subjects.codes) < LEAST_STRETCH * len(starts):
         return None
@@ -61,31 +72,68 @@ def by_restart(
     if len(names) < 2 or len(names) < len(returning) / 4:
         return None
 
-    suspects = []
-    for column in other_columns():
-        levels = Labels.of(column.filter(used)).meanings()
-        if not _tells_stretches_apart(levels, subjects, starts):
+    frame = raw.load(raw.guess.groupings).frame
+    changing = {}
+    for name in raw.guess.groupings:
+        if name in frame.columns:
+            levels = Labels.of(frame[name].filter(used)).meanings()
+            if _tells_stretches_apart(levels, subjects, starts):
+                changing[name] = levels.at(starts)
+    if not changing:
+        return None
+    suspect = _suspect(changing, within, _look_unrelated(rt[used], subjects, starts))
+    return _question(names, suspect, raw.guess.recipe) if suspect else None
+
+
+def _suspect(changing: dict[str, Labels], within: Collection[str], unrelated: bool) -> str | None:
+    """Of the columns that change when an id returns, the one that may hold groups of people.
+
+    `changing` has their values in each stretch. `unrelated` is whether the speeds under one id
+    look like those of different people.
+    """
+    declared = [name for name in changing if fold(name) in within]
+    occasions = [
+        name
+        for name, levels in changing.items()
+        if any(OCCASIONS.fullmatch(x) for x in (fold(name), str(levels.values[0])))
+    ]
+    others = {name: x for name, x in changing.items() if name not in (*declared, *occasions)}
+    for name, levels in others.items():
+        if speaks_of_people(name, levels.counts()):
+            return name
+    if declared:
+        return None
+    for name, levels in others.items():
+        if occasions and _CALENDAR.fullmatch(fold(name)):
             continue
-        name = fold(column.name)
-        is_occasion = any(OCCASIONS.fullmatch(x) for x in (name, str(levels.values[0])))
-        if is_occasion or name in map(fold, within):
-            return None
-        if not PLAINLY_CONDITIONS.fullmatch(name) or _look_unrelated(rt[used], subjects, starts):
-            suspects.append(column.name)
-    return _question(names, suspects[0], recipe) if suspects else None
+        is_explained = any(_explains(x, changing[x], levels) for x in occasions)
+        if unrelated or not (is_explained or PLAINLY_CONDITIONS.fullmatch(fold(name))):
+            return name
+    return None
 
 
-def _question(names: list[str], column: str, recipe: Recipe) -> str:
+def _explains(name: str, occasion: Labels, levels: Labels) -> bool:
+    """Whether an occasion shows that the same people came back for the levels of another column."""
+    if not _CALENDAR.fullmatch(fold(name)):
+        return True
+    # A day does so only if it has several levels, as when their order is counterbalanced.
+    return bool(combine([occasion, levels])[0].max() + 1 > len(occasion.counts()))
+
+
+def _question(names: list[str], column: str, recipe: Recipe) -> Message:
     ids = recipe.subject or ()
-    return (
-        f"One id seems to cover several people: {listing(names)} each have more than one "
-        f"{column}. If so, use {as_options(subject=(column, *ids))}; if not, "
-        f"{as_options(subject=ids)}."
+    different = Setting(subject=(column, *ids))
+    same = Setting(subject=ids)
+    return Message(
+        "shared_ids",
+        "One id seems to cover several people: {subjects} each have more than one {column}. "
+        "If so, use {different}; if not, {same}.",
+        subjects=names,
+        column=column,
+        different=different,
+        same=same,
+        choices=[different, same],
     )
-
-
-def _subjects(ledger: Ledger, rows: Mask) -> Labels:
-    return Labels.of(ledger.groups["subject"]).rename(str).at(ledger.group[rows])
 
 
 def _stretch_starts(subjects: Labels, rows: Rows, used: Mask) -> Ints:

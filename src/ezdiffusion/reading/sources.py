@@ -1,25 +1,26 @@
-"""Finding the files that the user means, and opening them."""
+"""Finding the files that the user means."""
 
 import glob
 import os
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from ezdiffusion.base.errors import InputError, nearest
 from ezdiffusion.base.forks import require_working_polars
-from ezdiffusion.base.messages import count, listing
+from ezdiffusion.base.messages import Message
+from ezdiffusion.data.recipe import is_frame
 from ezdiffusion.data.values import natural
-from ezdiffusion.reading.formats import EXTENSIONS, open_file, unzipped
-from ezdiffusion.reading.formats.delimited import Layout
-from ezdiffusion.reading.formats.frames import from_frame, is_frame
+from ezdiffusion.reading.formats import EXTENSIONS, unzipped
+from ezdiffusion.reading.formats.frames import from_frame
 from ezdiffusion.reading.formats.sheet import Sheet
 
 MAX_FILES = 200_000
 BIDS_TRIALS = re.compile(r"sub-[^_]+_.*(events|beh)\.tsv(\.gz)?")
+BIDS_PARTICIPANTS = "participants.tsv"
 BIDS_ENTITY = re.compile(r"(?:^|_)(sub|ses|task|acq|run)-([A-Za-z0-9]+)")
 
 
@@ -38,106 +39,158 @@ class Source:
     named: bool = True
 
 
-@dataclass
+@dataclass(frozen=True)
 class Sources:
-    """Everything that one analysis reads."""
+    """Everything that one analysis reads.
+
+    Attributes:
+        items: The sources of trials.
+        notes: What was passed over.
+        participants: The participants.tsv of each BIDS data set that the files belong to.
+    """
 
     items: list[Source]
-    notes: list[str] = field(default_factory=list)
-    _layouts: dict[bytes, Layout] = field(default_factory=dict)
-    _peeked: dict[int, list[Sheet]] = field(default_factory=dict)
+    notes: list[Message]
+    participants: list[Path]
 
     @property
     def paths(self) -> tuple[Path, ...]:
-        return tuple(item.origin for item in self.items if isinstance(item.origin, Path))
-
-    def peek(self, index: int) -> list[Sheet]:
-        """Open a source, and keep it for the `open` to come."""
-        self._peeked[index] = self.open(index)
-        return self._peeked[index]
-
-    def open(self, index: int) -> list[Sheet]:
-        source = self.items[index]
-        if isinstance(source.origin, Sheet):
-            return [source.origin]
-        if index in self._peeked:
-            return self._peeked.pop(index)
-        path = source.origin
-        sheets = open_file(path, self._layouts)
-        facts = {"file": source.name, "folder": path.absolute().parent.name}
-        if path.name.startswith("sub-"):
-            facts |= dict(BIDS_ENTITY.findall(path.name))
-        for sheet in sheets:
-            sheet.label = f"{path}, sheet {sheet.title}" if len(sheets) > 1 else str(path)
-            sheet.facts = facts | ({"sheet": sheet.title} if len(sheets) > 1 else {})
-        return sheets
+        files = [item.origin for item in self.items if isinstance(item.origin, Path)]
+        return (*files, *self.participants)
 
 
-def find_sources(source: Any) -> Sources:
-    """Paths, globs, folders and frames, alone or in a list."""
+def find_sources(source: Any, tables: Sequence[Path] = ()) -> Sources:
+    """Paths, globs, folders and frames, alone or in a list. `tables` are not files of trials."""
     require_working_polars()
-    given = [source] if isinstance(source, str | os.PathLike) or is_frame(source) else source
-    given = list(given) if isinstance(given, Iterable) and not isinstance(given, dict) else [None]
+    given = _as_list(source)
+    notes: list[Message] = []
+    files = _files([item for item in given if not is_frame(item)], tables, notes)
+    participants = _bids_participants(files)
+    for table in participants:
+        files = {path: x for path, x in files.items() if not _is_among(path, [table])}
+    names = _distinct_names(list(files))
+    items = [Source(path, name, files[path]) for path, name in zip(files, names, strict=True)]
+    for number, frame in enumerate(filter(is_frame, given), 1):
+        sheet = from_frame(frame)
+        sheet.facts = {"file": str(number)}
+        items.append(Source(sheet, str(number)))
+    if not items:
+        raise InputError("no_data", "No data were given. Name a file or a folder.")
+    return Sources(items, notes, participants)
+
+
+def require_path(path: Path) -> None:
+    if not path.exists():
+        beside = os.listdir(path.parent) if path.parent.is_dir() else []
+        raise InputError(
+            "no_such_file",
+            "There is no file or folder {path}. {hint}",
+            path=path,
+            hint=nearest(path.name, sorted(beside)) if beside else "Check the path.",
+        )
+
+
+def _as_list(source: Any) -> list[Any]:
+    is_one = isinstance(source, str | os.PathLike | dict) or is_frame(source)
+    given = list(source) if isinstance(source, Iterable) and not is_one else [source]
     if not all(isinstance(item, str | os.PathLike) or is_frame(item) for item in given):
         raise InputError(
-            f"Cannot read a {type(source).__name__}. Give paths, or a pandas or polars DataFrame."
+            "not_a_source",
+            "Cannot read a {kind}. Give paths, or a pandas or polars DataFrame.",
+            kind=type(source).__name__,
         )
-    frames: list[Source] = []
-    files: dict[str, tuple[Path, bool]] = {}
-    notes: list[str] = []
+    return given
+
+
+def _files(given: list[Any], tables: Sequence[Path], notes: list[Message]) -> dict[Path, bool]:
+    """Each file once, and whether the user named it."""
+    files: dict[Path, bool] = {}
+    real_paths = set()
     twice = []
     for item in given:
-        if is_frame(item):
-            frames.append(Source(sheet := from_frame(item), str(len(frames) + 1)))
-            sheet.facts = {"file": frames[-1].name}
-            continue
-        for path, named in _expand(Path(str(item)).expanduser(), notes):
-            if (real := os.path.realpath(path)) in files:
+        for path, named in _expand(Path(str(item)).expanduser(), tables, notes):
+            real = os.path.realpath(path)
+            if real in real_paths:
                 twice.append(path)
-            files.setdefault(real, (path, named))
+            else:
+                real_paths.add(real)
+                files[path] = named
             if len(files) > MAX_FILES:
-                raise InputError(f"There are over {MAX_FILES:,} files. Name a smaller folder.")
-    if not files and not frames:
-        raise InputError("No data were given. Name a file or a folder.")
+                raise InputError(
+                    "too_many_files",
+                    "There are over {most:,} files. Name a smaller folder.",
+                    most=MAX_FILES,
+                )
     if twice:
-        notes.append(f"Given twice, and read once: {listing(twice)}.")
-    names = _distinct_names([path for path, _ in files.values()])
-    found = zip(files.values(), names, strict=True)
-    return Sources([*(Source(path, name, named) for (path, named), name in found), *frames], notes)
+        notes.append(Message("given_twice", "Given twice, and read once: {files}.", files=twice))
+    return files
 
 
-def _expand(path: Path, notes: list[str]) -> Iterator[tuple[Path, bool]]:
-    matches = [path] if path.exists() else map(Path, glob.glob(str(path), recursive=True))
-    if not (found := sorted(matches, key=lambda match: natural(str(match)))):
-        beside = os.listdir(path.parent) if path.parent.is_dir() else []
-        hint = nearest(path.name, sorted(beside)) if beside else "Check the path."
-        raise InputError(f"There is no file or folder {path}. {hint}")
-    for match in found:
+def _is_among(path: Path, tables: Collection[Path]) -> bool:
+    return any(path.exists() and path.samefile(table) for table in tables)
+
+
+def _expand(
+    path: Path, tables: Sequence[Path], notes: list[Message]
+) -> Iterator[tuple[Path, bool]]:
+    matches = [path] if path.exists() else list(map(Path, glob.glob(str(path), recursive=True)))
+    if not matches:
+        require_path(path)
+    for match in sorted(matches, key=lambda match: natural(str(match))):
         if match.is_dir():
-            yield from ((file, False) for file in _in_folder(match, notes))
-        else:
+            yield from ((file, False) for file in _in_folder(match, tables, notes))
+        elif not _is_among(match, tables):
             yield match, True
 
 
-def _in_folder(folder: Path, notes: list[str]) -> list[Path]:
+def _in_folder(folder: Path, tables: Sequence[Path], notes: list[Message]) -> list[Path]:
     files: list[Path] = []
     for parent, folders, names in os.walk(folder):
         folders[:] = [name for name in folders if not name.startswith((".", "__"))]
         files += (Path(parent, name) for name in names if not name.startswith((".", "~$")))
         if len(files) > 10 * MAX_FILES:
-            raise InputError(f"{folder} holds too many files. Name a smaller folder.")
+            raise InputError(
+                "too_many_files",
+                "{folder} holds too many files. Name a smaller folder.",
+                folder=folder,
+            )
+    files = [file for file in files if not _is_among(file, tables)]
     readable = [file for file in files if unzipped(file).suffix.lower() in EXTENSIONS]
     bids = [file for file in readable if BIDS_TRIALS.fullmatch(file.name)]
     raw = [file for file in bids if "derivatives" not in file.relative_to(folder).parts]
-    if not (chosen := raw or bids or readable):
+    chosen = raw or bids or readable
+    if not chosen:
         raise InputError(
-            f"{folder} holds no data files. Files are read if they end in "
-            f"{listing(sorted(EXTENSIONS), 20)}; name any other file by itself."
+            "no_data_files",
+            "{folder} holds no data files. Files are read if they end in {endings:20}; "
+            "name any other file by itself.",
+            folder=folder,
+            endings=sorted(EXTENSIONS),
         )
-    if others := sorted(set(files) - set(chosen)):
-        passed = listing((file.name for file in others), 3)
-        notes.append(f"Passed over {count(len(others), 'other file')} in {folder}: {passed}.")
+    participants = _bids_participants(chosen)
+    if others := [x for x in sorted(set(files) - set(chosen)) if not _is_among(x, participants)]:
+        notes.append(
+            Message(
+                "files_passed_over",
+                "Passed over {n:other file(s)} in {folder}: {files:3}.",
+                n=len(others),
+                folder=folder,
+                files=[file.name for file in others],
+            )
+        )
     return sorted(chosen, key=lambda file: natural(str(file)))
+
+
+def _bids_participants(files: Iterable[Path]) -> list[Path]:
+    """BIDS keeps its table of participants beside the folders that are named sub-01 and so on."""
+    roots = set()
+    for file in files:
+        if BIDS_TRIALS.fullmatch(file.name):
+            subject = file.name.partition("_")[0]
+            path = file if subject in file.parts else file.resolve()
+            roots.add(next((x.parent for x in path.parents if x.name == subject), file.parent))
+    tables = [root / BIDS_PARTICIPANTS for root in sorted(roots)]
+    return list({table.resolve(): table for table in tables if table.is_file()}.values())
 
 
 def _distinct_names(paths: list[Path]) -> list[str]:

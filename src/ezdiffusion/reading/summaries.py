@@ -7,12 +7,13 @@ from typing import Any
 import polars as pl
 
 from ezdiffusion.base.arrays import Floats
-from ezdiffusion.base.shell import option_name
+from ezdiffusion.base.messages import Option
 from ezdiffusion.data.values import as_text
 from ezdiffusion.reading.expressions.evaluation import Expression
 from ezdiffusion.reading.expressions.sql import names_in
 from ezdiffusion.reading.guessing.probe import Probe
 from ezdiffusion.reading.guessing.software import matching
+from ezdiffusion.reading.opening import open_sources
 from ezdiffusion.reading.rows import load_rows
 from ezdiffusion.reading.sources import find_sources
 
@@ -29,17 +30,18 @@ def read_summaries(
 ) -> tuple[pl.DataFrame, dict[str, Floats], tuple[Path, ...]]:
     """The other columns as text, the summaries as numbers, and the files read."""
     sources = find_sources(source)
-    columns = Probe(sources, None, ()).columns
+    files = open_sources(sources)
+    columns = Probe(files, None, ()).columns
     texts = {
         name: chosen[name]
         or next(iter(matching(pattern, columns)), "" if name == "trials" else name)
         for name, pattern in USUAL_NAMES.items()
     }
     wanted = [*columns, *(name for text in texts.values() for name in (text, *names_in(text)))]
-    rows = load_rows(sources, dict.fromkeys(filter(None, wanted)), (), ())
+    rows = load_rows(files.sheets, dict.fromkeys(filter(None, wanted)), (), ())
     filled = ~rows.empty()
     values = {
-        name: Expression(text, option_name(name)).numbers(rows)[filled]
+        name: Expression(text, Option(name)).numbers(rows)[filled]
         for name, text in texts.items()
         if text
     }

@@ -6,7 +6,7 @@ import numpy as np
 
 from ezdiffusion.base.arrays import Floats
 from ezdiffusion.base.errors import InputError
-from ezdiffusion.base.messages import count, listing
+from ezdiffusion.base.messages import Message, Setting
 from ezdiffusion.data.sample import Sample
 from ezdiffusion.reading.rows import Rows
 
@@ -16,48 +16,83 @@ USUAL_MEDIAN = {"s": (0.05, 15), "ms": (100, 15_000)}  # no decision task lies i
 
 
 def to_seconds(
-    rt: Floats, rows: Rows, given: str | None, usual: str | None, warnings: list[str]
-) -> str:
+    rt: Floats, rows: Rows, given: str | None, usual: str | None, warnings: list[Message]
+) -> Message:
     """Convert `rt` in place, and report how. `usual` is the unit that the software writes."""
-    found: dict[str, list[str]] = {}
+    files: dict[str, list[str]] = {}
     for part, (start, stop) in zip(rows.parts, pairwise(rows.offsets()), strict=True):
         values = rt[start:stop]
-        some = values[:: 1 + len(values) // 200_000]
-        if not (some := some[some > 0]).size and not (some := values[values > 0]).size:
+        some = _some_positive(values)
+        if not some.size:
             continue
         if given != "s" and _has_thousands_marks(some):
             marked = (values > 0) & (values < 100)
             values[marked] = np.round(values[marked] * 1000)
             some = values[values > 0]
-            warnings.append(f"{part.label}: RTs such as 1,204 or 1.204 were read as 1204 ms.")
-        median = float(np.median(some))
-        likely = next((x for x, (low, high) in USUAL_MEDIAN.items() if low <= median <= high), None)
-        if likely == "s" and len(some) > 9 and not (some % 1).any():
-            likely = None  # small whole numbers are codes, or a clock far too coarse
-        if not (unit := given or likely or usual):
-            raise InputError(
-                f"Cannot tell whether the RTs in {part.label} are seconds or milliseconds: their "
-                f"median is {median:g}. Check --rt, then add --rt-unit s or --rt-unit ms."
-            )
-        if likely and likely != unit:
             warnings.append(
-                f"--rt-unit is {unit}, but the RTs in {part.label} look like "
-                f"{UNIT_NAMES[likely]}: their median is {median:g}."
+                Message(
+                    "thousands_marks",
+                    "{file}: RTs such as 1,204 or 1.204 were read as 1204 ms.",
+                    file=part.label,
+                )
             )
+        unit = _unit(some, part.label, given, usual, warnings)
         if unit != "s":
             values /= PER_SECOND[unit]
-        found.setdefault(unit, []).append(part.label)
-    if len(found) == 1:
-        return f"RTs were read as {UNIT_NAMES[next(iter(found))]}."
-    each = (
-        f"{UNIT_NAMES[x]} in {count(len(y), 'file')} ({listing(y, 3)})" for x, y in found.items()
+        files.setdefault(UNIT_NAMES[unit], []).append(part.label)
+    if len(files) == 1:
+        return Message("rt_unit", "RTs were read as {unit}.", unit=next(iter(files)))
+    first, second = (
+        Message("unit_of_files", "{unit} in {n:file(s)} ({files:3})", unit=x, n=len(y), files=y)
+        for x, y in files.items()
     )
-    return f"RTs were read as {' and as '.join(each)}."
+    return Message(
+        "rt_units", "RTs were read as {first} and as {second}.", first=first, second=second
+    )
+
+
+def _some_positive(rt: Floats) -> Floats:
+    """Enough of a file's RTs to take their median."""
+    spaced = rt[:: 1 + len(rt) // 200_000]
+    return spaced[spaced > 0] if (spaced > 0).any() else rt[rt > 0]
+
+
+def _unit(
+    rt: Floats, file: str, given: str | None, usual: str | None, warnings: list[Message]
+) -> str:
+    median = float(np.median(rt))
+    likely = next((x for x, (low, high) in USUAL_MEDIAN.items() if low <= median <= high), None)
+    if likely == "s" and len(rt) > 9 and not (rt % 1).any():
+        likely = None  # small whole numbers are codes, or a clock far too coarse
+    unit = given or likely or usual
+    if not unit:
+        raise InputError(
+            "unclear_rt_unit",
+            "Cannot tell whether the RTs in {file} are seconds or milliseconds: their median is "
+            "{median:g}. Check {--rt}, then add {--rt-unit s} or {--rt-unit ms}.",
+            file=file,
+            median=median,
+            choices=[Setting(rt_unit=name) for name in PER_SECOND],
+        )
+    if likely and likely != unit:
+        warnings.append(
+            Message(
+                "unlikely_rt_unit",
+                "{--rt-unit} is {unit}, but the RTs in {file} look like {likely}: their median is "
+                "{median:g}.",
+                unit=unit,
+                file=file,
+                likely=UNIT_NAMES[likely],
+                median=median,
+            )
+        )
+    return unit
 
 
 def _has_thousands_marks(rt: Floats) -> bool:
     """Whether whole milliseconds below 1000 stand beside values like 1.204, and nothing else."""
-    whole, marked = rt[rt >= 100], rt[rt < 100] * 1000
+    whole = rt[rt >= 100]
+    marked = rt[rt < 100] * 1000
     if not (len(whole) and len(marked)) or whole.max() >= 1000 or marked.min() < 1000:
         return False
     exact = not (whole % 1).any() and np.allclose(marked, np.round(marked), rtol=0, atol=1e-6)
@@ -75,7 +110,9 @@ def require_one_unit(sample: Sample) -> None:
         # Holding a key down gives tiny RTs too, but in whole milliseconds.
         if rt.max() > 50 or len(np.unique(rt[rt < 0.015])) > 15:
             raise InputError(
-                f"The RTs of subject {sample.cells['subject'][cell]} seem to be in another unit "
-                "than the rest of the file. Convert them, as in "
-                '--rt "CASE WHEN rt > 50 THEN rt / 1000 ELSE rt END", or insist with --rt-unit.'
+                "mixed_rt_units",
+                "The RTs of subject {subject} seem to be in another unit than the rest of the "
+                "file. Convert them, as in {example}, or insist with {--rt-unit}.",
+                subject=sample.cells["subject"][cell],
+                example=Setting(rt="CASE WHEN rt > 50 THEN rt / 1000 ELSE rt END"),
             )

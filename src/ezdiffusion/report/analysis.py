@@ -13,6 +13,7 @@ from ezdiffusion.analysis.comparison import ALPHA, Comparison, compare
 from ezdiffusion.analysis.factors import Names, as_list, comparable, resolve
 from ezdiffusion.base.errors import InputError
 from ezdiffusion.data import screening
+from ezdiffusion.data.recipe import Recipe
 from ezdiffusion.data.trials import Trials
 from ezdiffusion.estimation import flags
 from ezdiffusion.estimation.ez.checks import ADVICE, Checks, check
@@ -28,6 +29,7 @@ class Analysis:
 
     Attributes:
         untested: Why there are no group tests.
+        recipe: The reading from before any formula split the cells, as the command will do again.
         options: Those beyond the recipe, by their keywords.
     """
 
@@ -38,6 +40,7 @@ class Analysis:
     ez: Fit
     regularized: Fit
     tables: dict[str, pl.DataFrame]
+    recipe: Recipe
     options: dict[str, Any]
 
 
@@ -108,7 +111,7 @@ def analyse(
         "bootstrap": bootstrap,
         "seed": seed,
     }
-    return Analysis(fit, checks, tests, untested, ez, regularized, tables, given)
+    return Analysis(fit, checks, tests, untested, ez, regularized, tables, trials.recipe, given)
 
 
 def _totals(fit: Fit) -> pl.DataFrame:

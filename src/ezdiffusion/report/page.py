@@ -78,7 +78,7 @@ def render(analysis: Analysis) -> str:
     return pages.get_template("page.html").render(
         analysis=analysis,
         options=options,
-        recipe=fit.trials.recipe.as_toml(report=untypeable),
+        recipe=analysis.recipe.as_toml(report=untypeable),
         findings=list(sentences.findings(analysis)),
         threats=list(sentences.threats(analysis)),
         methods=sentences.methods(analysis),

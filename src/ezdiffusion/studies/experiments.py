@@ -12,6 +12,7 @@ from ezdiffusion.base.messages import Option
 from ezdiffusion.base.result import Result
 from ezdiffusion.base.seeds import fresh_seed, generator
 from ezdiffusion.data import screening
+from ezdiffusion.data.recipe import Recipe
 from ezdiffusion.data.sample import Sample
 from ezdiffusion.design.formulas import Rule
 from ezdiffusion.estimation.interface import Estimates, Spec
@@ -19,7 +20,6 @@ from ezdiffusion.estimation.methods import METHODS, estimate
 from ezdiffusion.estimation.preparation import sample_for
 from ezdiffusion.models.ddm import fill
 from ezdiffusion.models.parameters import PARAMETERS
-from ezdiffusion.reading.recipe import Recipe
 from ezdiffusion.studies.populations import Population
 
 LIKELIHOODS = ("simple", "full", "regularized")

@@ -19,7 +19,7 @@ from ezdiffusion.base.shell import option_name
 from ezdiffusion.data.trials import Trials, require_trials
 from ezdiffusion.estimation.fit import fit
 from ezdiffusion.models.parameters import CORE, PAPER_SCALE, PARAMETERS, require_possible, unit
-from ezdiffusion.reading.columns import with_plain_conditions
+from ezdiffusion.reading.columns import with_plain_conditions, with_plain_groups
 
 Given = float | Sequence[float]
 
@@ -87,12 +87,13 @@ class Population:
     ) -> "Population":
         """Means and SDs from a pilot study, averaged over its conditions and groups.
 
-        Trials that are not split by any are split as `write_report` would split them.
+        Trials that are not split by any are split as `write_report` would split them. A column
+        that plainly holds groups of people always splits them.
         A variance is the covariance of estimates from two halves of the trials, whose sampling
         noise is independent and so drops out.
         """
         require_trials(trials)
-        trials = with_plain_conditions(trials)
+        trials = with_plain_groups(with_plain_conditions(trials))
         require_working_polars()
         whole = fit(trials, method)
         values = whole.estimates.values | comparable(whole.sample, whole.estimates)

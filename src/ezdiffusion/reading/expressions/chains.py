@@ -39,7 +39,8 @@ def shallow(words: list[str]) -> Piece:
 
 
 def _with_separators(pieces: list[Piece]) -> Piece:
-    parts, current = [], list[Piece]()
+    parts = []
+    current: list[Piece] = []
     for piece in pieces:
         if piece.sql in _SEPARATORS:
             parts += [_alternatives(current), piece]
@@ -69,7 +70,8 @@ def _in_halves(terms: list[Piece], operator: str) -> Piece:
     if len(terms) == 1:
         return terms[0]
     middle = len(terms) // 2
-    left, right = _in_halves(terms[:middle], operator), _in_halves(terms[middle:], operator)
+    left = _in_halves(terms[:middle], operator)
+    right = _in_halves(terms[middle:], operator)
     return Piece(f"({left.sql} {operator} {right.sql})", max(left.depth, right.depth) + 1)
 
 

@@ -13,8 +13,7 @@ import polars as pl
 
 from ezdiffusion.base.arrays import Array, Floats, Mask
 from ezdiffusion.base.errors import InputError
-from ezdiffusion.base.messages import listing
-from ezdiffusion.base.shell import as_options
+from ezdiffusion.base.messages import Message, Option, Setting
 from ezdiffusion.data.values import (
     BOOLEANS,
     MISSING,
@@ -39,6 +38,7 @@ from ezdiffusion.reading.rows import Rows
 
 EDGE = Token("mark", "")  # stands before and after an expression, so each token has neighbours
 LOGIC = sql.LOGIC | {EDGE.value}
+NEITHER = 2  # marks a cell that is not true, false or empty
 
 
 @dataclass
@@ -46,14 +46,16 @@ class Expression:
     """The value of one option, ready to be evaluated on rows.
 
     Attributes:
+        source: The column's name, or the expression.
+        option: The option that it came from, or words for another origin, as messages name it.
         needed: The rows on which a value of the wrong kind is an error; None for all.
         warnings: Where to add its own.
     """
 
     source: str
-    option: str
+    option: Option | str
     needed: Mask | None = None
-    warnings: list[str] = field(default_factory=list)
+    warnings: list[Message] = field(default_factory=list)
 
     def columns(self, rows: Rows) -> list[str]:
         return [self.source] if self.source in rows.frame.columns else sql.names_in(self.source)
@@ -67,11 +69,21 @@ class Expression:
         if reason := sql.refusal(tokens):
             raise self._invalid(reason)
         if any({x.value, y.value} <= ORDER for x, y in zip(tokens, tokens[2:], strict=False)):
-            raise InputError(f"{self.option} cannot chain comparisons. Write: x BETWEEN 1 AND 2.")
+            raise InputError(
+                "chained_comparison",
+                "{option} cannot chain comparisons. Write: x BETWEEN 1 AND 2.",
+                option=self.option,
+            )
         words, columns = self._with_typed_columns(rows, [EDGE] * 3 + tokens + [EDGE] * 4)
         query = chains.shallow(words)
         if query.depth > chains.MOST_DEPTH:
-            raise self._invalid(f"it has over {chains.MOST_DEPTH} operations within each other")
+            raise self._invalid(
+                Message(
+                    "too_deep",
+                    "it has over {most} operations within each other",
+                    most=chains.MOST_DEPTH,
+                )
+            )
         try:
             frame = pl.DataFrame(columns or [pl.Series(np.zeros(len(rows), bool))])
             return frame.with_columns(value=pl.sql_expr(f"({query.sql})"))["value"]
@@ -88,8 +100,12 @@ class Expression:
 
     def _invalid(self, cause: str) -> InputError:
         return InputError(
-            f"The value of {self.option} is not a column or a valid expression ({cause}): "
-            f"{self.source[:200]}. Write SQL, such as: block > 1 AND phase = 'test'."
+            "invalid_expression",
+            "The value of {option} is not a column or a valid expression ({cause}): "
+            "{source:.200}. Write SQL, such as: block > 1 AND phase = 'test'.",
+            option=self.option,
+            cause=cause,
+            source=self.source,
         )
 
     def _among_needed(self, rows: Mask) -> Mask:
@@ -97,13 +113,21 @@ class Expression:
 
     def _numbers(self, rows: Rows, column: pl.Series, name: str) -> Floats:
         values, text = numbers(column)
-        if (text := self._among_needed(text)).any():
+        text = self._among_needed(text)
+        if text.any():
             first = int(text.argmax())
             word = str(column[first]).strip()[:60]
-            others = f" ({int(text.sum()):,} rows hold text)" if text.sum() > 1 else ""
+            others = Message("rows_of_text", " ({n:,} rows hold text)", n=int(text.sum()))
             raise InputError(
-                f"{rows.place(first)}: '{word}' in {name} is not a number{others}. Correct it, "
-                f"check {self.option}, or add {as_options(missing=word)} if it marks an empty cell."
+                "not_a_number",
+                "{place}: '{word}' in {column} is not a number{others}. Correct it, "
+                "check {option}, or add {missing} if it marks an empty cell.",
+                place=rows.place(first),
+                word=word,
+                column=name,
+                others=others if text.sum() > 1 else "",
+                option=self.option,
+                missing=Setting(missing=word),
             )
         return values
 
@@ -111,20 +135,28 @@ class Expression:
         if column.dtype == pl.Boolean:
             return column.cast(pl.Int8).fill_null(-1).to_numpy()
         labels = Labels.of(column).rename(meaning)
-        truths = labels.convert(lambda word: TRUTHS.get(word, 2), -1, np.int8)
-        odd = self._among_needed(truths == 2)
+        truths = labels.convert(lambda word: TRUTHS.get(word, NEITHER), -1, np.int8)
+        odd = self._among_needed(truths == NEITHER)
         if odd.any():
-            first, found = int(odd.argmax()), labels.counts(self.needed)
-            usual = f"{quote(name)} = {literal(next(iter(found)))}"
+            first = int(odd.argmax())
+            found = list(labels.counts(self.needed))
+            usual = f"{quote(name)} = {literal(found[0])}"
             unusual = f"{quote(name)} = {literal(str(labels.values[labels.codes[first]]))}"
-            keyword = self.option.removeprefix("--")
             raise InputError(
-                f"{rows.place(first)}: '{column[first]}' in {name} is neither true nor false. Its "
-                f"values are {listing(found)}. Say which value is true, as in "
-                f"{as_options(**{keyword: usual})}. If a value marks trials with no response, "
-                f"add {as_options(timeout=unusual)}."
+                "not_true_or_false",
+                "{place}: '{word}' in {column} is neither true nor false. Its values are {found}. "
+                "Say which value is true, as in {example}. If a value marks trials with no "
+                "response, add {timeout}.",
+                place=rows.place(first),
+                word=str(column[first]),
+                column=name,
+                found=found,
+                example=Setting({self.option.keyword: usual})
+                if isinstance(self.option, Option)
+                else usual,
+                timeout=Setting(timeout=unusual),
             )
-        return np.where(truths == 2, np.int8(-1), truths)
+        return np.where(truths == NEITHER, np.int8(-1), truths)
 
     def _with_typed_columns(
         self, rows: Rows, tokens: list[Token]
@@ -147,12 +179,20 @@ class Expression:
             need, literals = _need(tokens, i)
             asked = set()
             for at in literals:
-                asked.add(word := _word(tokens[at].value[1:-1].replace("''", "'")))
+                word = _word(tokens[at].value[1:-1].replace("''", "'"))
+                asked.add(word)
                 words[at] = "'" + word.replace("'", "''") + "'"
             if absent := [x for x in asked if x and x not in words_in(token.value)]:
                 self.warnings.append(
-                    f"{self.option} looks for '{min(absent)}' in {token.value}, which never holds "
-                    f"it. Its values are {listing(words_in(token.value))}."
+                    Message(
+                        "value_never_occurs",
+                        "{option} looks for '{word}' in {column}, which never holds it. "
+                        "Its values are {found}.",
+                        option=self.option,
+                        word=min(absent),
+                        column=token.value,
+                        found=list(words_in(token.value)),
+                    )
                 )
             # A word such as NA means an empty cell, unless the expression asks for it.
             use = token.value, need, frozenset(asked & MISSING)
@@ -166,20 +206,25 @@ class Expression:
             rows.column(name, self.option)
         except InputError as error:
             if may_be_value:
-                raise InputError(f"{error} If it is a value, write it as '{name}'.") from None
+                raise InputError(
+                    "no_column",
+                    "{cause} If it is a value, write it as '{name}'.",
+                    cause=error.message,
+                    name=name,
+                ) from None
             raise
 
     def _typed(self, rows: Rows, name: str, need: str, asked: frozenset[str]) -> pl.Series:
         column = rows.frame[name]
         if need == "truth":
             return pl.Series(self._truths(rows, column, name)).replace(-1, None) == 1
-        if need == "number" and self.option == "--rt":
+        if need == "number" and self.option == Option("rt"):
             return pl.Series(self._numbers(rows, column, name), nan_to_null=True)
         if need in ("number", "any"):
             values, text = numbers(column)
             if need == "number" and text.any() and np.isnan(values).all():
                 self._numbers(rows, column, name)
-            spelled = need == "any" and self.option in ("--subject", "--by")
+            spelled = need == "any" and self.option in (Option("subject"), Option("by"))
             if need == "number" or not (self._among_needed(text).any() or spelled):
                 return pl.Series(values, nan_to_null=True)
         return _typed_labels(Labels.of(column), need, asked)

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from ezdiffusion.base.errors import InputError
+from ezdiffusion.base.messages import Message
 from ezdiffusion.data.values import NUMBER, column_name
 
 MOST_TOKENS = 5_000
@@ -70,7 +71,11 @@ def tokenize(source: str) -> list[Token]:
     calls = [""]
     for kind, value in _parts(source.replace("‘", "'").replace("’", "'")):
         if len(tokens) == MOST_TOKENS:
-            raise InputError(f"An expression has over {MOST_TOKENS:,} parts. Make it a column.")
+            raise InputError(
+                "expression_too_long",
+                "An expression has over {most:,} parts. Make it a column.",
+                most=MOST_TOKENS,
+            )
         if (kind, value) == ("mark", ")") and len(calls) > 1:
             calls.pop()
         tokens.append(Token(kind, value, calls[-1]))
@@ -82,20 +87,23 @@ def tokenize(source: str) -> list[Token]:
 def _parts(source: str) -> Iterator[tuple[str, str]]:
     names_a_type = False
     for match in _TOKEN.finditer(source):
-        kind, value = str(match.lastgroup), match[0]
+        kind = str(match.lastgroup)
+        value = match[0]
         if kind == "quoted":
-            kind, value = "column", column_name(value[1:-1].replace('""', '"'))
+            kind = "column"
+            value = column_name(value[1:-1].replace('""', '"'))
         elif kind == "word":
             is_called = _OPENING.match(source, match.end())
             if is_called or names_a_type or value.upper() in KEYWORDS:
-                kind, value = "mark", value.upper()
+                kind = "mark"
+                value = value.upper()
             else:
                 kind = "column"
         names_a_type = kind == "mark" and value in ("AS", "::")
         yield kind, value
 
 
-def refusal(tokens: list[Token]) -> str | None:
+def refusal(tokens: list[Token]) -> Message | None:
     """Why an expression may not be run, or None if it may."""
     values = ["", *(token.value if token.kind == "mark" else token.kind for token in tokens), ""]
     for token, before, after in zip(tokens, values, values[2:], strict=False):
@@ -103,18 +111,33 @@ def refusal(tokens: list[Token]) -> str | None:
             continue
         if token.value not in _ALLOWED:
             if after == "(" and token.value.isidentifier():
-                return f"{token.value} is not among the functions that it may use"
-            return f"it cannot hold {token.value}"
+                return Message(
+                    "unknown_function",
+                    "{name} is not among the functions that it may use",
+                    name=token.value,
+                )
+            return Message("forbidden_word", "it cannot hold {word}", word=token.value)
         # Anywhere else, FROM would start a query.
         in_substring = token.within in ("SUBSTR", "SUBSTRING") and before != "("
         if token.value == "FROM" and before != "DISTINCT" and not in_substring:
-            return "it cannot hold a query"
+            return Message("forbidden_query", "it cannot hold a query")
     return None
 
 
 def names_in(source: str) -> list[str]:
     """The columns of an expression."""
     return list(dict.fromkeys(token.value for token in tokenize(source) if token.kind == "column"))
+
+
+def tested_for_gaps(source: str) -> list[str]:
+    """The columns that an expression tests with IS, or gives a stand-in for where they are empty."""
+    tokens = tokenize(source)
+    following = [*(token.value for token in tokens[1:]), ""]
+    return [
+        token.value
+        for token, after in zip(tokens, following, strict=False)
+        if token.kind == "column" and (after == "IS" or token.within in ("COALESCE", "IFNULL"))
+    ]
 
 
 def compared_columns(source: str) -> list[str]:

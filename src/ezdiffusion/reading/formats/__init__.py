@@ -8,7 +8,7 @@ from charset_normalizer import from_bytes
 from ezdiffusion.base.errors import InputError
 from ezdiffusion.reading.formats import frames, records, sizes
 from ezdiffusion.reading.formats.delimited import Layout, read_delimited
-from ezdiffusion.reading.formats.sheet import Sheet
+from ezdiffusion.reading.formats.sheet import Sheet, empty_file
 
 
 def _read_workbook(data: bytes) -> list[Sheet]:
@@ -44,24 +44,32 @@ def open_file(path: Path, layouts: dict[bytes, Layout]) -> list[Sheet]:
             return [records.read_json(data.decode())]
         return [read_delimited(data, layouts)]
     except InputError as error:
-        raise InputError(f"Cannot read {path}: {error}.") from None
+        raise type(error)(
+            "unreadable_file", "Cannot read {file}: {cause}.", file=path, cause=error.message
+        ) from None
     except Exception as error:  # each format's library has its own errors for a damaged file
-        cause = (str(error).splitlines() or [type(error).__name__])[0]
         raise InputError(
-            f"Cannot read {path} as {kind or 'text'}: {cause}. "
-            "Check that it opens in the program that made it, and save it again."
+            "damaged_file",
+            "Cannot read {file} as {kind}: {cause}. "
+            "Check that it opens in the program that made it, and save it again.",
+            file=path,
+            kind=kind or "text",
+            cause=(str(error).splitlines() or [type(error).__name__])[0],
         ) from error
 
 
 def _bytes(path: Path) -> bytes:
     data = sizes.read_plain(path) if path == unzipped(path) else sizes.read_gzip(path)
     if not data:
-        raise InputError("it is empty. Check that the experiment saved its data")
+        raise empty_file()
     return data
 
 
 def _text(data: bytes) -> str:
     match = from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best()
-    if match is None or "\0" in (text := str(match)):
-        raise InputError("it is damaged, or is not a text file. Save it again as CSV (UTF-8)")
+    text = str(match)
+    if match is None or "\0" in text:
+        raise InputError(
+            "not_text", "it is damaged, or is not a text file. Save it again as CSV (UTF-8)"
+        )
     return text.removeprefix("\ufeff")

@@ -14,11 +14,11 @@ import polars as pl
 
 from ezdiffusion.base.arrays import Ints
 from ezdiffusion.base.errors import InputError
-from ezdiffusion.base.messages import listing
+from ezdiffusion.base.messages import Message
 from ezdiffusion.base.spreadsheets import may_be_protected, restored
 from ezdiffusion.data.values import NUMBER
 from ezdiffusion.reading.formats.header import SEARCHED_ROWS, find_header
-from ezdiffusion.reading.formats.sheet import Sheet
+from ezdiffusion.reading.formats.sheet import Sheet, UnparsedText, empty_file
 
 SEPARATORS = "\t;|, "  # in order of preference: commas and spaces also occur within cells
 MAX_COLUMNS = 20_000
@@ -43,39 +43,61 @@ def read_delimited(data: bytes, layouts: dict[bytes, Layout]) -> Sheet:
     if layout.preamble == first_line:
         layouts[first_line] = layout
     # The header is replaced by one of positions, which stands in row `skipped_rows`.
-    separator, width, top = layout.separator.encode(), len(layout.names), layout.skipped_rows
+    separator = layout.separator.encode()
+    width = len(layout.names)
     text = _positions(width, separator) + memoryview(data)[len(layout.preamble) :]
     if header := layout.preamble[:-1].rpartition(b"\n")[2]:
         text = text.replace(b"\n" + header + b"\n", b"\n\n")  # files joined end to end
     if separator == b" " or not _well_quoted(text, separator):
-        text, separator = _requote(text, layout.separator, top), b"\t"
+        text = _requote(text, layout.separator, layout.skipped_rows)
+        separator = b"\t"
     rows, widths = _uneven_rows(text, separator, width)
-    if (widest := int(widths.max(initial=width))) > MAX_COLUMNS:
-        raise InputError(f"it has over {MAX_COLUMNS:,} columns. Save one row for each trial")
+    widest = int(widths.max(initial=width))
+    if widest > MAX_COLUMNS:
+        raise InputError(
+            "too_many_columns",
+            "it has over {most:,} columns. Save one row for each trial",
+            most=MAX_COLUMNS,
+        )
     if widest > width:
         text = _positions(widest, separator) + text.partition(b"\n")[2]
-    short = (rows[(widths > 1) & (widths < _named_width(layout.names))] + top).tolist()
+    short = rows[(widths > 1) & (widths < _named_width(layout.names))] + layout.skipped_rows
     warnings = []
     if len(short) == 1 and text[text.rfind(b"\n") :].count(separator) in range(1, width - 1):
         text = text[: text.rfind(b"\n") + 1]
-        warnings.append(f"it is cut off in row {short[0]}, which was left out")
-    elif short:
-        warnings.append(f"row {listing(short)} has too few cells; the last were read as empty")
-    has_apostrophes = may_be_protected(text)
-
-    def load(positions: list[int]) -> pl.LazyFrame:
-        table = pl.scan_csv(text, separator=separator.decode(), infer_schema=False)
-        table = table.select(map(str, positions))
-        return table.select(restored(pl.all())) if has_apostrophes else table
-
-    if extra := list(range(width, widest)):
-        filled = pl.any_horizontal(pl.all().str.strip_chars() != "").arg_true()
-        if len(overfull := load(extra).select(filled).collect().to_series()):
-            raise InputError(
-                f"row {overfull[0] + top + 1} has more cells than the {width} columns. "
-                f"Put quotes around any cell that holds a '{layout.separator}'"
+        warnings.append(
+            Message(
+                "file_cut_off", "it is cut off in row {row}, which was left out", row=int(short[0])
             )
-    return Sheet(layout.names, load, top + 1, warnings=warnings)
+        )
+    elif len(short):
+        warnings.append(
+            Message(
+                "short_rows",
+                "row {rows} has too few cells; the last were read as empty",
+                rows=short.tolist(),
+            )
+        )
+    body = UnparsedText(text, separator.decode(), may_be_protected(text))
+    sheet = Sheet(layout.names, body, layout.skipped_rows + 1, warnings=warnings)
+    if widest > width:
+        _require_empty_beyond_header(sheet, widest, layout.separator)
+    return sheet
+
+
+def _require_empty_beyond_header(sheet: Sheet, widest: int, separator: str) -> None:
+    beyond = sheet.load(list(range(len(sheet.names), widest)))
+    filled = pl.any_horizontal(pl.all().str.strip_chars() != "").arg_true()
+    overfull = beyond.select(filled).collect().to_series()
+    if len(overfull):
+        raise InputError(
+            "too_many_cells",
+            "row {row} has more cells than the {columns} columns. "
+            "Put quotes around any cell that holds a '{separator}'",
+            row=overfull[0] + sheet.first_row,
+            columns=len(sheet.names),
+            separator=separator,
+        )
 
 
 @cache
@@ -102,14 +124,15 @@ def _layout(data: bytes) -> Layout:
     options = [_sample_rows(text, mark) for mark in (declared[1] if declared else SEPARATORS)]
     separator, rows, ends = max(options, key=lambda option: _regularity(*option[:2]))
     if not any(cell.strip() for row in rows for cell in row):
-        raise InputError("it is empty. Check that the experiment saved its data")
+        raise empty_file()
     width = _usual_width(rows)
     header = find_header(rows)
     if header is None:
         names = [""] * width
         skipped = next(i for i, row in enumerate(rows) if len(row) == width)
     else:
-        names, skipped = rows[header], header + 1
+        names = rows[header]
+        skipped = header + 1
         below = [row for row in rows[skipped:] if row]
         counted = [row[0] for row in below if len(row) == len(names) + 1 and row[-1]]
         if separator != "," and len(set(filter(NUMBER.fullmatch, counted))) == len(below) > 1:
@@ -124,7 +147,8 @@ def _layout(data: bytes) -> Layout:
 def _sample_rows(text: str, separator: str) -> tuple[str, list[list[str]], list[int]]:
     """The first rows, and how many lines precede each."""
     records = _records(text, separator)
-    rows, ends = [], [0]
+    rows = []
+    ends = [0]
     try:
         for row in islice(records, SEARCHED_ROWS):
             rows.append(row)
@@ -141,7 +165,8 @@ def _usual_width(rows: list[list[str]]) -> int:
 
 def _regularity(separator: str, rows: list[list[str]]) -> float:
     """How well a separator explains the rows."""
-    width, filled = _usual_width(rows), [row for row in rows if row]
+    width = _usual_width(rows)
+    filled = [row for row in rows if row]
     if width == 1:
         return 0
     split = sum(len(row) > 1 for row in filled) / len(filled)
@@ -150,9 +175,12 @@ def _regularity(separator: str, rows: list[list[str]]) -> float:
     rivals = SEPARATORS[: SEPARATORS.find(separator)] if separator in " ," else ""
     rivals = rivals.replace(",", "") if any(len(row) == width for row in filled[:1]) else rivals
     left = sum(any(mark in cell for mark in rivals for cell in row) for row in filled)
-    return (
-        (split + even) * (0.9 if left > len(filled) / 2 else 1) * (0.5 if separator == " " else 1)
-    )
+    score = split + even
+    if left > len(filled) / 2:
+        score *= 0.9
+    if separator == " ":
+        score *= 0.5
+    return score
 
 
 def _well_quoted(body: bytes, separator: bytes) -> bool:
@@ -180,7 +208,9 @@ def _requote(body: bytes, separator: str, first_row: int) -> bytes:
             row += 1
     except csv.Error:
         raise InputError(
-            f'row {row} has a quote (") that is not closed at the end of its cell. Remove it'
+            "unclosed_quote",
+            'row {row} has a quote (") that is not closed at the end of its cell. Remove it',
+            row=row,
         ) from None
     return clean.getvalue().encode()[: None if body.endswith(b"\n") else -1]
 
@@ -188,7 +218,9 @@ def _requote(body: bytes, separator: str, first_row: int) -> bytes:
 def _uneven_rows(text: bytes, separator: bytes, width: int) -> tuple[Ints, Ints]:
     """The rows of well-quoted text that have another number of cells, and those numbers."""
     ignored = bytes(set(range(256)) - {QUOTE, NEWLINE, *separator})
-    skeleton = text.translate(None, ignored) + b"\n" * (not text.endswith(b"\n"))
+    skeleton = text.translate(None, ignored)  # only the quotes, separators and line ends
+    if not text.endswith(b"\n"):
+        skeleton += b"\n"
     if QUOTE in skeleton:
         marks = np.frombuffer(skeleton, np.uint8)
         quotes = marks == QUOTE

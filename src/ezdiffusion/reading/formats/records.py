@@ -8,6 +8,7 @@ from typing import Any
 import polars as pl
 
 from ezdiffusion.base.errors import InputError
+from ezdiffusion.base.messages import Message
 from ezdiffusion.reading.formats.sheet import Sheet
 
 Record = dict[str, Any]
@@ -17,24 +18,28 @@ _BETWEEN_VALUES = re.compile(r"[\s,]*")
 
 def _sheet(records: list[Record]) -> Sheet:
     names = list(dict.fromkeys(name for record in records for name in record))
-
-    def column(i: int) -> pl.Series:
-        values = (record.get(names[i]) for record in records)
-        return pl.Series([None if x is None else str(x) for x in values], dtype=pl.String)
-
-    return Sheet.of_columns(names, column)
+    columns = []
+    for name in names:
+        values = (record.get(name) for record in records)
+        columns.append(pl.Series([None if x is None else str(x) for x in values], dtype=pl.String))
+    return Sheet.of_columns(names, columns)
 
 
 def read_json(text: str) -> Sheet:
     """Any number of JSON values, one after another."""
-    decoder, records, position = json.JSONDecoder(), list[Record](), 0
+    decoder = json.JSONDecoder()
+    records: list[Record] = []
+    position = 0
     try:
         while (gap := _BETWEEN_VALUES.match(text, position)) and gap.end() < len(text):
             value, position = decoder.raw_decode(text, gap.end())
             records += _unnest(value)
     except json.JSONDecodeError as error:
         raise InputError(
-            f"line {error.lineno} is not valid JSON ({error.msg}). Mend it, or export it again"
+            "invalid_json",
+            "line {line} is not valid JSON ({cause}). Mend it, or export it again",
+            line=error.lineno,
+            cause=error.msg,
         ) from None
     return _sheet(records)
 
@@ -107,5 +112,9 @@ def read_eprime_log(text: str) -> Sheet:
             frame[name] = value
     sheet = _sheet([header | row for row in rows])
     if frame is not None or level != 1:
-        sheet.warnings.append("the log ends before its session does; a last trial may be missing")
+        sheet.warnings.append(
+            Message(
+                "log_cut_off", "the log ends before its session does; a last trial may be missing"
+            )
+        )
     return sheet

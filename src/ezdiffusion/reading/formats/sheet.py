@@ -1,54 +1,101 @@
 """One table of a file, whatever the file's format."""
 
 import re
-from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
+from typing import NamedTuple
 
 import polars as pl
 
+from ezdiffusion.base.arrays import Ints
 from ezdiffusion.base.errors import InputError
+from ezdiffusion.base.messages import Message
+from ezdiffusion.base.spreadsheets import restored
 from ezdiffusion.data.values import column_name, fold
+
+
+class EmptyFileError(InputError):
+    """A file with nothing in it. In a folder it is skipped, where other damage is an error."""
+
+
+def empty_file() -> EmptyFileError:
+    return EmptyFileError("empty_file", "it is empty. Check that the experiment saved its data")
+
+
+@dataclass(frozen=True)
+class UnparsedText:
+    """Delimited text whose header holds the positions of the columns.
+
+    Most columns of most files are never used, so each is parsed only when it is asked for.
+    """
+
+    text: bytes = field(repr=False)
+    separator: str
+    has_apostrophes: bool
+
+    def lazy(self) -> pl.LazyFrame:
+        table = pl.scan_csv(self.text, separator=self.separator, infer_schema=False)
+        return table.select(restored(pl.all())) if self.has_apostrophes else table
+
+
+class JoinedColumn(NamedTuple):
+    """A column of a joined table, and the place in it of each of a sheet's rows."""
+
+    values: pl.Series
+    places: Ints
 
 
 @dataclass
 class Sheet:
-    """Column names, and a way to get columns without parsing the rest.
+    """A table in memory. It never goes back to its file.
 
     Attributes:
         names: The header as written; empty text where there is none.
-        load: Columns by position, as a frame whose columns are named by position.
+        body: The cells, in columns that are named by their positions.
         first_row: The number that a spreadsheet would show beside the first row of data.
         title: Its name within a workbook of several.
         label: What messages call it.
         facts: Values that its path gives to every row, such as `file`.
+        joined: The columns that joined tables give to its rows, by their folded names.
         warnings: Damage that reading it got past.
     """
 
     names: list[str]
-    load: Callable[[list[int]], pl.LazyFrame]
+    body: UnparsedText | pl.DataFrame
     first_row: int = 1
     title: str = ""
     label: str = "the data frame"
     facts: dict[str, str] = field(default_factory=dict)
-    warnings: list[str] = field(default_factory=list)
+    joined: dict[str, JoinedColumn] = field(default_factory=dict)
+    warnings: list[Message] = field(default_factory=list)
 
     @classmethod
-    def of_columns(
-        cls, names: list[str], column: Callable[[int], pl.Series], first_row: int = 1
-    ) -> "Sheet":
-        def load(positions: list[int]) -> pl.LazyFrame:
-            return pl.LazyFrame([column(i).alias(str(i)) for i in positions])
+    def of_columns(cls, names: list[str], columns: list[pl.Series]) -> "Sheet":
+        return cls(names, pl.DataFrame([x.alias(str(i)) for i, x in enumerate(columns)]))
 
-        return cls(names, load, first_row)
+    def load(self, positions: list[int]) -> pl.LazyFrame:
+        """Some columns, named by their positions."""
+        return self.body.lazy().select(map(str, positions))
+
+    def added_column(self, name: str, height: int) -> pl.Series | None:
+        """The first rows of a column that comes from the path or from a joined table, if one does."""
+        if fact := self.facts.get(fold(name)):
+            return pl.Series(name, [fact], pl.Categorical).new_from_index(0, height)
+        if joined := self.joined.get(fold(name)):
+            return joined.values.gather(joined.places[:height]).alias(name)
+        return None
 
     def collect(self, query: pl.LazyFrame) -> pl.DataFrame:
         """Run a query on `load`'s columns."""
         try:
             return query.collect()
         except pl.exceptions.PolarsError as error:
-            cause = str(error).splitlines()[0]
-            raise InputError(f"Cannot read {self.label}: {cause}. Save it again.") from error
+            raise InputError(
+                "unreadable_sheet",
+                "Cannot read {file}: {cause}. Save it again.",
+                file=self.label,
+                cause=str(error).splitlines()[0],
+            ) from error
 
     def has_rows(self) -> bool:
         return bool(self.names) and not self.collect(self.load([0]).head(1)).is_empty()
@@ -56,18 +103,30 @@ class Sheet:
     @cached_property
     def columns(self) -> list[str]:
         """The names that options can use."""
-        names = [column_name(name.strip()) for name in self.names]
-        return [name or f"column_{i}" for i, name in enumerate(names, 1)]
+        return _usable_names(tuple(self.names))
 
     @cached_property
     def _folded(self) -> list[str]:
-        return [fold(name) for name in self.columns]
+        return _folded_names(tuple(self.columns))
 
     def find(self, name: str) -> list[int]:
         """Where a column is: by its exact name, by any case of it, or as `column_3`."""
         if name in self.columns:
             return [i for i, column in enumerate(self.columns) if column == name]
-        if (word := fold(name)) in self._folded:
+        word = fold(name)
+        if word in self._folded:
             return [i for i, column in enumerate(self._folded) if column == word]
         numbered = re.fullmatch(r"column_([1-9]\d{0,5})", word)
         return [int(numbered[1]) - 1] if numbered and int(numbered[1]) <= len(self.names) else []
+
+
+# The files of a study usually have one header, so they share these two lists.
+@lru_cache(maxsize=16)
+def _usable_names(header: tuple[str, ...]) -> list[str]:
+    names = [column_name(name.strip()) for name in header]
+    return [name or f"column_{i}" for i, name in enumerate(names, 1)]
+
+
+@lru_cache(maxsize=16)
+def _folded_names(names: tuple[str, ...]) -> list[str]:
+    return [fold(name) for name in names]

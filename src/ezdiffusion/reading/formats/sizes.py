@@ -6,6 +6,7 @@ import zipfile
 from pathlib import Path
 
 from ezdiffusion.base.errors import InputError
+from ezdiffusion.base.messages import Message
 
 MAX_BYTES = 2 << 30
 CELL_BYTES = 8  # of a number in memory
@@ -16,7 +17,12 @@ USUAL_PACKING = 12  # few data files unpack to more than so many times their siz
 
 def _require_within_limit(size: int, state: str = "") -> None:
     if size > MAX_BYTES:
-        raise InputError(f"it is over {MAX_BYTES >> 30} GB{state}. Split it into several files")
+        raise InputError(
+            "file_too_large",
+            "it is over {gigabytes} GB{state}. Split it into several files",
+            gigabytes=MAX_BYTES >> 30,
+            state=state,
+        )
 
 
 def read_plain(path: Path) -> bytes:
@@ -58,5 +64,10 @@ def check_archive(data: bytes) -> None:
 
 def check_table(rows: int, columns: int) -> None:
     """Parquet and SPSS files state their shape."""
-    state = f" when unpacked, with {rows:,} rows of {columns:,} columns"
+    state = Message(
+        "unpacked_shape",
+        " when unpacked, with {rows:,} rows of {columns:,} columns",
+        rows=rows,
+        columns=columns,
+    )
     _require_within_limit(rows * columns * CELL_BYTES, state)

@@ -2,7 +2,7 @@
 
 import fastexcel
 
-from ezdiffusion.reading.formats.frames import from_frame
+from ezdiffusion.reading.formats.frames import from_own_table
 from ezdiffusion.reading.formats.header import SEARCHED_ROWS, find_header
 from ezdiffusion.reading.formats.sheet import Sheet
 from ezdiffusion.reading.formats.sizes import check_archive
@@ -21,12 +21,14 @@ def read_workbook(data: bytes) -> list[Sheet]:
         rows = top.fill_null("").rows()
         header = find_header(rows)
         skipped = 0 if header is None else header + 1
-        # Typed, since text would round the numbers; from every row, or late text would be lost.
+        # Reading as text would round the numbers. The types are taken from every row, since text
+        # that comes late in a column of numbers would otherwise be lost.
         body = workbook.load_sheet(
             title, header_row=None, skip_rows=skipped, schema_sample_rows=None
         )
-        sheet = from_frame(body.to_polars())
+        sheet = from_own_table(body.to_polars())
         sheet.names = [""] * top.width if header is None else list(rows[header])
-        sheet.first_row, sheet.title = skipped + 1, title
+        sheet.first_row = skipped + 1
+        sheet.title = title
         sheets.append(sheet)
     return sheets

@@ -1,27 +1,29 @@
 """Completing a recipe from the files. The user's own options always win."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from itertools import combinations
 
 import numpy as np
 
-from ezdiffusion.base.arrays import Ints, Mask
-from ezdiffusion.base.errors import InputError
-from ezdiffusion.base.messages import listing
-from ezdiffusion.base.shell import as_options
-from ezdiffusion.data.values import combine, fold
+from ezdiffusion.base.arrays import Mask
+from ezdiffusion.base.messages import Message, Setting
+from ezdiffusion.data.recipe import Recipe
+from ezdiffusion.data.values import fold
 from ezdiffusion.reading.cells import split_name
-from ezdiffusion.reading.expressions.sql import compared_columns, names_in, quote
-from ezdiffusion.reading.files import expressions
-from ezdiffusion.reading.guessing import filters
-from ezdiffusion.reading.guessing.measures import Measures, several
+from ezdiffusion.reading.expressions.sql import compared_columns, names_in, quote, tested_for_gaps
+from ezdiffusion.reading.guessing import filters, people, roles
+from ezdiffusion.reading.guessing.filters import PracticeLevel
+from ezdiffusion.reading.guessing.measures import Measures
 from ezdiffusion.reading.guessing.probe import Probe
-from ezdiffusion.reading.guessing.software import TRAITS, TRIAL_NUMBERS, matching
-from ezdiffusion.reading.recipe import Recipe
-from ezdiffusion.reading.sources import BIDS_ENTITY, Sources
+from ezdiffusion.reading.guessing.software import (
+    OCCASIONS,
+    PLAINLY_CONDITIONS,
+    TRAITS,
+    TRIAL_NUMBERS,
+    matching,
+)
 
 MOST_LEVELS = 12
-READ_WITH = "Read with:"
 
 
 @dataclass(frozen=True)
@@ -29,52 +31,95 @@ class Guess:
     """A complete recipe, and what else the look at the files showed.
 
     Attributes:
+        recipe: The user's options, with the guessed ones.
+        notes: What was guessed.
+        warnings: Rows in use that may be practice.
         unit: The RT unit that the software writes.
-        traits: Columns of which a person has one value.
+        traits: Columns that are named like something of which a person has one.
+        kinds_of_people: Other columns whose name or values speak of people.
+        groupings: All columns that could tell groups of people apart.
+        groups: Columns that plainly hold groups of people.
         trial_number: The column that counts the trials, if there is one.
-        groupings: Columns that could tell groups of people apart.
+        occasions: Columns within whose levels that count may start again.
         has_runs: Whether a subject is expected to have several files.
         candidates: Columns that could be conditions, with their levels.
+        plain_conditions: What a report splits by, if the user has named nothing.
+        columns: Every column of the files and of the joined tables.
     """
 
     recipe: Recipe
-    notes: list[str]
-    warnings: list[str]
+    notes: list[Message]
+    warnings: list[Message]
     unit: str | None
     traits: list[str]
-    trial_number: str | None
+    kinds_of_people: list[str]
     groupings: list[str]
+    groups: list[str]
+    trial_number: str | None
+    occasions: list[str]
     has_runs: bool
     candidates: dict[str, list[str]]
+    plain_conditions: list[str]
     columns: list[str]
 
+    def split_by(self, names: list[str]) -> "Guess":
+        """The same reading, with some more conditions."""
+        return replace(
+            self,
+            recipe=replace(self.recipe, by=(*(self.recipe.by or ()), *names) or None),
+            candidates={x: y for x, y in self.candidates.items() if x not in names},
+        )
 
-def guess_reading(sources: Sources, given: Recipe) -> Guess:
-    probe = Probe(sources, given.rt, given.missing or ())
-    software = probe.software
-    subject = [part for text in given.subject or () for part in _listed(text, probe)]
-    by = [part for text in given.by or () for part in _listed(text, probe)]
-    given = replace(given, subject=tuple(subject) or None, by=tuple(by) or None)
-    _require_one_task(sources, given)
-    _require_separate_roles(given)
 
-    practice = list(filters.not_practice(probe))
-    where = given.where
-    if where is None:
-        where = filters.joined([*practice, *filters.software_rules(probe)], "AND")
-    rows = probe.true(where) if where else np.ones(len(probe), bool)
-    if not rows.any():  # the full reading will find the rows, or say why there are none
-        rows = ~rows
+def guess_reading(probe: Probe, given: Recipe) -> Guess:
+    given = replace(
+        given, subject=roles.listed(given.subject, probe), by=roles.listed(given.by, probe)
+    )
+    roles.require_separate_roles(given)
+    recipe, timed, warnings = _complete(probe, given)
+    by_subject = probe.subjects(recipe.subject or ())
+    outcomes = roles.taken(replace(recipe, by=None))
+    free = [x for x in probe.software.without_decoys(probe.columns) if fold(x) not in outcomes]
+    ids = {fold(name) for name in given.subject or ()}
+    candidates = _candidates(probe, replace(recipe, by=None), timed)
+    groups = people.groups(probe, by_subject)
+    occasions = matching(f"{OCCASIONS.pattern}|{PLAINLY_CONDITIONS.pattern}", free)
+    conditions = {x for text in recipe.by or () for x in roles.columns_of(split_name(text)[0])}
+    return Guess(
+        recipe=recipe,
+        notes=list(_notes(probe, given, recipe)),
+        warnings=warnings,
+        unit=probe.software.unit,
+        traits=[name for name in people.traits(probe) if fold(name) not in ids],
+        kinds_of_people=people.kinds_of_people(probe, candidates),
+        groupings=[*free, *(x for x in ("folder", "sheet") if x in probe.facts)],
+        groups=groups,
+        trial_number=next(iter(matching(TRIAL_NUMBERS, probe.columns)), None),
+        occasions=[name for name in occasions if len(probe.labels(name).values) <= 100],
+        has_runs="sub" in probe.facts,
+        candidates={x: y for x, y in candidates.items() if fold(x) not in conditions},
+        plain_conditions=_plain_conditions(probe, recipe, candidates, groups),
+        columns=[*probe.columns, *probe.joined],
+    )
+
+
+def _complete(probe: Probe, given: Recipe) -> tuple[Recipe, Mask, list[Message]]:
+    """The whole recipe, the probe's rows that are trials under it, and warnings about those."""
+    by = [split_name(text)[0] for text in given.by or ()]
+    practice = list(filters.not_practice(probe, by))
+    rows = _rows_to_guess_from(probe, given, practice)
     # A response stays free, since some layouts keep the accuracy under that name.
-    measures = Measures(probe, rows, _taken(replace(given, response=None)))
+    measures = Measures(probe, rows, roles.taken(replace(given, response=None)))
     rt = given.rt or measures.rt(scored=bool(given.correct or given.stimulus))
     timed = rows & (probe.numbers(rt) > 0)
-    recipe = _scoring(replace(given, rt=rt), measures, timed)
+    recipe = roles.with_scoring(replace(given, rt=rt), measures, timed)
     if given.timeout is None:
-        recipe = replace(recipe, timeout=_timeout(recipe, measures, timed))
+        recipe = replace(recipe, timeout=roles.timeout(recipe, measures, timed))
     if not given.subject:
-        recipe = replace(recipe, subject=(_subject(probe, timed, _taken(recipe)),))
-    practice += filters.practice_elsewhere(probe, timed, _subject_codes(probe, recipe))
+        recipe = replace(recipe, subject=(roles.subject(probe, timed, roles.taken(recipe)),))
+    subjects = probe.subjects(recipe.subject or ())
+    real_practice, kept = filters.doubtful_practice(probe, by, timed, subjects)
+    practice += [level.condition for level in real_practice]
     if given.where is None:
         conditions = [
             *practice,
@@ -82,189 +127,110 @@ def guess_reading(sources: Sources, given: Recipe) -> Guess:
             *filters.within_loops(probe, timed),
         ]
         recipe = replace(recipe, where=filters.joined(conditions, "AND"))
-        timed &= probe.true(recipe.where) if recipe.where else True
-
-    notes, warnings = [], []
-    guessed = {name: x for name, x in recipe.settings().items() if name not in given.settings()}
-    if guessed:
-        kind = f"These look like {software.name} files. " if software.signature else ""
-        notes.append(f"{kind}{READ_WITH} {Recipe(**guessed).as_options()}")
-    unheeded = [] if given.where == "" else [*practice, *filters.software_rules(probe)]
-    if unheeded := [x for x in unheeded if (timed & ~probe.true(x)).any()]:
-        hint = Recipe(
-            where=filters.joined([*filter(None, [recipe.where]), *unheeded], "AND")
-        ).as_options()
-        warnings.append(
-            f"Some rows in use are marked as practice, repeats or bad. To leave them out: {hint}"
-        )
-    if not given.subject and recipe.subject == ("file",):
-        notes.append(
-            "No column names the subject, so each file is one subject. If not, add --subject."
-        )
-    candidates = _candidates(probe, recipe, timed)
-    if candidates and not recipe.by:
-        choices = listing(as_options(by=name) for name in candidates)
-        notes.append(f"All conditions are pooled. To split them, add any of: {choices}.")
-    traits = [x for x in matching(TRAITS, probe.columns) if fold(x) not in map(fold, subject)]
-    outcomes = _taken(replace(recipe, by=None))
-    groupings = [x for x in software.without_decoys(probe.columns) if fold(x) not in outcomes]
-    return Guess(
-        recipe=recipe,
-        notes=notes,
-        warnings=warnings,
-        unit=software.unit,
-        traits=traits,
-        trial_number=next(iter(matching(TRIAL_NUMBERS, probe.columns)), None),
-        groupings=[*groupings, *(x for x in ("folder", "sheet") if x in probe.facts)],
-        has_runs="sub" in probe.facts,
-        candidates=candidates,
-        columns=probe.columns,
-    )
+        if recipe.where:
+            timed &= probe.true(recipe.where)
+    if given.where == "":  # an empty filter asks for every row
+        return recipe, timed, []
+    return recipe, timed, list(_about_practice(probe, recipe, timed, practice, kept))
 
 
-def _taken(recipe: Recipe) -> frozenset[str]:
-    """The columns that already have a role, and so are not guessed for another."""
-    by = [split_name(text)[0] for text in recipe.by or ()]
-    roles = [recipe.rt, recipe.correct, recipe.response, recipe.stimulus, *(recipe.subject or ())]
-    return frozenset(fold(text) for text in [*roles, *by] if text)
-
-
-def _require_separate_roles(given: Recipe) -> None:
-    roles = [("--rt", given.rt), ("--correct", given.correct)]
-    roles += [("--subject", text) for text in given.subject or ()]
-    pairs = [
-        *combinations(roles, 2),
-        (("--response", given.response), ("--stimulus", given.stimulus)),
-    ]
-    for (first, column), (second, other) in pairs:
-        if column and other and fold(column) == fold(other):
-            raise InputError(f"{first} and {second} both name {column}. Give each its own column.")
-
-
-def _subject_codes(probe: Probe, recipe: Recipe) -> Ints:
-    """A number for each row of the probe, shared by the rows of one subject."""
-    names = [name for text in recipe.subject or () for name in (text, *names_in(text))]
-    labels = [probe.labels(name) for name in dict.fromkeys(names) if probe.has(name)]
-    return combine(labels or [probe.labels("file")])[0]
-
-
-def _listed(text: str, probe: Probe) -> list[str]:
-    """`a,b` is two columns, unless it is one's name or part of an expression."""
-    parts = [part.strip() for part in text.split(",")]
-    known = {fold(name) for name in [*probe.columns, *probe.facts]}
-    return parts if fold(text) not in known and all(fold(x) in known for x in parts) else [text]
-
-
-def _require_one_task(sources: Sources, given: Recipe) -> None:
-    entities = (BIDS_ENTITY.findall(x.name) for x in sources.paths if x.name.startswith("sub-"))
-    tasks = sorted({value for found in entities for name, value in found if name == "task"})
-    if len(tasks) > 1 and not any(
-        {"task", "file"} & {*names_in(x.source)} for x in expressions(given)
+def _rows_to_guess_from(probe: Probe, given: Recipe, practice: list[str]) -> Mask:
+    where = given.where
+    if where is None:
+        where = filters.joined([*practice, *filters.software_rules(probe)], "AND")
+    everything = np.ones(len(probe), bool)
+    rows = probe.true(where) if where else everything
+    # A filter may keep none of these first rows, or only those that give a subject's trait. The
+    # full reading will find its rows, or say why there are none.
+    if (
+        given.where
+        and np.count_nonzero(rows) < len(probe) / 10
+        and _tests_sparse(probe, given.where)
     ):
-        choices = [Recipe(where=f"task = '{task}'") for task in tasks]
-        raise several("task", [Recipe(by=("task",)), *choices])
+        return _rows_to_guess_from(probe, replace(given, where=None), practice)
+    return rows if rows.any() else everything
 
 
-def _scoring(recipe: Recipe, measures: Measures, timed: Mask) -> Recipe:
-    """Fill in `correct`, and the response and stimulus that the bias check needs."""
-    rt, probe = str(recipe.rt), measures.probe
-    if recipe.response and (recipe.stimulus or recipe.correct):
-        return recipe
-    compared = compared_columns(recipe.correct or "")
-    named = (x for tier in probe.software.tiers("response", compared, rt) for x in tier)
-    response = recipe.response or next(named, None) or measures.choice("response", rt, timed)
-    others = _taken(replace(recipe, correct=None, response=None, by=None))
-    if not recipe.response and response and fold(response) in others:
-        response = None
-    if response and recipe.stimulus and not recipe.correct:
-        return replace(recipe, response=response)
-    correct = recipe.correct or _accuracy(recipe, response, measures, timed)
-    if correct is None:
-        return replace(recipe, response=response)
-    if response and fold(response) == fold(correct):
-        response = None  # it is the accuracy under another name
-    stimulus = recipe.stimulus or (None if response else measures.choice("stimulus", rt, timed))
-    if not compared:
-        others |= _columns_of(correct)
-    if not recipe.stimulus and stimulus and fold(stimulus) in others:
-        stimulus = None
-    return replace(recipe, correct=correct, response=response, stimulus=stimulus)
+def _tests_sparse(probe: Probe, where: str) -> bool:
+    """Whether a filter needs the value of a column that is nearly always empty."""
+    asks_for_gaps = tested_for_gaps(where)
+    names = [x for x in names_in(where) if x not in asks_for_gaps or TRAITS.fullmatch(fold(x))]
+    return any(probe.has(quote(x)) and probe.labels(x).missing().mean() > 0.9 for x in names)
 
 
-def _columns_of(source: str) -> set[str]:
-    return {fold(name) for name in (source, *names_in(source))}
+def _about_practice(
+    probe: Probe, recipe: Recipe, timed: Mask, practice: list[str], kept: list[PracticeLevel]
+) -> Iterator[Message]:
+    def lets_in(condition: str) -> bool:
+        return bool((timed & ~probe.true(condition)).any())
+
+    def also(conditions: list[str]) -> Setting:
+        return Setting(where=filters.joined([*filter(None, [recipe.where]), *conditions], "AND"))
+
+    if unheeded := list(filter(lets_in, [*practice, *filters.software_rules(probe)])):
+        yield Message(
+            "marked_rows_in_use",
+            "Some rows in use are marked as practice, repeats or bad. To leave them out: {where}",
+            where=also(unheeded),
+        )
+    for level in kept:
+        if lets_in(level.condition):
+            yield Message(
+                "practice_kept",
+                "The level {values} of {column} was kept, as it does not look like a short practice "
+                "at the start of a session. To leave it out: {where}",
+                values=level.values,
+                column=level.column,
+                where=also([level.condition]),
+            )
 
 
-def _accuracy(recipe: Recipe, response: str | None, measures: Measures, timed: Mask) -> str | None:
-    found = measures.accuracies(str(recipe.rt), timed)
-    found = [name for name in found if not (recipe.upper and name == response)]
-    answers = {}
-    if response and measures.probe.has(response) and found in ([], [response]):
-        answers = measures.answers_to(response, timed)
-    same = [name for name, keys in answers.items() if all(x == y for x, y in keys.items())]
-    found += [f"{quote(str(response))} = {quote(name)}" for name in same]
-    if len(found) == 1:
-        return found[0]
-    if response and recipe.upper:
-        return None
-    if found:
-        if (
-            not any(all(sheet.find(x) for sheet in measures.probe.sheets) for x in found)
-            and not same
-        ):
-            return f"COALESCE({', '.join(map(quote, found))})"  # each file has its own name for it
-        raise several("accuracy", [Recipe(correct=name) for name in found])
-    options = [
-        Recipe(response=response, stimulus=name).updated({"key_map": keys}).as_options()
-        for name, keys in answers.items()
-    ]
-    raise InputError(
-        f"No column of {measures.probe.sheets[0].label} says which responses were correct (one "
-        "that is always 0, or holds other words, is passed over). Add "
-        "--correct with a column or an expression, or --response and --stimulus."
-        + "".join(f"\n  Perhaps: {option}" for option in options[:3])
-        + ("" if options else f" The columns are {listing(measures.probe.columns, 25)}.")
-    )
-
-
-def _timeout(recipe: Recipe, measures: Measures, timed: Mask) -> str | None:
-    probe = measures.probe
-    rules = [rule for rule in probe.software.timeouts if probe.has(rule)]
-    for name in names_in(recipe.correct or ""):
-        if probe.software.status_codes and probe.has(name) and measures.is_status(name, timed):
-            rules.append(f"{quote(name)} = 3")
-    # A code that is also scored as correct is a response.
-    scored = probe.true(recipe.correct) if rules and recipe.correct else ~timed
-    rules = [rule for rule in rules if not (probe.true(rule) & scored & timed).any()]
-    return filters.joined(rules, "OR")
-
-
-def _subject(probe: Probe, timed: Mask, taken: frozenset[str]) -> str:
-    free = [name for name in (*probe.columns, *probe.facts) if fold(name) not in taken]
-    for tier in probe.software.tiers("subject", free):
-        found: dict[bytes, str] = {}
-        for name in tier:
-            labels = probe.labels(name)
-            ids = len(labels.values) - 1
-            if ids == 1 or 0 < ids <= len(probe) / 3:  # or it numbers trials, not people
-                codes = labels.codes[timed]
-                found.setdefault((codes[1:] != codes[:-1]).tobytes(), name)
-        if len(found) > 1:
-            raise several("subject", [Recipe(subject=(name,)) for name in found.values()])
-        if found:
-            return next(iter(found.values()))
-    return "sheet" if "sheet" in probe.facts and len(probe.sheets) > 1 else "file"
+def _notes(probe: Probe, given: Recipe, recipe: Recipe) -> Iterator[Message]:
+    guessed = Setting({x: y for x, y in recipe.settings().items() if x not in given.settings()})
+    if guessed and probe.software.signature:
+        yield Message(
+            "read_with",
+            "These look like {software} files. Read with: {guessed}",
+            software=probe.software.name,
+            guessed=guessed,
+        )
+    elif guessed:
+        yield Message("read_with", "Read with: {guessed}", guessed=guessed)
+    if not given.subject and recipe.subject == ("file",):
+        yield Message(
+            "subject_is_file",
+            "No column names the subject, so each file is one subject. If not, add {--subject}.",
+        )
 
 
 def _candidates(probe: Probe, recipe: Recipe, timed: Mask) -> dict[str, list[str]]:
     """Columns with a few levels that every trial has, and that are not outcomes or ids."""
-    by = [split_name(text)[0] for text in recipe.by or ()]
-    outcomes = [recipe.rt, recipe.response, *(recipe.subject or ()), *by]
-    outcomes += [] if compared_columns(recipe.correct or "") else [recipe.correct]
-    taken = {name for text in filter(None, outcomes) for name in _columns_of(text)}
+    outcomes = [recipe.rt, recipe.response, *(recipe.subject or ())]
+    if not compared_columns(recipe.correct or ""):
+        outcomes.append(recipe.correct)
+    taken = {name for text in filter(None, outcomes) for name in roles.columns_of(text)}
     entities = [name for name in ("ses", "task", "sheet") if name in probe.facts]
     found = {}
-    for name in [*probe.software.without_decoys(probe.columns), *entities]:
-        if fold(name) not in taken and (levels := probe.levels(name, timed, MOST_LEVELS)):
+    for name in [*probe.software.without_decoys(probe.columns), *entities, *probe.joined]:
+        levels = [] if fold(name) in taken else probe.levels(name, timed, MOST_LEVELS)
+        if levels:
             found[name] = levels
     return found
+
+
+def _plain_conditions(
+    probe: Probe, recipe: Recipe, candidates: dict[str, list[str]], groups: list[str]
+) -> list[str]:
+    """The columns that are named like conditions, or else the only one; and one of groups."""
+    own = [x for x in candidates if x != recipe.stimulus and x not in probe.joined]
+    named = matching(PLAINLY_CONDITIONS, own)
+    chosen = []
+    if 0 < len(named) <= 2:
+        chosen = named
+    elif len(own) == 1:
+        chosen = own
+    elif not named:
+        chosen = matching(PLAINLY_CONDITIONS, [x for x in candidates if x in probe.joined])[:2]
+    if any(name in groups for name in chosen):
+        return chosen
+    return [*chosen, *groups[:1]]

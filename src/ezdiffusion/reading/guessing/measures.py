@@ -6,20 +6,25 @@ import numpy as np
 
 from ezdiffusion.base.arrays import Floats, Mask
 from ezdiffusion.base.errors import InputError
-from ezdiffusion.base.messages import listing
-from ezdiffusion.base.shell import as_options
+from ezdiffusion.base.messages import Setting
+from ezdiffusion.data.recipe import Recipe
 from ezdiffusion.data.values import TRUTHS, fold
 from ezdiffusion.reading.expressions.sql import quote
 from ezdiffusion.reading.guessing.probe import Probe
 from ezdiffusion.reading.guessing.software import PRACTICE
-from ezdiffusion.reading.recipe import Recipe
 
 STATUS_CODES = {"1", "2", "3"}
 
 
 @dataclass(frozen=True)
 class Measures:
-    """The probe's rows, of which `rows` may be trials. `taken` columns have a role by the user's word."""
+    """Finds the columns of outcomes.
+
+    Attributes:
+        probe: The first rows of some files.
+        rows: Those of its rows that may be trials.
+        taken: The columns that the user has given another role.
+    """
 
     probe: Probe
     rows: Mask
@@ -44,13 +49,19 @@ class Measures:
                 return f"ABS({quote(name)})" if signed else name
             raise self._several_rts(found, scored)
         likely = list(self._timings(self.probe.software.without_decoys(self.probe.columns)))
-        raise InputError(
-            f"Cannot tell which column of {self.probe.sheets[0].label} is the response time. Add "
-            + (
-                f"one of: {listing(as_options(rt=x) for x in likely)}."
-                if likely
-                else f"--rt COLUMN. The columns are {listing(self.probe.columns, 25)}."
+        if likely:
+            raise InputError(
+                "no_rt_column",
+                "Cannot tell which column of {file} is the response time. Add one of: {choices}.",
+                file=self.probe.sheets[0].label,
+                choices=[Setting(rt=name) for name in likely],
             )
+        raise InputError(
+            "no_rt_column",
+            "Cannot tell which column of {file} is the response time. Add {--rt COLUMN}. "
+            "The columns are {columns:25}.",
+            file=self.probe.sheets[0].label,
+            columns=self.probe.columns,
         )
 
     def _timings(self, names: list[str]) -> dict[str, Floats]:
@@ -134,7 +145,8 @@ class Measures:
             values = keys if set(keys) == set(values) else values
             agree = np.mean((given.among(keys[:1]) == labels.among(values[:1]))[rows])
             if agree < 0.5 and values != keys:
-                agree, values = 1 - agree, values[::-1]
+                agree = 1 - agree
+                values = values[::-1]
             if 0.58 < agree < 1:  # at 1 it is the response under another name
                 found[name] = dict(zip(keys, values, strict=True))
         return found
@@ -150,5 +162,9 @@ def _repeats(values: Floats, others: dict[str, Floats]) -> bool:
 
 
 def several(what: str, readings: list[Recipe]) -> InputError:
-    options = "".join(f"\n  {reading.as_options()}" for reading in readings[:12])
-    return InputError(f"The files allow more than one reading of the {what}. Add one of:{options}")
+    return InputError(
+        "several_readings",
+        "The files allow more than one reading of the {what}. Add one of:{choices:lines}",
+        what=what,
+        choices=[Setting(reading.settings()) for reading in readings[:12]],
+    )

@@ -1,42 +1,46 @@
 """A look at the first rows of a few files, for guessing how to read them all."""
 
 import re
+from collections.abc import Iterable
 from functools import cached_property
 
 import numpy as np
 import polars as pl
 
-from ezdiffusion.base.arrays import Floats, Mask
+from ezdiffusion.base.arrays import Floats, Ints, Mask
 from ezdiffusion.base.errors import InputError
-from ezdiffusion.base.messages import listing
-from ezdiffusion.data.values import Labels, as_text, fold, meaning, natural
+from ezdiffusion.base.messages import Option
+from ezdiffusion.data.ledger import Part
+from ezdiffusion.data.values import Labels, as_text, combine, fold, meaning, natural
 from ezdiffusion.reading.expressions.evaluation import Expression
 from ezdiffusion.reading.expressions.sql import names_in
 from ezdiffusion.reading.formats.sheet import Sheet
 from ezdiffusion.reading.guessing.software import recognise
-from ezdiffusion.reading.rows import Part, Rows, blank
-from ezdiffusion.reading.sources import Sources
+from ezdiffusion.reading.opening import OpenFiles
+from ezdiffusion.reading.rows import Rows, blank, joined_names
 
 FILES = 12
 ROWS = 60_000
 
 
 class Probe:
-    """Up to a dozen sheets, taken evenly from the sources."""
+    """The sheets of up to a dozen files, taken evenly from them all.
 
-    def __init__(self, sources: Sources, rt: str | None, missing: tuple[str, ...]) -> None:
-        sheets: list[Sheet] = []
-        failure = None
-        for index in np.unique(np.linspace(0, len(sources.items) - 1, FILES).astype(int)).tolist():
-            try:
-                sheets += sources.peek(index)
-            except InputError as error:  # the full reading decides whether it may be skipped
-                failure = failure or error
-        if not (sheets := [sheet for sheet in sheets if sheet.has_rows()]):
-            where = listing(sources.paths, 3) or "the data frame"
-            raise failure or InputError(
-                f"No rows of data in {where}: it is empty, or has only a header. "
-                "Check that the experiment saved its data."
+    Attributes:
+        columns: The files' own columns.
+        facts: The columns that come from their paths.
+        software: The program that wrote them, or else the generic one.
+    """
+
+    def __init__(self, files: OpenFiles, rt: str | None, missing: tuple[str, ...]) -> None:
+        chosen = np.unique(np.linspace(0, len(files.by_source) - 1, FILES).astype(int)).tolist()
+        sheets = [sheet for i in chosen for sheet in files.by_source[i] if sheet.has_rows()]
+        if not sheets:
+            raise files.first_empty or InputError(
+                "no_rows",
+                "No rows of data in {files:3}: it is empty, or has only a header. "
+                "Check that the experiment saved its data.",
+                files=[sheet.label for sheet in files.sheets] or ["the workbook"],
             )
         self.missing = missing
         self.sheets = [sheet for sheet in sheets if _has_rt(sheet, rt)] or sheets
@@ -49,6 +53,11 @@ class Probe:
         named = [x for x in self.columns if not x.startswith("column_")]
         self.software = recognise(named or self.columns)
         self._labels: dict[str, Labels] = {}
+
+    @property
+    def joined(self) -> tuple[str, ...]:
+        """The columns that joined tables add."""
+        return joined_names(self.sheets)
 
     def has(self, source: str) -> bool:
         """Whether the sheets have this column, or every column of this expression."""
@@ -75,44 +84,59 @@ class Probe:
         """The columns of the first sheet in which a cell is `word`, in any letter case."""
         is_word = pl.selectors.string(include_categorical=True) | pl.selectors.enum()
         holds = is_word.cast(pl.String).str.contains(rf"(?i)^\s*({word.pattern})\s*$").any()
-        found = self._tops[0].select(holds)
+        found = self._first_rows[0].select(holds)
         return [self.sheets[0].columns[int(x.name)] for x in found if x.item()]
+
+    def subjects(self, sources: Iterable[str]) -> Ints:
+        """A number for each row, shared by the rows of one subject."""
+        names = dict.fromkeys(name for text in sources for name in (text, *names_in(text)))
+        labels = [self.labels(name) for name in names if self._has(name)]
+        return combine(labels or [self.labels("file")])[0]
+
+    def is_constant_within(self, name: str, subjects: Ints) -> bool:
+        """Whether no subject has two values of a column."""
+        labels = self.labels(name)
+        known = ~labels.missing()
+        pairs = pl.DataFrame({"subject": subjects[known], "value": labels.codes[known]}).unique()
+        return not pairs["subject"].is_duplicated().any()
 
     def numbers(self, source: str) -> Floats:
         """NaN where there is no number."""
-        return Expression(source, "--rt", np.zeros(len(self), bool)).numbers(self._rows(source))
+        return Expression(source, Option("rt"), np.zeros(len(self), bool)).numbers(
+            self._rows(source)
+        )
 
     def true(self, source: str) -> Mask:
-        condition = Expression(source, "--where", np.zeros(len(self), bool))
+        condition = Expression(source, Option("where"), np.zeros(len(self), bool))
         return np.asarray(condition.truths(self._rows(source)) == 1)
 
     def __len__(self) -> int:
-        return sum(top.height for top in self._tops)
+        return sum(table.height for table in self._first_rows)
 
     @cached_property
-    def _tops(self) -> list[pl.DataFrame]:
+    def _first_rows(self) -> list[pl.DataFrame]:
         rows = ROWS // len(self.sheets) + 1
         return [x.collect(x.load(list(range(len(x.names)))).head(rows)) for x in self.sheets]
 
     def _text(self, name: str) -> pl.Series:
         pieces = []
-        for sheet, top in zip(self.sheets, self._tops, strict=True):
-            found, fact = (
-                sheet.find(name),
-                pl.Series([sheet.facts.get(fold(name))], dtype=pl.String),
-            )
-            pieces.append(
-                as_text(top[str(found[0])]) if found else fact.new_from_index(0, len(top))
-            )
+        for sheet, table in zip(self.sheets, self._first_rows, strict=True):
+            found = sheet.find(name)
+            column = table[str(found[0])] if found else sheet.added_column(name, table.height)
+            if column is None:
+                column = pl.Series(dtype=pl.String).extend_constant(None, table.height)
+            pieces.append(as_text(column))
         return pl.concat(pieces).alias(name)
 
     def _rows(self, source: str) -> Rows:
         names = [name for name in dict.fromkeys([source, *names_in(source)]) if self._has(name)]
         frame = pl.DataFrame([blank(self._text(name), self.missing) for name in names])
-        return Rows(frame, [Part(self.sheets[0].label, 0, len(self), frozenset(), self.columns)])
+        part = Part(self.sheets[0].label, 0, len(self), frozenset(), self.columns)
+        return Rows(frame, [part], self.joined)
 
     def _has(self, name: str) -> bool:
-        return fold(name) in self.facts or any(sheet.find(name) for sheet in self.sheets)
+        is_added = fold(name) in self.facts or fold(name) in self.sheets[0].joined
+        return is_added or any(sheet.find(name) for sheet in self.sheets)
 
 
 def _has_rt(sheet: Sheet, rt: str | None) -> bool:

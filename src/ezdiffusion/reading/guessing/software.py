@@ -9,7 +9,7 @@ from pathlib import Path
 
 from ezdiffusion.data.values import fold
 
-PRACTICE = re.compile(r"(?i)(?<!post)(?<!post_)(?<!un)prac|warm.?up|übung|oefen")
+PRACTICE = re.compile(r"(?i)(?<!post)(?<!post_)(?<!un)prac(?!ti[cs]ed|tical)|warm.?up|übung|oefen")
 NOT_A_TRIAL = re.compile(
     rf"{PRACTICE.pattern}|^(instr|fixation|feedback$|welcome|debrief|break$|rest$|iti$|training$)"
 )
@@ -18,9 +18,21 @@ EXCLUSION_MARKS = re.compile(r"(is_?)?(practice|outlier|censor(ed)?|exclude(d)?)
 JUST_PRACTICE = re.compile(
     r"(prac(ti[cs]e)?|warm.?up|übung|oefen(ing)?)([ _.-]?(trials?|block|\d+))*"
 )
-TRAITS = re.compile(  # a person has one of each
-    r"group|grp|age|sex|gender|site|lab|diagnosis|dx|cohort|population|arm|school|country"
+# In these columns a longer label, such as flanker_practice, may mark practice too.
+PARTS_OF_A_SESSION = re.compile(
+    r"(task|proc(edure)?|running|routine|section|segment|display|screen|(trial|block|task)[ _.]?type)"
+    r"([ _.]?name|\[\w+\])?"
+)
+GROUPS = re.compile(
+    r"group|grp|diagnosis|dx|cohort|population|arm"
     r"|(age|subject|participant|patient|treatment)[ _.]?group"
+)
+# A person has one value of each of these.
+TRAITS = re.compile(rf"{GROUPS.pattern}|age|sex|gender|site|lab|school|country")
+# The same people come back for each of these.
+OCCASIONS = re.compile(
+    r"(.*[ _.])?(ses(sion)?|run|block|day|time(point)?|wave|visit|phase|part|task|pre|post)"
+    r"([ _.]?(n|nr|no|num|number|id|\d+))?"
 )
 PLAINLY_CONDITIONS = re.compile(r"cond(ition)?|group|congruen\w+|difficulty|instruction|cue")
 TRIAL_NUMBERS = re.compile(r"trials?([ _.]?(n|nr|no|num|number|index|id|count(er)?|thisn))?")

@@ -1,0 +1,267 @@
+"""How to read a study: the options that every command shares."""
+
+import copy
+from collections.abc import Mapping
+from dataclasses import dataclass, fields, replace
+from os import PathLike
+from typing import Any, Literal
+
+import polars as pl
+
+from ezdiffusion.base.errors import InputError, nearest, require_choice, require_positive
+from ezdiffusion.base.messages import Option
+from ezdiffusion.base.shell import as_options
+from ezdiffusion.data.values import column_name
+
+FORMAT_VERSION = 1
+LISTS = ("subject", "by", "key_map", "missing", "split_by", "require")
+NUMBERS = ("min_rt", "max_rt", "max_fast_guesses", "fast_guess_rt")
+# A cut-off beyond these numbers of seconds was meant as milliseconds.
+LONGEST_CUTOFF = {"min_rt": 20, "fast_guess_rt": 20, "max_rt": 150}
+
+
+class JoinedFrame(str):
+    """A data frame among a recipe's `join`. Its text is the file name that a printed recipe shows."""
+
+    frame: Any
+
+
+def is_frame(source: object) -> bool:
+    """Whether something is a polars or a pandas data frame."""
+    return isinstance(source, pl.DataFrame | pl.LazyFrame) or (
+        hasattr(source, "iloc") and hasattr(source, "columns")
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Recipe:
+    """How to read a study. What is left unset is worked out from the files.
+
+    Attributes:
+        rt: Response time: a column, or an SQL expression such as "COALESCE(a, b)".
+        correct: Whether the response was correct: a column, or an expression such as
+            "response = stimulus".
+        response: Which response was given.
+        stimulus: Which response was called for. With --response it stands in for --correct.
+        upper: The response at the upper boundary, for models with a starting point.
+        key_map: The stimulus that a key stands for, as in "f=left,j=right".
+        subject: Who responded. Repeat it if several columns make the id; "file" is the
+            file's name.
+        by: A condition to estimate separately. Repeat it for several.
+        join: A table of subjects or of items, such as participants.tsv, matched on the id that
+            it shares with the trials. Repeat it for several.
+        where: Which rows to use, as in "block > 1 AND phase = 'test'".
+        timeout: Which rows had no response in spite of an RT, as in "status = 3".
+        missing: A code of your own for an empty cell, such as 999. Repeat it for several.
+        rt_unit: The unit of the RTs in the files.
+        min_rt: Drop RTs below this many seconds, in place of the default 0.1.
+        max_rt: Drop RTs above this many seconds, in place of each cell's far fence.
+        screen: Drop RTs under 0.1 s and those past a far fence in each cell (the default).
+        max_fast_guesses: Leave out subjects with more fast guesses than this number or,
+            if it is below 1, this share of their trials.
+        fast_guess_rt: A fast guess is an RT below this many seconds (default 0.25).
+        split_by: A condition that splits the cells only after screening, as a formula does.
+        require: A column of numbers. After screening, trials that have none in it are dropped.
+
+    Examples:
+        >>> recipe = ezd.Recipe(by=("condition",), max_rt=3)
+        >>> ezd.read("examples/study", recipe=recipe).recipe.rt
+        'rt'
+    """
+
+    rt: str | None = None
+    correct: str | None = None
+    response: str | None = None
+    stimulus: str | None = None
+    upper: str | None = None
+    key_map: tuple[str, ...] | None = None
+    subject: tuple[str, ...] | None = None
+    by: tuple[str, ...] | None = None
+    join: tuple[str, ...] | None = None
+    where: str | None = None
+    timeout: str | None = None
+    missing: tuple[str, ...] | None = None
+    rt_unit: Literal["s", "ms"] | None = None
+    min_rt: float | None = None
+    max_rt: float | None = None
+    screen: bool | None = None
+    max_fast_guesses: float | None = None
+    fast_guess_rt: float | None = None
+    split_by: tuple[str, ...] | None = None
+    require: tuple[str, ...] | None = None
+
+    def settings(self) -> dict[str, Any]:
+        """The options that are set.
+
+        Returns:
+            Each one's value, by its keyword.
+
+        Examples:
+            >>> ezd.Recipe(rt="latency").settings()
+            {'rt': 'latency'}
+        """
+        values = {option.name: getattr(self, option.name) for option in fields(Recipe)}
+        return {name: value for name, value in values.items() if value is not None}
+
+    def updated(self, settings: Mapping[str, Any]) -> "Recipe":
+        """This recipe with some options changed.
+
+        Args:
+            settings: New values by keyword. A value of None leaves its option as it is.
+
+        Returns:
+            A new recipe.
+
+        Raises:
+            InputError: If there is no such option, or a value does not suit it.
+
+        Examples:
+            >>> ezd.Recipe(rt="latency").updated({"by": "condition"}).by
+            ('condition',)
+        """
+        known = [option.name for option in fields(Recipe)]
+        if unknown := [name for name in settings if name not in known]:
+            raise InputError(
+                "unknown_option",
+                "There is no option '{name}'. {hint}",
+                name=unknown[0],
+                hint=nearest(unknown[0], known),
+            )
+        given = {name: _checked(name, x) for name, x in settings.items() if x is not None}
+        recipe = replace(self, **given)
+        if recipe.max_rt is not None and recipe.max_rt <= (recipe.min_rt or 0):
+            raise InputError("cutoffs_cross", "{--max-rt} must be above {--min-rt}, and above 0.")
+        return recipe
+
+    def keys(self) -> dict[str, str]:
+        """The key map as a dictionary.
+
+        Returns:
+            The stimulus that each key stands for.
+
+        Raises:
+            InputError: If `key_map` is not written as pairs.
+
+        Examples:
+            >>> ezd.Recipe(key_map=("f=left,j=right",)).keys()
+            {'f': 'left', 'j': 'right'}
+        """
+        pairs = [pair.rpartition("=") for entry in self.key_map or () for pair in entry.split(",")]
+        if not all(key and stimulus for key, _, stimulus in pairs):
+            raise InputError(
+                "bad_key_map", 'Write {--key-map} as pairs of key and stimulus: "f=left,j=right".'
+            )
+        return {key.strip(): stimulus.strip() for key, _, stimulus in pairs}
+
+    def as_options(self) -> str:
+        """The recipe as it would be typed.
+
+        Returns:
+            Options for the command line, quoted for bash, zsh and PowerShell alike.
+
+        Examples:
+            >>> ezd.Recipe(rt="latency", rt_unit="ms").as_options()
+            '--rt latency --rt-unit ms'
+        """
+        return as_options(**self.settings())
+
+    def as_toml(self, report: Mapping[str, Any] | None = None) -> str:
+        """The text of the recipe's file.
+
+        Args:
+            report: Options of the command `report`, to go into a table of their own.
+
+        Returns:
+            TOML text, to save and pass as `recipe`.
+
+        Examples:
+            >>> ezd.Recipe(rt="latency").as_toml().splitlines()[1:]
+            ['version = 1', 'rt = "latency"']
+        """
+        import tomli_w
+
+        tables = {"report": dict(report)} if report else {}
+        heading = "# An ezdiffusion recipe. Edit it freely, and pass it with --recipe.\n"
+        for table in self.join or ():
+            if isinstance(table, JoinedFrame):
+                heading += f"# First save the data frame that was joined as {table}.\n"
+        return heading + tomli_w.dumps({"version": FORMAT_VERSION, **self.settings(), **tables})
+
+
+def _checked(name: str, value: Any) -> Any:
+    """An option's value in the form that a recipe stores."""
+    if name == "join":
+        return _tables(value)
+    if name in LISTS:
+        return _texts(name, value)
+    if name in NUMBERS:
+        _require_cutoff(name, value)
+    elif name == "rt_unit":
+        require_choice(Option(name), value, ("s", "ms"))
+    elif name == "screen":
+        if value not in (True, False):
+            raise InputError(
+                "not_true_or_false",
+                "screen must be true or false, not '{value}'.",
+                value=str(value),
+            )
+    elif name == "upper" or isinstance(value, str):
+        return _text(name, value)
+    else:
+        raise InputError(
+            "not_a_column",
+            "{option} takes a column's name or an expression in quotes, not {value}.",
+            option=Option(name),
+            value=str(value),
+        )
+    return value
+
+
+def _require_cutoff(name: str, value: Any) -> None:
+    if value != 0:
+        require_positive(Option(name), value)
+    if value > LONGEST_CUTOFF.get(name, value):
+        raise InputError(
+            "cutoff_in_milliseconds",
+            "{option} is in seconds. For {value:g} ms, write {seconds:g}.",
+            option=Option(name),
+            value=value,
+            seconds=value / 1000,
+        )
+
+
+def _tables(value: Any) -> tuple[str, ...]:
+    """The paths and data frames of `join`. A frame is copied, so later changes do not reach it."""
+    tables: list[str] = []
+    for number, item in enumerate(value if isinstance(value, list | tuple) else [value], 1):
+        if is_frame(item):
+            table = JoinedFrame(f"table_{number}.csv")
+            table.frame = item.collect() if isinstance(item, pl.LazyFrame) else copy.deepcopy(item)
+            tables.append(table)
+        elif isinstance(item, str | PathLike):
+            tables.append(item if isinstance(item, JoinedFrame) else str(item))
+        else:
+            raise InputError(
+                "not_a_table",
+                "{--join} takes files, or pandas or polars DataFrames, not a {kind}.",
+                kind=type(item).__name__,
+            )
+    return tuple(dict.fromkeys(tables))
+
+
+def _texts(name: str, value: Any) -> tuple[str, ...]:
+    if isinstance(value, Mapping):
+        value = [f"{key}={stimulus}" for key, stimulus in value.items()]
+    items = [value] if isinstance(value, str | int | float) else list(value)
+    if any(isinstance(item, list | Mapping) for item in items):
+        raise InputError(
+            "nested_list",
+            "{option} takes a value or a plain list, not lists within lists.",
+            option=Option(name),
+        )
+    return tuple(dict.fromkeys(_text(name, item) for item in items))
+
+
+def _text(name: str, value: Any) -> str:
+    text = str(value).strip()
+    return text if name in ("upper", "key_map", "missing") else column_name(text)

@@ -1,0 +1,1 @@
+"""Tables of subjects or of items, whose columns are added to the trials."""

@@ -1,0 +1,127 @@
+"""Finding the rows that are copies of earlier ones, in every column of their file."""
+
+import re
+from collections.abc import Sequence
+from itertools import pairwise
+
+import numpy as np
+import polars as pl
+
+from ezdiffusion.base.arrays import Array, Floats, Ints, Mask
+from ezdiffusion.base.messages import Message, Setting
+from ezdiffusion.data import repeats
+from ezdiffusion.data.sample import sort_by_cell
+from ezdiffusion.data.values import Labels, as_text, combine, fold, numbers
+from ezdiffusion.reading.formats.sheet import Sheet
+from ezdiffusion.reading.guessing.guess import Guess
+from ezdiffusion.reading.guessing.software import TRIAL_NUMBERS
+from ezdiffusion.reading.rows import Rows, load_rows
+
+LONG_RUN = 10  # so many repeated RTs are worth a warning
+# R and pandas write their row names under these headings, or under none.
+_ROW_NAMES = re.compile(
+    r"|unnamed: 0|\.\.\.1|index|row([ _.]?(names?|n|nr|no|num|number|id|index))?"
+)
+
+
+def repeated_rows(
+    sheets: Sequence[Sheet],
+    rows: Rows,
+    guess: Guess,
+    rt: Floats,
+    subjects: Labels,
+    answered: Mask,
+    warnings: list[Message],
+) -> Mask:
+    """The second and later copies among the `answered` rows of each subject."""
+    nobody = len(subjects.values) - 1
+    order, offsets = sort_by_cell(np.where(answered, subjects.codes, nobody), nobody)
+    trial_numbers = numbers(rows.frame[guess.trial_number])[0] if guess.trial_number else None
+    by_pattern, by_number = repeats.worth_checking(rt, trial_numbers, order, offsets)
+    occasions = _occasions(sheets, guess.occasions if by_number else [], len(rows))
+
+    def copies_among(own: Ints, keys: Array) -> Mask:
+        copies = np.zeros(len(own), bool)
+        if trial_numbers is not None:
+            copies = repeats.copies_by_number(keys, trial_numbers[own], occasions[own])
+        copies[~copies] = repeats.copies_by_pattern(keys[~copies], rt[own][~copies])
+        return copies
+
+    rows_of = {x: order[offsets[x] : offsets[x + 1]] for x in sorted({*by_pattern, *by_number})}
+    rt_copies = {x: np.count_nonzero(copies_among(own, rt[own])) for x, own in rows_of.items()}
+    rows_of = {subject: own for subject, own in rows_of.items() if rt_copies[subject]}
+    repeated = np.zeros(len(rows), bool)
+    if not rows_of:
+        return repeated
+    suspects = np.sort(np.concatenate(list(rows_of.values())))
+    contents = _contents(sheets, rows, suspects)
+    alike = []
+    for subject, own in rows_of.items():
+        copies = copies_among(own, contents[np.searchsorted(suspects, own)])
+        repeated[own[copies]] = True
+        kept = rt[own[~copies]]
+        if np.count_nonzero(repeats.copies_by_pattern(kept, kept)) >= LONG_RUN:
+            alike.append(str(subjects.values[subject]))
+    warnings += _about_repeats(subjects.at(repeated), alike)
+    return repeated
+
+
+def _occasions(sheets: Sequence[Sheet], names: list[str], height: int) -> Ints:
+    """A number for each row, shared within a block or session, where trial numbers may restart."""
+    if not names:
+        return np.zeros(height, np.uint8)
+    return combine([Labels.of(column) for column in load_rows(sheets, names).frame])[0]
+
+
+def _contents(sheets: Sequence[Sheet], rows: Rows, positions: Ints) -> Array:
+    """A number for each of some rows, equal where they agree in all but a running index."""
+    hashes = []
+    for sheet, (start, stop) in zip(sheets, pairwise(rows.offsets()), strict=True):
+        own = (
+            positions[np.searchsorted(positions, start) : np.searchsorted(positions, stop)] - start
+        )
+        if not len(own):
+            continue
+        numbered = sheet.load(list(range(len(sheet.names)))).with_row_index("row")
+        chosen = pl.col("row").is_in(pl.Series(own, dtype=pl.get_index_type()).implode())
+        table = sheet.collect(numbered.filter(chosen).drop("row"))
+        # Sorting by name lets files agree whose columns stand in another order.
+        columns = sorted(zip(sheet.names, table, strict=True), key=lambda pair: pair[0])
+        kept = [as_text(x) for name, x in columns if not _is_row_index(sheet, name, x, own)]
+        hashes.append(pl.DataFrame(kept or [table.to_series()]).hash_rows().to_numpy())
+    return np.concatenate(hashes)
+
+
+def _is_row_index(sheet: Sheet, name: str, column: pl.Series, positions: Ints) -> bool:
+    """Whether a column only counts the rows. Different trial numbers do mean different trials."""
+    if TRIAL_NUMBERS.fullmatch(fold(name)):
+        return False
+    if _ROW_NAMES.fullmatch(fold(name)) and column.name == "0" and any(sheet.names):
+        return as_text(column).n_unique() == len(column)
+    lead = as_text(column).cast(pl.Float64, strict=False).to_numpy() - positions
+    return bool(len(lead) > 1 and (lead == lead[0]).all())
+
+
+def _about_repeats(copied: Labels, alike: list[str]) -> list[Message]:
+    warnings = []
+    if len(copied.codes):
+        warnings.append(
+            Message(
+                "repeated_rows",
+                "Trials of subject {subjects} appear twice, and {n:duplicate(s)} were left out. "
+                "To keep every row, add {every_row}.",
+                subjects=[copied.values[code] for code in np.unique(copied.codes)],
+                n=len(copied.codes),
+                every_row=Setting(where=""),
+            )
+        )
+    if alike:
+        warnings.append(
+            Message(
+                "repeated_rts",
+                "Long runs of RTs appear twice for subject {subjects}, in rows that differ in other "
+                "columns. All were kept. If some are copies, leave them out with {--where}.",
+                subjects=alike,
+            )
+        )
+    return warnings

@@ -1,0 +1,145 @@
+"""Sorting the rows into trials and the rest, before any screening."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ezdiffusion.base.arrays import Floats, Mask
+from ezdiffusion.base.errors import InputError
+from ezdiffusion.base.messages import Message, Option, Setting
+from ezdiffusion.data.ledger import Ledger, Reason
+from ezdiffusion.data.recipe import Recipe
+from ezdiffusion.data.values import Labels
+from ezdiffusion.reading import cells, concerns, files, units
+from ezdiffusion.reading.expressions.evaluation import Expression
+from ezdiffusion.reading.raw import RawFiles
+from ezdiffusion.reading.repeated_rows import repeated_rows
+from ezdiffusion.reading.rows import Rows
+from ezdiffusion.reading.scoring import Scores, score
+from ezdiffusion.reading.traits import with_traits_filled
+
+
+class Sifted(NamedTuple):
+    """Every row's RT in seconds and its scores, and the ledger of those that are not trials."""
+
+    rt: Floats
+    scores: Scores
+    ledger: Ledger
+
+
+class _Choice(NamedTuple):
+    """What the user's options say of each row.
+
+    Attributes:
+        in_other_file: Its file holds no trials.
+        wanted: It is in a file of trials, and passes the filter.
+        undecided: The filter met an empty cell in it.
+        timed_out: It is marked as having no response, whatever its RT.
+    """
+
+    in_other_file: Mask
+    wanted: Mask
+    undecided: Mask
+    timed_out: Mask
+
+
+def sift(raw: RawFiles, rows: Rows, notes: list[Message], warnings: list[Message]) -> Sifted:
+    recipe = raw.guess.recipe
+    in_other_file = files.without_trials(rows, recipe, warnings)
+    subjects = cells.subject_labels(rows, recipe.subject or (), warnings)
+    choice = _choose(rows, recipe, subjects, in_other_file, warnings)
+    rt = _response_times(rows, recipe, choice, warnings)
+    timed = rt > 0
+    notes.append(units.to_seconds(rt, rows, recipe.rt_unit, raw.guess.unit, warnings))
+    scores = score(rows, recipe, timed, warnings)
+
+    warnings += cells.about_spellings(subjects, rows, recipe.subject or ())
+    columns = {"subject": subjects}
+    for condition in recipe.by or ():
+        cells.add_condition(columns, condition, rows, timed, warnings)
+    group, groups = cells.group_rows(columns)
+    ledger = Ledger(rows.parts, np.zeros(len(rows), np.int8), group, groups)
+
+    ledger.drop(choice.in_other_file, Reason.FILE_WITHOUT_TRIALS)
+    ledger.drop(~choice.wanted, Reason.EXCLUDED_BY_FILTER)
+    ledger.drop(files.copies(rows, rt, subjects, warnings), Reason.COPY_OF_ANOTHER_FILE)
+    blank = np.isnan(rt) & (scores.correct < 0) & ~choice.timed_out
+    if blank.any():
+        ledger.drop(blank & (ledger.unlabelled() | rows.empty()), Reason.EMPTY_ROW)
+    ledger.drop(~timed | scores.unanswered, Reason.NO_RESPONSE)
+    if recipe.where != "":  # an empty filter asks for every row
+        repeated = repeated_rows(raw.sheets, rows, raw.guess, rt, subjects, ledger.used, warnings)
+        ledger.drop(repeated, Reason.REPEATED_ROW)
+    _drop_incomplete(ledger, rows, recipe, scores, timed, warnings)
+    warnings += concerns.about_responses(rt, scores, ledger, recipe)
+    return Sifted(rt, scores, ledger)
+
+
+def _choose(
+    rows: Rows, recipe: Recipe, subjects: Labels, in_other_file: Mask, warnings: list[Message]
+) -> _Choice:
+    passes = np.ones(len(rows), np.int8)
+    if recipe.where:
+        where = Expression(recipe.where, Option("where"), ~in_other_file, warnings)
+        passes = where.truths(with_traits_filled(rows, where, subjects, None))
+    wanted = ~in_other_file & (passes == 1)
+    if not wanted.any():
+        raise InputError(
+            "filter_keeps_nothing",
+            "{where} keeps no row. {hints:sentences}",
+            where=Setting(where=recipe.where),
+            hints=[
+                *warnings,
+                Message(
+                    "how_filters_work",
+                    "It sees the values as the file writes them, milliseconds too, and an empty "
+                    "cell passes no test.",
+                ),
+            ],
+        )
+    timed_out = np.zeros(len(rows), bool)
+    if recipe.timeout:
+        timed_out = Expression(recipe.timeout, Option("timeout"), wanted).truths(rows) == 1
+    return _Choice(in_other_file, wanted, ~in_other_file & (passes < 0), timed_out)
+
+
+def _response_times(rows: Rows, recipe: Recipe, choice: _Choice, warnings: list[Message]) -> Floats:
+    """The RTs as the files write them, and NaN in the rows that cannot be trials."""
+    needed = choice.wanted & ~choice.timed_out
+    rt = Expression(str(recipe.rt), Option("rt"), needed, warnings).numbers(rows)
+    warnings += concerns.about_rows(
+        rows,
+        choice.undecided & (rt > 0),
+        Message("filter_undecided", "on which {--where} meets an empty cell"),
+        Message("keep_empty", "To keep them, add: OR column IS NULL."),
+    )
+    rt = np.require(rt, requirements="W")
+    rt[~needed] = np.nan
+    if not (rt > 0).any():
+        raise InputError(
+            "no_positive_rt",
+            "{rt} has no positive number in the rows used. Check {--rt}.",
+            rt=recipe.rt,
+        )
+    return rt
+
+
+def _drop_incomplete(
+    ledger: Ledger, rows: Rows, recipe: Recipe, scores: Scores, timed: Mask, warnings: list[Message]
+) -> None:
+    """Drop the rows that have a response, but no label, no accuracy or a third key."""
+    lost = ledger.drop(ledger.unlabelled(), Reason.NO_SUBJECT_OR_CONDITION)
+    problem = Message("no_label", "with no subject or no condition")
+    warnings += concerns.about_unlabelled(rows, lost, timed, ledger, problem)
+    stray = scores.stray & (scores.correct >= 0) if recipe.correct else scores.stray
+    ledger.drop(stray, Reason.OTHER_RESPONSE)
+    warnings += concerns.about_rows(
+        rows,
+        ledger.drop(scores.correct < 0, Reason.NO_ACCURACY),
+        Message("no_accuracy", "with no accuracy"),
+        Message(
+            "empty_means_error",
+            "If an empty cell means an error, use {example}.",
+            example=Setting(correct="column IS NOT NULL"),
+        ),
+    )

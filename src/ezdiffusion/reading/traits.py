@@ -1,0 +1,80 @@
+"""A trait that a file gives only once for each subject counts for all that subject's rows."""
+
+import numpy as np
+import polars as pl
+
+from ezdiffusion.base.arrays import Ints, Mask
+from ezdiffusion.data.values import MISSING, Labels, as_text, fold, is_missing_label
+from ezdiffusion.reading.expressions.evaluation import Expression
+from ezdiffusion.reading.expressions.sql import tested_for_gaps
+from ezdiffusion.reading.guessing.software import TRAITS
+from ezdiffusion.reading.rows import Rows
+
+
+def with_traits_filled(
+    rows: Rows, expression: Expression, subjects: Labels, is_trial: Mask | None
+) -> Rows:
+    """The rows, with the gaps filled in those columns of an expression that are traits.
+
+    `is_trial` is None while it is not yet known which rows are trials.
+    """
+    # An expression such as `instructions.keys IS NULL` means the gaps themselves.
+    asks_for_gaps = tested_for_gaps(expression.source)
+    for name in expression.columns(rows):
+        if name in rows.frame.columns and (name not in asks_for_gaps or _is_named_trait(name)):
+            rows = rows.with_column(filled_if_trait(rows, name, subjects, is_trial))
+    return rows
+
+
+def filled_if_trait(rows: Rows, name: str, subjects: Labels, is_trial: Mask | None) -> pl.Series:
+    """A column with each subject's one value in all their rows; or as it is, if it is no trait."""
+    column = rows.frame[name]
+    distinct = as_text(column.unique())
+    if len(distinct) > len(subjects.values) + len(MISSING) or rows.is_joined(name):
+        return column
+    if not any(x is None or is_missing_label(x) for x in distinct):
+        return column
+    labels = Labels.of(column).without_missing()
+    filled = np.flatnonzero(~labels.missing() & ~subjects.missing())
+    value_of = one_value_each(labels, subjects, filled)
+    if value_of is None:
+        return column
+    if not (_is_named_trait(name) or _is_given_once(rows, filled, subjects, is_trial)):
+        return column
+    return Labels(value_of[subjects.codes], labels.values).series(name)
+
+
+def one_value_each(labels: Labels, subjects: Labels, filled: Ints) -> Ints | None:
+    """Each subject's code in the `filled` rows, or None if a subject has two different ones."""
+    value_of = np.full(len(subjects.values), len(labels.values) - 1, labels.codes.dtype)
+    value_of[subjects.codes[filled]] = labels.codes[filled]
+    is_constant = (value_of[subjects.codes[filled]] == labels.codes[filled]).all()
+    return value_of if is_constant else None
+
+
+def _is_named_trait(name: str) -> bool:
+    return TRAITS.fullmatch(fold(name)) is not None
+
+
+def _is_given_once(rows: Rows, filled: Ints, subjects: Labels, is_trial: Mask | None) -> bool:
+    """Whether each subject with gaps has just one filled row in a file, which is no later trial.
+
+    A condition that is left empty on some trials fails this test, and keeps its gaps.
+    """
+    is_filled = np.zeros(len(rows), bool)
+    is_filled[filled] = True
+    table = pl.DataFrame(
+        {
+            "subject": subjects.codes,
+            "sheet": np.repeat(np.arange(len(rows.parts)), np.diff(rows.offsets())),
+            "filled": is_filled,
+            "trial": np.zeros(len(rows), bool) if is_trial is None else is_trial,
+        }
+    )
+    is_later_trial = pl.col("trial") & (pl.col("trial").cum_sum() > 1)
+    sheets = (
+        table.filter(~pl.col("filled").all().over("subject"))
+        .group_by("subject", "sheet")
+        .agg(once=(pl.sum("filled") <= 1) & ~(pl.col("filled") & is_later_trial).any())
+    )
+    return sheets["once"].all()
