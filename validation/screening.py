@@ -18,7 +18,9 @@ POPULATIONS = {
     "Very careful": ezd.Population(
         scale=1, drift=(2, 0.5), boundary=(1.7, 0.2), nondecision=0.4, drift_sd=1
     ),
+    "Slow task": ezd.Population(scale=1, drift=(1, 0.3), boundary=(1.6, 0.2), nondecision=0.3),
 }
+LONGEST_LAPSE = {"Slow task": 5}  # in seconds; 3.5 for the others
 
 
 def mean_estimates(data, screen):
@@ -27,12 +29,15 @@ def mean_estimates(data, screen):
 
 
 def run():
-    rng, rows = np.random.default_rng(7), []
+    rng = np.random.default_rng(7)
+    rows = []
     for name, population in POPULATIONS.items():
         clean = ezd.simulate(population, participants=10_000, trials=200, seed=7).table
         is_lapse = rng.random(len(clean)) < 0.01
         lapsed = clean.with_columns(
-            rt=np.where(is_lapse, rng.uniform(2, 3.5, len(clean)), clean["rt"])
+            rt=np.where(
+                is_lapse, rng.uniform(2, LONGEST_LAPSE.get(name, 3.5), len(clean)), clean["rt"]
+            )
         )
         truth = mean_estimates(clean, screen=False)
         clean_change, lapsed_change, unscreened_change = (
@@ -54,5 +59,4 @@ def run():
 
 
 def warns(data):
-    warnings = ezd.fit(ezd.read(data)).warnings
-    return "yes" if any("beyond the fence" in warning for warning in warnings) else "no"
+    return "yes" if ezd.read(data).heavy_tail else "no"

@@ -53,7 +53,7 @@ def test_a_column_named_in_an_option_is_not_guessed_for_another_role():
 
 
 def test_one_column_in_two_options_is_refused():
-    with pytest.raises(ezd.InputError, match="--correct and --subject both name correct"):
+    with pytest.raises(ezd.InputError, match="correct= and subject= both name correct"):
         ezd.read(DATA, correct="correct", subject="correct")
 
 

@@ -30,7 +30,7 @@ def two_rounds(same_people):
 @pytest.mark.parametrize("options", [{}, EXPLICIT])
 def test_ids_that_restart_stop_and_ask(name, options):
     data = RESTARTED.rename({"diagnosis": name})
-    with pytest.raises(ezd.InputError, match=f"--subject {name} --subject subject; if not"):
+    with pytest.raises(ezd.InputError, match=rf"subject=\['{name}', 'subject'\]; if not"):
         ezd.read(data, **options)
     assert ezd.read(data, subject=[name, "subject"]).table.height == 20
     assert ezd.read(data, subject="subject").table.height == 10
@@ -45,7 +45,7 @@ def test_ids_may_restart_far_into_a_file_or_in_each_folder(tmp_path):
     for (folder, subject), rows in RESTARTED.group_by("diagnosis", "subject"):
         (tmp_path / folder).mkdir(exist_ok=True)
         rows.drop("diagnosis").write_csv(tmp_path / folder / f"{subject}.csv")
-    with pytest.raises(ezd.InputError, match="--subject folder --subject subject"):
+    with pytest.raises(ezd.InputError, match=r"subject=\['folder', 'subject'\]"):
         ezd.read(tmp_path)
 
 

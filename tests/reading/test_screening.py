@@ -49,3 +49,14 @@ def test_the_fence_is_the_rule_that_the_manual_states(rng):
     data = pl.DataFrame({"subject": np.arange(rt.size) // 40, "rt": rt.ravel(), "correct": 1})
     dropped = ezd.read(data).dropped["row"].to_numpy() - 1
     assert too_slow.any() and np.array_equal(dropped, np.flatnonzero(too_slow))
+
+
+def test_lapses_that_stay_inside_the_fence_are_flagged(rng):
+    slow = ezd.Population(scale=1, drift=1, boundary=1.65, nondecision=0.3)
+    clean = ezd.simulate(slow, participants=1000, trials=200, seed=1).table
+    is_lapse = rng.random(len(clean)) < 0.01
+    lapsed = clean.with_columns(rt=np.where(is_lapse, rng.uniform(2, 5, len(clean)), clean["rt"]))
+    trials = ezd.read(lapsed)
+    assert trials.table["n_too_slow"].sum() < 0.0025 * len(trials)
+    assert trials.heavy_tail in ezd.fit(trials).warnings
+    assert ezd.read(clean).heavy_tail is None

@@ -187,7 +187,7 @@ def test_bids_pools_runs_but_not_tasks(tmp_path):
         events.write_csv(folder / f"{folder.parent.name}_task-a_run-{i}_events.tsv", separator="\t")
     assert_read_as_the_study(ezd.read(tmp_path), timeouts=0)
     events.write_csv(folder / "sub-2_task-b_events.tsv", separator="\t")
-    with pytest.raises(ezd.InputError, match="--by task"):
+    with pytest.raises(ezd.InputError, match="by='task'"):
         ezd.read(tmp_path)
     assert_read_as_the_study(ezd.read(tmp_path, where="task = 'a'"), timeouts=0)
 
@@ -198,7 +198,7 @@ def test_several_readings_are_listed_and_none_is_picked():
         **{"b.rt": pl.col("a.rt").reverse(), "b.corr": pl.col("a.corr").reverse()}
     )
     with pytest.raises(
-        ezd.InputError, match=r"--rt a.rt --correct a.corr\n  --rt b.rt --correct b.corr"
+        ezd.InputError, match="rt='a.rt', correct='a.corr'\n  rt='b.rt', correct='b.corr'"
     ):
         ezd.read(data)
     assert ezd.read(data, rt="b.rt").recipe.correct == "b.corr"

@@ -55,7 +55,7 @@ def test_units_are_told_apart_for_each_file(tmp_path):
 
 def test_unclear_units_stop_and_ask():
     data = study().with_columns(pl.col("rt") * 70)
-    with pytest.raises(ezd.InputError, match="--rt-unit"):
+    with pytest.raises(ezd.InputError, match="rt_unit='ms'"):
         ezd.read(data)
     assert ezd.read(data, rt_unit="s", screen=False).frame["rt"].max() == data["rt"].max()
 
@@ -81,7 +81,7 @@ def test_accuracy_from_response_and_stimulus(rng):
     keys = data.with_columns(pl.col("response").replace({"a": "F", "b": "j"}))
     trials = ezd.read(keys, response="response", stimulus="stimulus", key_map={"f": "a", "j": "b"})
     assert trials.frame["correct"].equals(expected)
-    with pytest.raises(ezd.InputError, match="--key-map"):
+    with pytest.raises(ezd.InputError, match="key_map="):
         ezd.read(keys, response="response", stimulus="stimulus")
 
 
@@ -129,7 +129,7 @@ def test_columns_take_the_type_that_an_expression_needs(where, kept):
     "where", ["__import__('os').system('true')", "n >", "(SELECT 1)", "n = = 1", "1 < n < 3"]
 )
 def test_only_sql_over_columns_is_accepted(where):
-    with pytest.raises(ezd.InputError, match="--where"):
+    with pytest.raises(ezd.InputError, match="where="):
         ezd.read(ROWS, rt="rt", correct="flag", where=where)
 
 

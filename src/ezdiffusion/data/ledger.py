@@ -112,7 +112,7 @@ class Ledger:
         cell = gather(cell_of_group.astype(np.min_scalar_type(cells.height)), self.group)
         cell[~self.used] = cells.height
         order, offsets = sort_by_cell(cell, cells.height)
-        return order[: offsets[-1]], offsets, cells
+        return order[: offsets[-1]].astype(np.min_scalar_type(len(cell))), offsets, cells
 
     def drop(self, rows: Mask, reason: Reason) -> Mask:
         """Drop those of `rows` that are still in use, and say which they were."""

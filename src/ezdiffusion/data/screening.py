@@ -14,7 +14,8 @@ from ezdiffusion.data.sample import Sample
 FASTEST_RT = 0.1
 FENCE_TRIALS = 8  # with fewer, the quartiles are too loose to judge a trial by
 USUAL_SHARE_TOO_SLOW = 0.0025  # clean data of an ordinary task lose about 0.001
-USUAL_SHARE_FAR_OUT = 0.005  # and have about 0.002 beyond the quartile limit
+# Clean data have 0.001 to 0.004 beyond the quartile limit, and more as drift varies more.
+USUAL_SHARE_FAR_OUT = 0.005
 FAST_GUESS_RT = 0.25  # as in the 2007 paper
 
 

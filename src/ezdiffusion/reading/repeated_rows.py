@@ -34,8 +34,7 @@ def repeated_rows(
     warnings: list[Message],
 ) -> Mask:
     """The second and later copies among the `answered` rows of each subject."""
-    nobody = len(subjects.values) - 1
-    order, offsets = sort_by_cell(np.where(answered, subjects.codes, nobody), nobody)
+    order, offsets = _by_subject(subjects, answered)
     trial_numbers = numbers(rows.frame[guess.trial_number])[0] if guess.trial_number else None
     by_pattern, by_number = repeats.worth_checking(rt, trial_numbers, order, offsets)
     occasions = _occasions(sheets, guess.occasions if by_number else [], len(rows))
@@ -53,17 +52,28 @@ def repeated_rows(
     repeated = np.zeros(len(rows), bool)
     if not rows_of:
         return repeated
-    suspects = np.sort(np.concatenate(list(rows_of.values())))
+    suspects = np.sort(np.concatenate(list(rows_of.values()))).astype(np.int64)
     contents = _contents(sheets, rows, suspects)
     alike = []
     for subject, own in rows_of.items():
-        copies = copies_among(own, contents[np.searchsorted(suspects, own)])
+        copies = copies_among(own, contents[np.searchsorted(suspects, own.astype(np.int64))])
         repeated[own[copies]] = True
         kept = rt[own[~copies]]
         if np.count_nonzero(repeats.copies_by_pattern(kept, kept)) >= LONG_RUN:
             alike.append(str(subjects.values[subject]))
     warnings += _about_repeats(subjects.at(repeated), alike)
     return repeated
+
+
+def _by_subject(subjects: Labels, chosen: Mask) -> tuple[Ints, Ints]:
+    """The chosen rows in the order of their subjects, and where each subject's begin."""
+    nobody = len(subjects.values) - 1
+    codes = subjects.codes
+    if (codes[1:] >= codes[:-1]).all():  # most files are in that order, which saves the sorting
+        order = np.arange(len(codes), dtype=np.min_scalar_type(len(codes)))[chosen]
+        first_rows = np.searchsorted(codes, np.arange(nobody + 1, dtype=codes.dtype))
+        return order, np.searchsorted(order, first_rows.astype(order.dtype))
+    return sort_by_cell(np.where(chosen, codes, nobody), nobody)
 
 
 def _occasions(sheets: Sequence[Sheet], names: list[str], height: int) -> Ints:

@@ -93,8 +93,8 @@ class Population:
         noise is independent and so drops out.
         """
         require_trials(trials)
-        trials = with_plain_groups(with_plain_conditions(trials))
         require_working_polars()
+        trials = with_plain_groups(with_plain_conditions(trials))
         whole = fit(trials, method)
         values = whole.estimates.values | comparable(whole.sample, whole.estimates)
         _, sample, halves = split_halves(trials, {"method": method}, 10, seed, None)

@@ -8,7 +8,7 @@ import numpy as np
 from ezdiffusion.base.arrays import Ints
 from ezdiffusion.data.values import NUMBER, fold
 from ezdiffusion.reading.guessing.probe import Probe
-from ezdiffusion.reading.guessing.software import GROUPS, TRAITS, matching
+from ezdiffusion.reading.guessing.software import GROUPS, OCCASIONS, TRAITS, matching
 
 MOST_GROUPS = 12
 _SIDES = {"left", "right", "l", "r", "both", "links", "rechts", "dominant", "nondominant"}
@@ -57,6 +57,7 @@ def kinds_of_people(probe: Probe, candidates: dict[str, list[str]]) -> list[str]
         name
         for name, levels in candidates.items()
         if name in probe.columns
+        and not OCCASIONS.fullmatch(fold(name))
         and speaks_of_people(name, levels)
         and np.mean(np.diff(probe.labels(name).codes) != 0) < 0.1
     ]
