@@ -35,7 +35,7 @@ _HOMES = {
     "DataWarning": "base.errors",
     "Diffusion": "models.ddm",
     "InputError": "base.errors",
-    "Recipe": "reading.recipe",
+    "Recipe": "data.recipe",
     "check": "estimation.ez.checks",
     "compare": "analysis.comparison",
     "reliability": "analysis.reliability",
@@ -70,6 +70,7 @@ if TYPE_CHECKING:
     from ezdiffusion.base.watching import Cancelled as Cancelled
     from ezdiffusion.base.watching import Progress as Progress
     from ezdiffusion.base.watching import watch as watch
+    from ezdiffusion.data.recipe import Recipe as Recipe
     from ezdiffusion.data.trials import Trials as Trials
     from ezdiffusion.estimation.bayes.fit import fit_bayes as fit_bayes
     from ezdiffusion.estimation.bayes.result import BayesFit as BayesFit
@@ -89,7 +90,6 @@ if TYPE_CHECKING:
     from ezdiffusion.models.parameters import Parameter as Parameter
     from ezdiffusion.models.parameters import Prior as Prior
     from ezdiffusion.reading.read import read as read
-    from ezdiffusion.reading.recipe import Recipe as Recipe
     from ezdiffusion.report.analysis import Analysis as Analysis
     from ezdiffusion.report.page import write_report as write_report
     from ezdiffusion.studies.experiments import simulate as simulate

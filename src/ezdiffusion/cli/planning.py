@@ -15,7 +15,7 @@ from ezdiffusion.cli.options import Output, Reading, numbers, say
 from ezdiffusion.cli.parameters import options_for_parameters
 from ezdiffusion.models.catalogue import ALL_PARAMETERS, DEFAULT_MODEL, find_model
 from ezdiffusion.models.parameters import PAPER_SCALE, require_scale
-from ezdiffusion.reading.columns import with_plain_conditions
+from ezdiffusion.reading.columns import with_plain_groups
 from ezdiffusion.studies.populations import Population
 from ezdiffusion.studies.running import Runner
 
@@ -82,7 +82,7 @@ class People(_Spreads):  # type: ignore[misc]
         if self.pilot and self.population:
             raise InputError("Give --pilot or --population, not both.")
         if self.pilot:
-            trials = with_plain_conditions(reading.load(self.pilot))
+            trials = with_plain_groups(reading.load(self.pilot, split_plainly=True))
             say(trials.messages())
             if conditions := trials.sample.conditions:
                 say([f"The pilot's spread is taken within each {listing(conditions)}."])

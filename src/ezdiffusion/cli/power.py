@@ -55,7 +55,7 @@ def command(
         alpha: The significance level.
         as_papers: Analyse with no screening and no contaminants.
     """
-    output.check(people.pilot)
+    output.check(reading.inputs(people.pilot))
     effect_on = effect_on.replace("-", "_")
     if effect and effect_on in ALL_PARAMETERS:
         require_scale(ALL_PARAMETERS[effect_on], Option("effect"), people.scale)
