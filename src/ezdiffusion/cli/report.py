@@ -53,7 +53,8 @@ def command(
         for name, value in load_report_options(reading.recipe).items():
             require_choice(f"In the recipe {reading.recipe}, a key of [report]", name, TEXT_OPTIONS)
             options[name] = value if options[name] is None else options[name]
-    is_tied = replace(model, **{name: options[name] for name in asdict(model)}).spec().tied
+    fitting = replace(fitting, **{name: options[name] for name in asdict(fitting)})
+    is_tied = fitting.options().spec().tied
     trials = reading.load(files, as_list(options["within"]), split_plainly=not is_tied)
     analysis = write_report(
         trials, out, bootstrap=bootstrap, force=force, **options, **asdict(computing)
