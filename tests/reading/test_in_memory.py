@@ -30,6 +30,10 @@ DATA = study(subjects="abcdef", n=60).with_columns(
 )
 
 
+def through_pickle(result):
+    return pickle.loads(pickle.dumps(result))  # noqa: S301, as these are our own bytes
+
+
 def analyses(trials):
     fit = ezd.fit(trials, drift="~ condition")
     return [
@@ -58,7 +62,7 @@ def test_no_file_is_touched_again(tmp_path, kind):
     write(DATA.with_columns(pl.col("rt", "age") * 2))
     assert_same_analyses(trials, DATA)
     shutil.rmtree(folder)
-    assert_same_analyses(pickle.loads(pickle.dumps(trials)), DATA)
+    assert_same_analyses(through_pickle(trials), DATA)
 
 
 def test_a_frame_may_change_afterwards():
@@ -76,7 +80,7 @@ def test_results_pickle():
     fit = ezd.fit(
         ezd.read(DATA, join=pl.DataFrame({"subject": ["a"], "iq": [1]})), drift="~ condition"
     )
-    again = pickle.loads(pickle.dumps(fit))
+    again = through_pickle(fit)
     assert_frame_equal(ezd.compare(again).table, ezd.compare(fit).table)
     assert [x.code for x in again.trials.notes] == [x.code for x in fit.trials.notes]
     assert ezd.read(DATA, recipe=again.trials.recipe).subjects["iq"][0] == 1

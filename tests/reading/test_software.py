@@ -198,7 +198,7 @@ def test_several_readings_are_listed_and_none_is_picked():
         **{"b.rt": pl.col("a.rt").reverse(), "b.corr": pl.col("a.corr").reverse()}
     )
     with pytest.raises(
-        ezd.InputError, match="rt='a.rt', correct='a.corr'\n  rt='b.rt', correct='b.corr'"
+        ezd.InputError, match=r"rt='a.rt', correct='a.corr'\n  rt='b.rt', correct='b.corr'"
     ):
         ezd.read(data)
     assert ezd.read(data, rt="b.rt").recipe.correct == "b.corr"

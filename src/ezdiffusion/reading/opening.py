@@ -78,7 +78,7 @@ def open_path(path: Path, name: str, layouts: dict[bytes, Layout]) -> list[Sheet
 
 def about_damage(sheets: list[Sheet]) -> list[Message]:
     return [
-        Message(damage.code, "{file}: {damage}.", file=sheet.label, damage=damage)
+        Message("file_damaged", "{file}: {damage}.", file=sheet.label, damage=damage)
         for sheet in sheets
         for damage in sheet.warnings
     ]

@@ -70,7 +70,9 @@ def _by_subject(subjects: Labels, chosen: Mask) -> tuple[Ints, Ints]:
     nobody = len(subjects.values) - 1
     codes = subjects.codes
     if (codes[1:] >= codes[:-1]).all():  # most files are in that order, which saves the sorting
-        order = np.arange(len(codes), dtype=np.min_scalar_type(len(codes)))[chosen]
+        order = np.arange(len(codes), dtype=np.min_scalar_type(len(codes)))
+        if not chosen.all():
+            order = order[chosen]
         first_rows = np.searchsorted(codes, np.arange(nobody + 1, dtype=codes.dtype))
         return order, np.searchsorted(order, first_rows.astype(order.dtype))
     return sort_by_cell(np.where(chosen, codes, nobody), nobody)

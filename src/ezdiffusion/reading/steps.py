@@ -51,7 +51,6 @@ def read_trials(
         raw = replace(raw, guess=raw.guess.split_by(raw.guess.plain_conditions))
     if raw.guess.candidates:
         notes.append(about_pooling(raw.guess.candidates))
-    inputs = tuple(dict.fromkeys((*sources.paths, *tables)))
 
     rows = _load(raw)
     sifted = sift(raw, rows, notes, warnings)
@@ -72,7 +71,7 @@ def read_trials(
         table=pl.DataFrame(),  # `counted` fills it in
         notes=tuple(notes),
         warnings=tuple(warnings),
-        inputs=inputs,
+        inputs=tuple(dict.fromkeys((*sources.paths, *tables))),
         recipe=replace(raw.guess.recipe, split_by=None, require=None),
         sample=sample,
         candidates=raw.guess.candidates,

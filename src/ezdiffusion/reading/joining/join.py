@@ -27,7 +27,7 @@ class Join:
     Attributes:
         table: The table.
         ids: Each trial row's id, as messages name it.
-        unmatched: The trial rows that have an id, but no row in the table.
+        unmatched: The trial rows that have no row in the table.
     """
 
     table: Table
@@ -81,6 +81,7 @@ def join_table(
 
 
 def _table_ids(table: Table, key: list[KeyColumn]) -> list[tuple[str, ...]]:
+    """The parts of the id in each row of the table."""
     return table.frame.select(column.in_table for column in key).rows()
 
 
@@ -120,16 +121,14 @@ def _add_columns(
     added = []
     for column in table.frame:
         name = column.name
-        is_key = any(name == part.in_table for part in key)
-        if name in rows.frame and is_key:
+        if any(name == part.in_table for part in key):
             continue
         if name in rows.frame:
             name = f"{table.name}.{name}"
         values = column.extend_constant(None, 1).cast(pl.Categorical).alias(name)
         for sheet, (start, stop) in zip(sheets, pairwise(rows.offsets()), strict=True):
             sheet.joined[fold(name)] = JoinedColumn(values, places[start:stop])
-        if not is_key:
-            added.append(name)
+        added.append(name)
     return added
 
 
