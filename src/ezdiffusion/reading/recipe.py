@@ -63,7 +63,8 @@ def _load_settings(path: str | Path) -> dict[str, Any]:
         raise InputError(
             "unreadable_recipe",
             "Cannot read the recipe {path}: {cause}. It must be TOML text in UTF-8; "
-            "`ezdiffusion inspect FILES --out recipe.toml` writes one.",
+            "`{command}` writes one.",
+            command="ezdiffusion inspect FILES --out recipe.toml",
             path=path,
             cause="it is too deeply nested" if isinstance(error, RecursionError) else str(error),
         ) from None
