@@ -5,7 +5,7 @@ from ezdiffusion.plots.fits import distributions, quantile_probability
 from ezdiffusion.plots.parameters import agreement, estimates, speed_accuracy
 from ezdiffusion.plots.paths import process
 from ezdiffusion.plots.studies import power, recovery
-from ezdiffusion.plots.style import save
+from ezdiffusion.plots.saving import save
 
 __all__ = [
     "agreement",

@@ -1,9 +1,15 @@
 """Figures of the data under the model's prediction."""
 
+from typing import NamedTuple
+
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from ezdiffusion.base.arrays import Floats, Ints, Mask
 from ezdiffusion.base.errors import require_choice
+from ezdiffusion.base.messages import Option
+from ezdiffusion.data.sample import Sample
 from ezdiffusion.estimation.fit import Fit, require_fit
 from ezdiffusion.estimation.prediction import histograms, predicted_cdf
 from ezdiffusion.plots import style
@@ -12,102 +18,161 @@ from ezdiffusion.plots.style import BLUE, INK, RED
 QUANTILES = np.array([0.1, 0.3, 0.5, 0.7, 0.9])
 LEAST_FOR_QUANTILES = 5
 MOST_PANELS = 72
+MOST_LARGE_PANELS = 12
 
 
 def distributions(fit: Fit, subject: str | None = None) -> Figure:
-    """Correct RTs upward and errors downward, in each condition; of one subject, or of all."""
+    """Draw histograms of the RTs under the fitted densities: correct ones upward, errors downward.
+
+    Args:
+        fit: The result of `fit`.
+        subject: The id of one subject to show. By default, all subjects' trials are pooled.
+
+    Returns:
+        A matplotlib figure with a panel for each condition, up to 72.
+
+    Raises:
+        InputError: If `fit` is any other result, or has no such subject.
+
+    Examples:
+        >>> fit = ezd.fit(ezd.read("examples/study", by="condition"))
+        >>> [panel.get_title() for panel in ezd.plots.distributions(fit, "sim01").axes]
+        ['easy', 'hard']
+    """
     require_fit(fit)
-    sample, (level, labels) = fit.sample, style.conditions(fit.sample)
-    chosen = np.ones(len(sample), bool)
-    if subject is not None:
-        require_choice(
-            "The subject",
-            str(subject),
-            sample.cells["subject"].unique(maintain_order=True).to_list(),
-        )
-        chosen = (sample.cells["subject"] == str(subject)).to_numpy()
-    shown = np.unique(level[chosen])[:MOST_PANELS]
-    many = len(shown) > 12
-    figure, axes = style.panels(
-        len(shown),
-        6 if many else 2 if len(shown) == 4 else 3,
-        (1.5, 1.3) if many else (2.9, 2.1),
-        sharex=True,
-        sharey=True,
-    )
+    sample = fit.sample
+    condition, labels = style.conditions(sample)
+    chosen = _cells_of(sample, subject)
+    shown = np.unique(condition[chosen])[:MOST_PANELS]
+    if len(shown) > MOST_LARGE_PANELS:
+        columns = 6
+        size = (1.5, 1.3)
+    else:
+        columns = style.balanced_columns(len(shown))
+        size = (2.9, 2.1)
+    figure, axes = style.panels(len(shown), columns=columns, size=size, sharex=True, sharey=True)
     edges = np.linspace(0, np.quantile(sample.rt[chosen[sample.cell]], 0.99), 41)
     for i, panel in zip(shown, axes, strict=True):
-        observed, predicted, times = histograms(
-            fit.spec.model, sample, fit.estimates, np.flatnonzero(chosen & (level == i)), edges
-        )
-        for side, sign, colour in ((0, -1, RED), (1, 1, BLUE)):
-            panel.stairs(sign * observed[side], edges, fill=True, color=colour, alpha=0.4)
-            panel.plot(times, sign * predicted[side], color=INK, linewidth=1)
-        panel.yaxis.set_major_formatter(lambda value, _: f"{abs(value):g}")
+        _draw_histograms(panel, fit, np.flatnonzero(chosen & (condition == i)), edges)
         style.label(panel, title=labels[i])
     figure.supylabel("density (per second)", fontsize=9)
-    for panel in axes[-(6 if many else 2 if len(shown) == 4 else 3) :]:
+    for panel in axes[-columns:]:
         panel.tick_params(labelbottom=True)
         panel.set_xlabel("RT (seconds)", fontsize=9)
-    bar = {"linewidth": 6, "alpha": 0.4}
     style.legend(
         figure,
         [
-            ("correct", {"color": BLUE, **bar}),
-            ("errors", {"color": RED, **bar}),
+            ("correct", {"color": BLUE, "linewidth": 6, "alpha": 0.4}),
+            ("errors", {"color": RED, "linewidth": 6, "alpha": 0.4}),
             (f"{fit.method} model", {"color": INK}),
         ],
     )
     return figure
 
 
-def quantile_probability(fit: Fit) -> Figure:
-    """The .1, .3, .5, .7 and .9 quantiles of each response against its probability.
+def _cells_of(sample: Sample, subject: str | None) -> Mask:
+    """The cells of one subject, or all cells if none is named."""
+    if subject is None:
+        return np.ones(len(sample), bool)
+    subjects = sample.cells["subject"]
+    require_choice(Option("subject"), str(subject), subjects.unique(maintain_order=True).to_list())
+    return (subjects == str(subject)).to_numpy()
 
-    Each is a mean over subjects; for quantiles, over those with five such responses.
+
+def _draw_histograms(panel: Axes, fit: Fit, cells: Ints, edges: Floats) -> None:
+    densities = histograms(fit.spec.model, fit.sample, fit.estimates, cells, edges)
+    errors, correct = densities.observed
+    predicted_errors, predicted_correct = densities.predicted
+    panel.stairs(-errors, edges, fill=True, color=RED, alpha=0.4)
+    panel.plot(densities.times, -predicted_errors, color=INK, linewidth=1)
+    panel.stairs(correct, edges, fill=True, color=BLUE, alpha=0.4)
+    panel.plot(densities.times, predicted_correct, color=INK, linewidth=1)
+    panel.yaxis.set_major_formatter(lambda value, _: f"{abs(value):g}")
+
+
+class _Quantiles(NamedTuple):
+    """A response's probability in each cell, and its RT quantiles there. NaN is unknown."""
+
+    probability: Floats
+    rts: Floats
+
+    @classmethod
+    def unknown(cls, cells: int) -> "_Quantiles":
+        return cls(np.full(cells, np.nan), np.full((cells, len(QUANTILES)), np.nan))
+
+    def mean_points(self, cells: Mask) -> tuple[Floats, Floats]:
+        """The x and y of the points to draw, as means over some cells."""
+        probability = _mean_of_known(self.probability[cells])
+        return np.full(len(QUANTILES), probability), _mean_of_known(self.rts[cells])
+
+
+def quantile_probability(fit: Fit) -> Figure:
+    """Draw the .1, .3, .5, .7 and .9 quantiles of each response against its probability.
+
+    Each point is a mean over subjects. A subject counts toward a response's quantiles only with at
+    least five such responses.
+
+    Args:
+        fit: The result of `fit`.
+
+    Returns:
+        A matplotlib figure with a colour for each condition. Crosses are the data, and circles are
+            the model.
+
+    Raises:
+        InputError: If it is given any other result.
+
+    Examples:
+        >>> fit = ezd.fit(ezd.read("examples/study", by="condition"))
+        >>> ezd.plots.quantile_probability(fit).axes[0].get_ylabel()
+        'RT quantile (seconds)'
     """
     require_fit(fit)
-    sample, (level, labels) = fit.sample, style.conditions(fit.sample)
-    found = np.full(
-        (len(sample), 2, 2, 1 + len(QUANTILES)), np.nan
-    )  # by response, by data or model
-    for cell in np.flatnonzero(fit.estimates.has_estimate).tolist():
-        rt, correct = (
-            x[sample.offsets[cell] : sample.offsets[cell + 1]] for x in (sample.rt, sample.correct)
-        )
-        times = np.geomspace(rt.min() / 3, rt.max() * 4, 250)
-        for side, curve in enumerate(
-            predicted_cdf(fit.spec.model, sample, fit.estimates, cell, times)
-        ):
-            found[cell, side, :, 0] = np.mean(correct == side), curve[-1]
-            if len(own := rt[correct == side]) >= LEAST_FOR_QUANTILES:
-                found[cell, side, :, 1:] = (
-                    np.quantile(own, QUANTILES),
-                    np.interp(QUANTILES * curve[-1], curve, times),
-                )
+    condition, labels = style.conditions(fit.sample)
+    observed, predicted = _observed_and_predicted(fit)
     figure, (panel,) = style.panels(1, size=(6.2, 4))
     colours = style.colours(len(labels))
     for i, colour in enumerate(colours):
-        known = np.isfinite(found[level == i]).sum(axis=0)
-        for data, model in np.nansum(found[level == i], axis=0) / np.where(known, known, np.nan):
-            panel.plot([data[0]] * len(QUANTILES), data[1:], "x", color=colour, markersize=5)
-            panel.plot(
-                [model[0]] * len(QUANTILES),
-                model[1:],
-                "o-",
-                color=colour,
-                markersize=5,
-                fillstyle="none",
-                linewidth=0.5,
-            )
+        for correct in (False, True):
+            x, y = observed[correct].mean_points(condition == i)
+            panel.plot(x, y, "x", color=colour, markersize=5)
+            x, y = predicted[correct].mean_points(condition == i)
+            panel.plot(x, y, "o-", color=colour, markersize=5, fillstyle="none", linewidth=0.5)
     panel.set_xlim(-0.03, 1.03)
     style.label(
         panel,
-        "probability of the response (errors, then correct)",
-        "RT quantile (seconds)",
-        f"× data     ○ {fit.method} model",
+        x="probability of the response (errors, then correct)",
+        y="RT quantile (seconds)",
+        title=f"× data     ○ {fit.method} model",
     )
     style.legend(
         figure, [(name, {"color": colour}) for name, colour in zip(labels, colours, strict=True)]
     )
     return figure
+
+
+def _observed_and_predicted(fit: Fit) -> tuple[dict[bool, _Quantiles], dict[bool, _Quantiles]]:
+    """The quantiles of the data and those of the model, by whether the response was correct."""
+    sample = fit.sample
+    observed = {correct: _Quantiles.unknown(len(sample)) for correct in (False, True)}
+    predicted = {correct: _Quantiles.unknown(len(sample)) for correct in (False, True)}
+    for cell in np.flatnonzero(fit.estimates.has_estimate).tolist():
+        trials = slice(sample.offsets[cell], sample.offsets[cell + 1])
+        rt = sample.rt[trials]
+        times = np.geomspace(rt.min() / 3, rt.max() * 4, 250)
+        cdfs = predicted_cdf(fit.spec.model, sample, fit.estimates, cell, times)
+        for correct, cdf in zip((False, True), cdfs, strict=True):
+            response_rts = rt[sample.correct[trials] == correct]
+            probability = cdf[-1]  # by the last of the times, nearly every response has come
+            observed[correct].probability[cell] = len(response_rts) / len(rt)
+            predicted[correct].probability[cell] = probability
+            if len(response_rts) >= LEAST_FOR_QUANTILES:
+                observed[correct].rts[cell] = np.quantile(response_rts, QUANTILES)
+                predicted[correct].rts[cell] = np.interp(QUANTILES * probability, cdf, times)
+    return observed, predicted
+
+
+def _mean_of_known(values: Floats) -> Floats:
+    """As `np.nanmean` down the rows, but with no warning where all values are missing."""
+    known = np.isfinite(values).sum(axis=0)
+    return np.asarray(np.nansum(values, axis=0) / np.where(known > 0, known, np.nan))

@@ -1,132 +1,209 @@
 """Figures of simulation studies."""
 
-from itertools import product
+from typing import Any, NamedTuple
 
 import polars as pl
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from ezdiffusion.base.forks import require_working_polars
+from ezdiffusion.base.messages import Command
 from ezdiffusion.estimation.ez.summaries import EZ_PARAMETERS
-from ezdiffusion.models.ddm import Diffusion
 from ezdiffusion.plots import style
+from ezdiffusion.plots.arguments import require_result
 from ezdiffusion.plots.style import GREY, INK
 from ezdiffusion.studies.power import Power
 from ezdiffusion.studies.recovery import Recovery
 from ezdiffusion.studies.rejections import OBSERVED
 
+MOST_LARGE_PANELS = 9
+WIDTH_OF_ALL_METHODS = 0.7  # as a share of the distance between two numbers of trials
+USUAL_POWER = 0.8
+
+
+class _Boxes(NamedTuple):
+    """What one panel shows: its title, and its rows of `Recovery.boxes`."""
+
+    title: str
+    rows: pl.DataFrame
+
 
 def recovery(result: Recovery) -> Figure:
-    """Box plots of the estimates around the truth. The 2007 replication gives its Figures 6 to 11."""
-    require_working_polars()
-    boxes, methods = result.boxes, result.boxes["method"].unique(maintain_order=True).to_list()
-    if "figure" not in boxes.columns:
-        parts = [("", rows) for rows in boxes.partition_by("estimated")]
+    """Draw box plots of the estimates around the truth, for each number of trials and method.
+
+    A box spans the quartiles, a dot is the median, and the whiskers are Tukey's. The line is the
+    mean of the true values.
+
+    Args:
+        result: The result of `recover`, or of `replicate_recovery`.
+
+    Returns:
+        A matplotlib figure with a panel for each parameter. The replication gives Figures 6 to 11
+            of the 2007 paper.
+
+    Raises:
+        InputError: If it is given any other result.
+
+    Examples:
+        >>> figure = ezd.plots.recovery(ezd.recover(trials=[50, 250], replications=20))
+        >>> [panel.get_ylabel() for panel in figure.axes]
+        ['drift (s = 0.1)', 'boundary (s = 0.1)', 'non-decision time (seconds)']
+    """
+    require_result(result, Recovery, Command("recover"))
+    colours = style.colour_of_each(result.boxes["method"].unique(maintain_order=True).to_list())
+    if "figure" in result.boxes.columns:
+        contents = _in_pairs(_figures_of_2007(result.boxes))
     else:
-        parts = [
-            (f"Figure {6 + i}: v = {v:g}, a = {a:g}", rows)
-            for i, name in enumerate(EZ_PARAMETERS)
-            for (v, a), rows in boxes.filter(figure="6-8", estimated=name)
-            .sort("drift", maintain_order=True)
-            .group_by("drift", "boundary", maintain_order=True)
-        ]
-        later = boxes.filter(pl.col("figure") != "6-8").group_by(
-            "figure", "drift", "estimated", maintain_order=True
-        )
-        parts += [(f"Figure {number}: v = {v:g}", rows) for (number, v, _), rows in later]
-        # Two of the paper's 3 × 3 figures side by side.
-        parts = [
-            parts[18 * block + 9 * side + 3 * row + column]
-            for block, row, side, column in product(range(3), range(3), range(2), range(3))
-        ]
-    figure, axes = style.panels(
-        len(parts), *((6, (2.4, 1.7)) if len(parts) > 9 else (3, (2.7, 2.5)))
-    )
-    for (title, rows), panel in zip(parts, axes, strict=True):
-        _boxes(panel, rows, methods)
-        name = result.model.table[rows["estimated"][0]].axis_label(rows["scale"][0])
-        style.label(panel, "trials", name.replace(" (", "\n(") if len(parts) > 9 else name, title)
-    style.legend(
-        figure,
-        [(x, {"color": y}) for x, y in zip(methods, style.colours(len(methods)), strict=True)],
-    )
+        contents = [_Boxes("", rows) for rows in result.boxes.partition_by("estimated")]
+    panels_are_small = len(contents) > MOST_LARGE_PANELS
+    if panels_are_small:
+        figure, axes = style.panels(len(contents), columns=6, size=(2.4, 1.7))
+    else:
+        figure, axes = style.panels(len(contents))
+    for (title, rows), panel in zip(contents, axes, strict=True):
+        _draw_boxes(panel, rows, colours)
+        label = result.model.table[rows["estimated"][0]].axis_label(rows["scale"][0])
+        if panels_are_small:
+            label = label.replace(" (", "\n(")  # the unit goes on a line of its own
+        style.label(panel, x="trials", y=label, title=title)
+    style.legend(figure, [(method, {"color": colour}) for method, colour in colours.items()])
     return figure
 
 
-def _boxes(panel: Axes, rows: pl.DataFrame, methods: list[str]) -> None:
-    trials, width = rows["trials"].unique().sort().to_list(), 0.7 / len(methods)
-    for row in rows.drop_nulls("median").iter_rows(named=True):
-        i = methods.index(row["method"])
-        x, colour = (
-            trials.index(row["trials"]) + (i + 0.5) * width - 0.35,
-            style.colours(len(methods))[i],
+def _figures_of_2007(boxes: pl.DataFrame) -> list[list[_Boxes]]:
+    """The nine panels of each of the paper's Figures 6 to 11, with a row for each drift."""
+    figures = []
+    # Each of the first three figures is of one parameter, with a column for each boundary.
+    for number, name in enumerate(EZ_PARAMETERS, start=6):
+        rows = boxes.filter(figure="6-8", estimated=name).sort("drift", maintain_order=True)
+        groups = rows.group_by("drift", "boundary", maintain_order=True)
+        figures.append(
+            [
+                _Boxes(f"Figure {number}: v = {drift:g}, a = {boundary:g}", group)
+                for (drift, boundary), group in groups
+            ]
         )
-        panel.vlines(x, row["whisker_low"], row["whisker_high"], color=colour, linewidth=0.8)
-        panel.bar(
-            x,
-            row["q75"] - row["q25"],
-            0.7 * width,
-            row["q25"],
-            color="white",
-            edgecolor=colour,
-            zorder=2,
+    # Each of the others has a column for each parameter.
+    for number in (9, 10, 11):
+        rows = boxes.filter(figure=str(number))
+        groups = rows.group_by("drift", "estimated", maintain_order=True)
+        figures.append(
+            [_Boxes(f"Figure {number}: v = {drift:g}", group) for (drift, _), group in groups]
         )
-        panel.plot(x, row["median"], "o", color=colour, markersize=3, zorder=3)
-    panel.axhline(rows["truth"][0], color=INK, linewidth=0.7)
-    panel.use_sticky_edges = False
-    panel.set_xticks(range(len(trials)), list(map(str, trials)))
+    return figures
+
+
+def _in_pairs(figures: list[list[_Boxes]]) -> list[_Boxes]:
+    """The panels of 3 × 3 figures in the order of a grid that has two figures side by side."""
+    panels = []
+    for left, right in zip(figures[::2], figures[1::2], strict=True):
+        for first in range(0, len(left), 3):
+            row = slice(first, first + 3)
+            panels += left[row] + right[row]
+    return panels
+
+
+def _draw_boxes(panel: Axes, rows: pl.DataFrame, colours: dict[str, Any]) -> None:
+    """Draw the methods' boxes next to each other, at each number of trials."""
+    trials = rows["trials"].unique().sort().to_list()
+    width = WIDTH_OF_ALL_METHODS / len(colours)
+    for i, (method, colour) in enumerate(colours.items()):
+        boxes = rows.filter(method=method).drop_nulls("median")
+        if boxes.is_empty():
+            continue
+        shift = (i + 0.5) * width - WIDTH_OF_ALL_METHODS / 2
+        positions = [trials.index(n) + shift for n in boxes["trials"]]
+        statistics = boxes.select(
+            whislo="whisker_low", q1="q25", med="median", q3="q75", whishi="whisker_high"
+        )
+        panel.bxp(
+            statistics.to_dicts(),
+            positions,
+            widths=0.7 * width,
+            patch_artist=True,
+            showcaps=False,
+            showfliers=False,
+            manage_ticks=False,
+            boxprops={"facecolor": "white", "edgecolor": colour},
+            whiskerprops={"color": colour, "linewidth": 0.8, "solid_capstyle": "butt"},
+            medianprops={"linewidth": 0},  # the median is a dot, as in the 2007 paper
+        )
+        panel.plot(positions, boxes["median"], "o", color=colour, markersize=3, zorder=3)
+    panel.axhline(rows["truth"][0], color=INK, linewidth=0.7, zorder=2.5)
+    panel.set_xticks(range(len(trials)), [str(n) for n in trials])
 
 
 def power(result: Power) -> Figure:
-    """Power against participants. The 2017 replication gives its Figures 2 to 5, for each method."""
-    require_working_polars()
+    """Draw each method's power against the number of participants.
+
+    A band is the 95% Monte Carlo interval. Dotted lines are the false alarms on other parameters.
+
+    Args:
+        result: The result of `power`, or of `replicate_power`.
+
+    Returns:
+        A matplotlib figure with a panel for each effect and number of trials. The replication
+            gives Figures 2 to 5 of the 2017 paper, for each method.
+
+    Raises:
+        InputError: If it is given any other result.
+
+    Examples:
+        >>> result = ezd.power(participants=[10, 20], replications=5)
+        >>> ezd.plots.power(result).axes[0].get_xlabel()
+        'participants'
+    """
+    require_result(result, Power, Command("power"))
     table = result.table.filter(pl.col("method") != OBSERVED)
-    focal = table.filter(pl.col("tested") == pl.col("effect_on"))
     if "set" in table.columns:
-        return _as_in_2017(focal)
-    parts, methods = (
-        table.partition_by("effect", "trials"),
-        table["method"].unique(maintain_order=True).to_list(),
-    )
-    figure, axes = style.panels(len(parts), size=(3, 2.9), sharey=True)
-    colours = style.colours(len(methods))
-    for rows, panel in zip(parts, axes, strict=True):
-        for (method, tested), line in rows.sort("participants").group_by(
-            "method", "tested", maintain_order=True
-        ):
-            x, colour = line["participants"], colours[methods.index(method)]
-            if tested == line["effect_on"][0]:
-                panel.plot(x, line["rejection_rate"], "o-", color=colour, markersize=3)
-                panel.fill_between(
-                    x,
-                    line["rejection_rate_lower"],
-                    line["rejection_rate_upper"],
-                    color=colour,
-                    alpha=0.15,
-                    linewidth=0,
-                )
-            else:
-                panel.plot(x, line["rejection_rate"], ":", color=colour, linewidth=0.9)
-        panel.axhline(0.8, color=GREY, linewidth=0.6)
-        panel.set_ylim(0, 1.02)
-        parameter = result.model.table[rows["effect_on"][0]]
-        effect = f"{parameter.axis_label(rows['scale'][0])} {rows['effect'][0]:+.3g}"
-        style.label(panel, "participants", "power", f"{effect}\n{rows['trials'][0]} trials")
-    entries = [(x, {"color": y}) for x, y in zip(methods, colours, strict=True)]
+        return _figures_of_2017(result, table.filter(pl.col("tested") == pl.col("effect_on")))
+    designs = table.partition_by("effect", "trials")
+    colours = style.colour_of_each(table["method"].unique(maintain_order=True).to_list())
+    figure, axes = style.panels(len(designs), size=(3, 2.9), sharey=True)
+    for rows, panel in zip(designs, axes, strict=True):
+        _draw_rejection_rates(panel, rows, colours)
+        design = rows.row(0, named=True)
+        parameter = result.model.table[design["effect_on"]].axis_label(design["scale"])
+        title = f"{parameter} {design['effect']:+.3g}\n{design['trials']} trials"
+        style.label(panel, x="participants", y="power", title=title)
+    entries = [(method, {"color": colour}) for method, colour in colours.items()]
     style.legend(figure, [*entries, ("false alarms", {"color": GREY, "linestyle": ":"})])
     return figure
 
 
-def _as_in_2017(focal: pl.DataFrame) -> Figure:
-    sizes = focal["participants"].unique().sort().to_list()
-    parts, colours = focal.partition_by("set", "trials", "method"), style.colours(len(sizes))
-    parts.sort(key=lambda rows: (rows["set"][0], rows["trials"][0]))
-    figure, axes = style.panels(
-        len(parts), max(focal["method"].n_unique(), 3), (2.2, 1.7), sharex=True, sharey=True
+def _draw_rejection_rates(panel: Axes, rows: pl.DataFrame, colours: dict[str, Any]) -> None:
+    lines = rows.sort("participants").group_by("method", "tested", maintain_order=True)
+    for (method, tested), line in lines:
+        participants = line["participants"]
+        colour = colours[method]
+        if tested == line["effect_on"][0]:
+            panel.plot(participants, line["rejection_rate"], "o-", color=colour, markersize=3)
+            panel.fill_between(
+                participants,
+                line["rejection_rate_lower"],
+                line["rejection_rate_upper"],
+                color=colour,
+                alpha=0.15,
+                linewidth=0,
+            )
+        else:
+            panel.plot(participants, line["rejection_rate"], ":", color=colour, linewidth=0.9)
+    panel.axhline(USUAL_POWER, color=GREY, linewidth=0.6)
+    panel.set_ylim(0, 1.02)
+
+
+def _figures_of_2017(result: Power, rates: pl.DataFrame) -> Figure:
+    """Power against effect size, with a panel for each set, number of trials and method."""
+    colours = style.colour_of_each(rates["participants"].unique().sort().to_list())
+    designs = rates.sort("set", "trials", maintain_order=True).partition_by(
+        "set", "trials", "method"
     )
-    for rows, panel in zip(parts, axes, strict=True):
-        for size, colour in zip(sizes, colours, strict=True):
-            line = rows.filter(participants=size)
+    columns = max(rates["method"].n_unique(), 3)
+    figure, axes = style.panels(
+        len(designs), columns=columns, size=(2.2, 1.7), sharex=True, sharey=True
+    )
+    for rows, panel in zip(designs, axes, strict=True):
+        for participants, colour in colours.items():
+            line = rows.filter(participants=participants)
             panel.plot(
                 line["effect_size"],
                 line["rejection_rate"],
@@ -135,20 +212,14 @@ def _as_in_2017(focal: pl.DataFrame) -> Figure:
                 markersize=2.5,
                 linewidth=1,
             )
-        panel.set(ylim=(0, 1.03), xticks=line["effect_size"])
-        row = rows.row(0, named=True)
-        style.label(
-            panel,
-            title=(
-                f"set {row['set']}: {Diffusion.table[row['effect_on']].label}\n{row['method']}, "
-                f"{row['trials']} trials"
-            ),
-        )
+        panel.set(ylim=(0, 1.03), xticks=rows["effect_size"].unique().sort())
+        design = rows.row(0, named=True)
+        parameter = result.model.table[design["effect_on"]].label
+        title = f"set {design['set']}: {parameter}\n{design['method']}, {design['trials']} trials"
+        style.label(panel, title=title)
     figure.supylabel("power", fontsize=9)
-    axes[-1 - max(focal["method"].n_unique(), 3) // 2].set_xlabel("effect size (SD)", fontsize=9)
-    style.legend(
-        figure,
-        [(str(x), {"color": y}) for x, y in zip(sizes, colours, strict=True)],
-        "participants a group",
-    )
+    bottom_row = axes[-columns:]
+    bottom_row[(columns - 1) // 2].set_xlabel("effect size (SD)", fontsize=9)
+    entries = [(str(participants), {"color": colour}) for participants, colour in colours.items()]
+    style.legend(figure, entries, title="participants a group")
     return figure

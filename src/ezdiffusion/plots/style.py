@@ -1,9 +1,7 @@
 """One quiet style, in the colours of Okabe and Ito, which colour-blind readers can tell apart."""
 
-import io
-import warnings
+import math
 from collections.abc import Iterable, Sequence
-from pathlib import Path
 from typing import Any
 
 import matplotlib
@@ -14,112 +12,113 @@ from matplotlib.lines import Line2D
 
 from ezdiffusion.base.arrays import Ints
 from ezdiffusion.base.forks import require_working_polars
-from ezdiffusion.base.output import FIGURES, check_target, write_file
 from ezdiffusion.base.views import show
 from ezdiffusion.data.sample import Sample
+from ezdiffusion.plots.saving import as_image
 
-BLUE, RED, GREY, INK = "#0072B2", "#D55E00", "#999999", "#222222"
+BLUE = "#0072B2"
+RED = "#D55E00"
+GREY = "#999999"
+INK = "#222222"
 COLOURS = (BLUE, RED, "#009E73", "#CC79A7", "#E69F00", "#56B4E9", INK)
 LONGEST_LABEL = 28
+MOST_IN_LEGEND = 12
+MOST_VECTOR_POINTS = 3000  # more are drawn as pixels, which keeps svg and pdf files small
+
+LineStyle = dict[str, Any]  # keywords of matplotlib's `plot`
 
 
-class _Shown(Figure):
+class _NotebookFigure(Figure):
+    """A figure that a notebook can show without pyplot."""
+
     def _repr_png_(self) -> bytes:
-        """A notebook shows it, with no need of pyplot."""
         return as_image(self, "png")
 
 
 def panels(
-    count: int, columns: int = 3, size: tuple[float, float] = (2.7, 2.5), **sharing: Any
+    count: int, *, columns: int = 3, size: tuple[float, float] = (2.7, 2.5), **sharing: Any
 ) -> tuple[Figure, list[Axes]]:
+    """A figure with a grid of panels. `size` is the width and height of each, in inches."""
     require_working_polars()
     columns = max(min(columns, count), 1)
-    rows = -(-max(count, 1) // columns)
-    figure = _Shown(
-        figsize=(max(size[0] * columns, 4.5), size[1] * rows + 0.4), layout="constrained"
+    rows = max(math.ceil(count / columns), 1)
+    width, height = size
+    figure = _NotebookFigure(
+        figsize=(max(width * columns, 4.5), height * rows + 0.4), layout="constrained"
     )
     axes = list(figure.subplots(rows, columns, squeeze=False, **sharing).flat)
-    for i, each in enumerate(axes):
-        each.spines[["top", "right"]].set_visible(False)
-        each.spines[:].set_color(GREY)
-        each.tick_params(labelsize=8, color=GREY)
-        each.locator_params(nbins=5)
-        each.set_visible(i < count)
+    for i, panel in enumerate(axes):
+        panel.spines[["top", "right"]].set_visible(False)
+        panel.spines[:].set_color(GREY)
+        panel.tick_params(labelsize=8, color=GREY)
+        panel.locator_params(nbins=5)
+        panel.set_visible(i < count)
     return figure, axes[:count]
 
 
+def balanced_columns(count: int) -> int:
+    """Three panels go in a row, but four look better as a square."""
+    return 2 if count == 4 else 3
+
+
 def plain(label: object) -> str:
-    """A label from the data, on one line and never mathematics."""
+    """A label from the data, shortened to one line that matplotlib does not read as mathematics."""
     text = show(label)
-    return (text if len(text) <= LONGEST_LABEL else text[: LONGEST_LABEL - 1] + "…").replace(
-        "$", r"\$"
-    )
+    if len(text) > LONGEST_LABEL:
+        text = text[: LONGEST_LABEL - 1] + "…"
+    return text.replace("$", r"\$")
 
 
-def label(axes: Axes, x: str = "", y: str = "", title: str = "") -> None:
+def label(axes: Axes, *, x: str = "", y: str = "", title: str = "") -> None:
     axes.set_xlabel(x, fontsize=9)
     axes.set_ylabel(y, fontsize=9)
     axes.set_title(title, fontsize=9)
 
 
 def colours(count: int) -> Sequence[Any]:
-    return (
-        COLOURS[:count]
-        if count <= len(COLOURS)
-        else list(matplotlib.colormaps["viridis"](np.linspace(0, 0.9, count)))
+    if count <= len(COLOURS):
+        return COLOURS[:count]
+    return list(matplotlib.colormaps["viridis"](np.linspace(0, 0.9, count)))
+
+
+def colour_of_each(names: list[Any]) -> dict[Any, Any]:
+    return dict(zip(names, colours(len(names)), strict=True))
+
+
+def legend(figure: Figure, entries: Iterable[tuple[str, LineStyle]], title: str = "") -> None:
+    """Each entry is a label and the style of its line. Of many entries, only some are shown."""
+    shown = list(entries)
+    if len(shown) < 2:
+        return
+    step = math.ceil(len(shown) / MOST_IN_LEGEND)
+    shown = shown[::step]
+    names = [name for name, _ in shown]
+    # About 12 letters go in an inch, and an entry's line is as wide as 7 of them.
+    entries_in_a_row = int(figure.get_figwidth() * 12 / (max(map(len, names)) + 7))
+    figure.legend(
+        [Line2D([], [], **line_style) for _, line_style in shown],
+        names,
+        loc="outside lower center",
+        ncols=min(len(shown), max(entries_in_a_row, 1)),
+        frameon=False,
+        fontsize=8,
+        title=title,
+        title_fontsize=8,
     )
 
 
-def legend(figure: Figure, entries: Iterable[tuple[str, dict[str, Any]]], title: str = "") -> None:
-    """Each entry is a label and the style of its line. Of many, only some are named."""
-    shown = list(entries)
-    if len(shown) > 1:
-        shown = shown[:: -(-len(shown) // 12)]
-        handles, names = (
-            [Line2D([], [], **style) for _, style in shown],
-            [name for name, _ in shown],
-        )
-        columns = min(
-            len(shown), max(int(figure.get_figwidth() * 12 / (max(map(len, names)) + 7)), 1)
-        )
-        figure.legend(
-            handles,
-            names,
-            loc="outside lower center",
-            ncols=columns,
-            frameon=False,
-            fontsize=8,
-            title=title,
-            title_fontsize=8,
-        )
-
-
 def conditions(sample: Sample) -> tuple[Ints, list[str]]:
-    """Each cell's combination of conditions, and the combinations' labels."""
+    """A number for each cell's combination of conditions, and a label for each such number."""
     require_working_polars()
-    level = sample.group_cells(sample.conditions)
-    rows = sample.cells[np.unique(level, return_index=True)[1]].rows()
-    return level, [plain(", ".join(row[1:]) or "all trials") for row in rows]
+    condition = sample.group_cells(sample.conditions)
+    _, first_cells = np.unique(condition, return_index=True)
+    labels = [
+        plain(", ".join(levels) or "all trials")
+        for _subject, *levels in sample.cells[first_cells].rows()
+    ]
+    return condition, labels
 
 
-def faintness(count: int) -> float:
-    """An opacity at which so many overlaid marks still read."""
-    return float(np.clip(2.2 / np.sqrt(max(count, 1)), 0.06, 0.7))
-
-
-def as_image(figure: Figure, kind: str) -> bytes:
-    image = io.BytesIO()
-    stamp: Any = {"svg": {"Date": None, "Creator": None}, "pdf": {"CreationDate": None}}.get(kind)
-    with (
-        warnings.catch_warnings(),
-        matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "ez"}),
-    ):
-        warnings.filterwarnings("ignore", "Glyph .* missing")
-        figure.savefig(image, format=kind, dpi=170, metadata=stamp)
-    return image.getvalue()
-
-
-def save(figure: Figure, path: str | Path, *, force: bool = False) -> None:
-    """Write a figure as png, svg or pdf, by the extension of `path`."""
-    check_target(path := Path(path), FIGURES, force=force)
-    write_file(path, as_image(figure, path.suffix[1:].lower()))
+def opacity(marks: int) -> float:
+    """The more marks lie on top of each other, the fainter each is drawn."""
+    return float(np.clip(2.2 / np.sqrt(max(marks, 1)), 0.06, 0.7))
