@@ -29,7 +29,8 @@ def test_a_terminal_gets_a_readable_table(cli, monkeypatch):
 
 def test_calc_on_a_table_repeats_fit(cli):
     cli("fit --by condition --out cells.csv", EXAMPLE)
-    fitted, again = pl.read_csv("cells.csv"), cli("calc cells.csv").table
+    fitted = pl.read_csv("cells.csv")
+    again = cli("calc cells.csv").table
     columns = ["subject", "condition", "drift", "boundary_lower", "nondecision_se"]
     assert_frame_equal(again[columns], fitted[columns])
 
@@ -46,6 +47,10 @@ def test_calc_on_a_table_repeats_fit(cli):
         (DATA, "fit a.csv --out b.doc", ["xlsx"]),
         (DATA, "power --effect-on nondecision --effect 30", ["0.03"]),
         (DATA.with_columns(correct=0), "report a.csv --correct correct", ["nothing to report"]),
+        (DATA, "power --trials 10,x", ["--trials", "'10,x'"]),
+        (DATA, "power --trials 10.5", ["--trials", "whole"]),
+        (DATA, "power --pilot a.csv --population 2017", ["--pilot or --population"]),
+        (DATA, "calc --accuracy x", ["--accuracy needs a number, not x", "--rt-mean 0.72"]),
         (DATA, "fit a.csv --scale 0", ["--scale"]),
         (DATA, "fit a.csv --methd ez", ["--method"]),
         (DATA, "calc --accuracy .8 --rt-variance 112000 --rt-mean 723", ["milliseconds"]),
@@ -102,14 +107,37 @@ def test_bad_recipes(cli, tmp_path, text, cause):
     assert cause in cli("fit --recipe r.toml", EXAMPLE).err
 
 
-def test_plain_ez_loads_no_heavy_library():
+@pytest.mark.parametrize("arguments", [["fit", EXAMPLE], ["--help"], ["fit", "--help"]])
+def test_plain_ez_and_help_load_no_heavy_library(arguments):
     code = (
-        "import sys; from ezdiffusion.cli import main; main(['fit', sys.argv[1]]);"
+        "import sys; from ezdiffusion.cli import main; assert main(sys.argv[1:]) == 0;"
         "sys.exit(len({'numba', 'scipy', 'matplotlib', 'pandas'} & set(sys.modules)))"
     )
-    assert (
-        subprocess.run([sys.executable, "-c", code, EXAMPLE], capture_output=True).returncode == 0
-    )
+    run = subprocess.run([sys.executable, "-c", code, *arguments], capture_output=True)
+    assert run.returncode == 0
+
+
+@pytest.mark.parametrize(
+    ("command", "phrases"),
+    [
+        ("fit", ['"~ 1" is one value for a subject', "simple takes 0.005", "--upper frees it"]),
+        ("bayes", ['"~ 1" is one value for a subject', "it is 0.005 by default"]),
+        ("simulate", ["MEAN,SD,LOW,HIGH"]),
+    ],
+)
+def test_help_gives_each_parameter_with_its_unit_and_default(cli, monkeypatch, command, phrases):
+    monkeypatch.setenv("COLUMNS", "300")
+    text = cli(f"{command} --help").out
+    options = ["--" + name.replace("_", "-") + " " for name in ezd.Diffusion.table.names]
+    wanted = [*options, *phrases, "in seconds", "share of boundary", "0.5 is unbiased"]
+    assert [phrase for phrase in wanted if phrase not in text] == []
+
+
+@pytest.mark.parametrize("study_name", ["power", "recover"])
+def test_studies_have_the_same_defaults_as_in_python(cli, study_name):
+    in_python = getattr(ezd, study_name)(replications=3).table
+    typed = cli(f"{study_name} --replications 3").table
+    assert_frame_equal(typed, in_python, check_dtypes=False)
 
 
 @pytest.mark.parametrize("name", ["*", "^a.*$"])

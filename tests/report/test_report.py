@@ -1,10 +1,13 @@
 import html
 import re
 import shutil
+from itertools import product
 
+import numpy as np
 import polars as pl
 import pytest
 from helpers import EXAMPLE, REAL, needs_real_data, study
+from nine_parameters import Lognormal
 from playwright.sync_api import sync_playwright
 from polars.testing import assert_frame_equal
 
@@ -23,10 +26,8 @@ def written(tmp_path, trials, **options):
 
 
 def assert_numbers_come_from_tables(page):
-    cells, said = (
-        html.unescape(" ".join(re.findall(x, page)))
-        for x in (r"<td[^>]*>(.*?)</td>", r'said">(.*?)</')
-    )
+    cells = html.unescape(" ".join(re.findall(r"<td[^>]*>(.*?)</td>", page)))
+    said = html.unescape(" ".join(re.findall(r'said">(.*?)</', page)))
     assert len(NUMBER.findall(said)) > 8
     assert set(NUMBER.findall(CITATION.sub("", said))) - set(NUMBER.findall(cells)) == set()
 
@@ -67,7 +68,9 @@ def test_labels_stay_text_and_bad_cells_stop_nothing(tmp_path):
 
 @pytest.mark.skipif(not BROWSER, reason="no Chromium is installed")
 def test_in_a_browser_tables_sort_and_download_with_no_network(tmp_path):
-    trials, problems = ezd.read(EXAMPLE, by="condition"), []
+    trials = ezd.read(EXAMPLE, by="condition")
+    problems = []
+    addresses = []
     written(tmp_path, trials)
     with sync_playwright() as driver:
         page = driver.chromium.launch(executable_path=BROWSER).new_page(
@@ -75,10 +78,7 @@ def test_in_a_browser_tables_sort_and_download_with_no_network(tmp_path):
         )
         page.on("console", lambda message: problems.append(message.text))
         page.on("pageerror", problems.append)
-        page.on(
-            "request",
-            lambda x: x.url.startswith(("file:", "data:", "blob:")) or problems.append(x.url),
-        )
+        page.on("request", lambda request: addresses.append(request.url))
         page.goto((tmp_path / "report.html").as_uri())
         table = page.locator("#table-estimates")
         table.get_by_role("columnheader", name="drift").click()
@@ -92,6 +92,7 @@ def test_in_a_browser_tables_sort_and_download_with_no_network(tmp_path):
     assert len(drifts) == 48 and drifts == sorted(drifts)
     assert_frame_equal(saved.drop("flags"), ezd.fit(trials).table.drop("flags"))
     assert problems == []
+    assert [x for x in addresses if not x.startswith(("file:", "data:", "blob:"))] == []
 
 
 @pytest.mark.parametrize(
@@ -130,3 +131,94 @@ def test_levels_may_hold_a_dash(cli):
     data = pl.read_csv(EXAMPLE / "*.csv").with_columns(condition="Cue - " + pl.col("condition"))
     data.write_csv("a.csv")
     assert "lower for condition “Cue - hard” than “Cue - easy”" in cli("report a.csv").err
+
+
+def test_the_name_of_a_factor_may_hold_a_colon(cli):
+    data = pl.read_csv(EXAMPLE / "*.csv")
+    data = data.with_columns(rt=pl.col("rt") + pl.col("age") * 5)  # so that age has an effect
+    data.write_csv("plain.csv")
+    names = {"condition": "cue:type", "group": "age:group", "age": "age:years"}
+    data.rename(names).write_csv("colons.csv")
+    plain = cli("report plain.csv --out a.html --within condition --between group --covariate age")
+    colons = cli(
+        "report colons.csv --out b.html --within cue:type --between age:group --covariate age:years"
+    )
+    assert "rises with age:years:" in colons.err
+    assert "age:group × cue:type" in colons.err
+    renamed = re.sub(r"\b(condition|group|age)\b", lambda match: names[match[0]], plain.err)
+    assert findings_in(colons.err) == findings_in(renamed)
+
+
+def findings_in(printed):
+    """The lines between the notes on the reading and the name of the file."""
+    return printed.partition("\n\n")[2].splitlines()[:-1]
+
+
+@pytest.fixture(scope="module")
+def biased_with_slow_errors():
+    """Trials that fail both the check of error speed and that of start bias."""
+    parts = []
+    for seed, (subject, stimulus) in enumerate(product(["a", "b"], ["left", "right"])):
+        drift = 1.5 if stimulus == "right" else -1.5
+        model = ezd.Diffusion(drift, 1.5, 0.3, start=0.65, drift_sd=1.5, scale=1)
+        rt, upper = model.simulate(1000, seed=seed)
+        part = pl.DataFrame({"rt": rt, "response": np.where(upper, "right", "left")})
+        parts.append(part.with_columns(subject=pl.lit(subject), stimulus=pl.lit(stimulus)))
+    return pl.concat(parts)
+
+
+NO_VARIABILITY = {"drift_sd": 0, "start_range": 0, "nondecision_range": 0}
+
+
+@pytest.mark.parametrize(
+    ("upper", "options", "advises_full_model", "advises_biased_start"),
+    [
+        (None, {}, True, True),
+        ("right", {"method": "ez2"}, True, False),
+        ("right", {"method": "simple"}, True, False),
+        (None, {"method": "regularized"}, False, True),
+        ("right", {"method": "full"}, False, False),
+        ("right", {"method": "full", "start": 0.5, **NO_VARIABILITY}, False, False),
+    ],
+)
+def test_advice_fits_the_method_in_use(
+    tmp_path, biased_with_slow_errors, upper, options, advises_full_model, advises_biased_start
+):
+    trials = ezd.read(
+        biased_with_slow_errors, response="response", stimulus="stimulus", upper=upper
+    )
+    failed = ezd.check(trials).table.filter(result_bonferroni="fail")
+    assert {"error speed", "start bias"} <= set(failed["check"])
+    page = written(tmp_path, trials, **options)
+    assert ("--method regularized or --method full" in page) == advises_full_model
+    assert ("Use --method ez2" in page) == advises_biased_start
+    assert "no check fails" not in page
+
+
+def test_the_page_names_options_as_they_are_typed(tmp_path):
+    text = html.unescape(written(tmp_path, ezd.read(study(subjects=["a", "b"]))))
+    assert "Name what to test, with --within" in text
+    assert "within=" not in text
+
+
+def test_a_box_shows_the_quartiles_and_whiskers_of_its_row():
+    result = ezd.recover(trials=50, replications=20)
+    row = result.boxes.row(0, named=True)
+    panel = ezd.plots.recovery(result).axes[0]
+    (box,) = panel.patches
+    assert set(box.get_path().vertices[:, 1]) == {row["q25"], row["q75"]}
+    heights = {y for line in panel.lines for y in line.get_ydata()}
+    columns = ["whisker_low", "q25", "median", "q75", "whisker_high", "truth"]
+    assert heights == {row[name] for name in columns}
+
+
+def test_only_the_diffusion_model_has_paths_to_draw():
+    values = {parameter.name: 0.5 for parameter in Lognormal.parameters}
+    with pytest.raises(ezd.InputError, match=r"only for the diffusion model.*Lognormal"):
+        ezd.plots.process(Lognormal(**values, scale=1))
+
+
+@pytest.mark.parametrize("name", ["checks", "ranking", "recovery", "power"])
+def test_a_figure_refuses_the_wrong_result(name):
+    with pytest.raises(ezd.InputError, match="not a Fit"):
+        getattr(ezd.plots, name)(ezd.fit(ezd.read(study())))

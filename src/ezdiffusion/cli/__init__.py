@@ -11,6 +11,10 @@ from ezdiffusion.base import streams
 from ezdiffusion.base.errors import DataWarning, InputError
 from ezdiffusion.base.failures import NO_ROOM, cannot_write
 
+# The exit codes.
+USER_MISTAKE = 2
+INTERRUPTED = 130
+
 COMMANDS = {
     "report": "The whole analysis as one HTML file. Start here.",
     "fit": "Estimate drift, boundary and non-decision time for each subject and condition.",
@@ -47,20 +51,24 @@ def main(arguments: Sequence[str] | None = None) -> int:
             app(arguments, exit_on_error=False, print_error=False)
         return 0
     except InputError as error:
-        return _stop(2, f"Error: {error.message.for_command_line()}")
+        return _refuse(error)
     except CycloptsError as error:
         error.verbose = False
-        return _stop(2, f"Error: {error} See --help.")
+        return _stop(USER_MISTAKE, f"Error: {error} See --help.")
     except KeyboardInterrupt:
-        return _stop(130, "Stopped.")
+        return _stop(INTERRUPTED, "Stopped.")
     except BrokenPipeError:  # the reader, such as `head`, has had enough
         return 0
-    except OSError as error:  # libraries write too: the help, progress and caches
+    except OSError as error:  # the disk may fill while a library writes help, progress or a cache
         if error.errno not in NO_ROOM:
             raise
-        return _stop(2, f"Error: {cannot_write(error.filename or 'to disk', error)}")
+        return _refuse(cannot_write(error.filename or "to disk", error))
     finally:
         streams.discard_unwritten()
+
+
+def _refuse(error: InputError) -> int:
+    return _stop(USER_MISTAKE, f"Error: {error.message.for_command_line()}")
 
 
 def _stop(code: int, message: str) -> int:

@@ -1,7 +1,10 @@
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Literal
 
+from cyclopts import Parameter
+
+from ezdiffusion.base.messages import Option
 from ezdiffusion.base.output import check_target
 from ezdiffusion.cli.options import (
     COMPUTING,
@@ -9,14 +12,22 @@ from ezdiffusion.cli.options import (
     READING,
     Computing,
     Files,
-    Parameters,
+    ModelChoice,
     Plotted,
     Reading,
     numbers,
     say,
 )
+from ezdiffusion.cli.parameters import options_for_hierarchy
 
-PARAMETERS = Parameters()
+
+@Parameter(name="*", group="The model")
+@dataclass(frozen=True, kw_only=True)
+class HierarchicalModel(ModelChoice, options_for_hierarchy()):  # type: ignore[misc]
+    """The model, with a number or a formula for any of its parameters."""
+
+
+HIERARCHICAL_MODEL = HierarchicalModel()
 
 
 def command(
@@ -33,7 +44,7 @@ def command(
     chains: int = 4,
     save_draws: Path | None = None,
     reading: Reading = READING,
-    parameters: Parameters = PARAMETERS,
+    hierarchical_model: HierarchicalModel = HIERARCHICAL_MODEL,
     computing: Computing = COMPUTING,
     output: Plotted = PLOTTED,
 ) -> None:
@@ -47,30 +58,45 @@ def command(
         chains: The number of chains.
         save_draws: Also write the draws to this .nc file, for ArviZ.
     """
-    from ezdiffusion.estimation.bayes.fit import (
-        fit_bayes,  # here, so that --help works without the extra
-    )
+    # Imported only now, so that --help works without the extra for hierarchical models.
+    from ezdiffusion.estimation.bayes.fit import fit_bayes
 
     output.check(files)
     if save_draws:
         check_target(save_draws, [".nc"], force=output.force)
-    priors = {
-        key.strip(): numbers(f"--prior {key}", x)
-        for key, _, x in (text.partition("=") for text in prior or ())
-    }
-    options = (
-        asdict(parameters)
-        | asdict(computing)
-        | {"draws": draws, "warmup": warmup, "chains": chains}
+    priors = _priors(prior or [])
+    result = fit_bayes(
+        reading.read(files),
+        likelihood=likelihood,
+        priors=priors,
+        draws=draws,
+        warmup=warmup,
+        chains=chains,
+        seed=computing.seed,
+        jobs=computing.jobs,
+        **asdict(hierarchical_model),
     )
-    result = fit_bayes(reading.read(files), likelihood=likelihood, priors=priors, **options)
-    say(result.messages())  # first, in case it did not converge
-    if show == "population":
-        output.write(result.table, result.brief)
-    elif show in ("subjects", "spreads"):
-        output.write(getattr(result, show))
-    else:
-        output.write(result.predictive("prior" if show == "prior-predictive" else "posterior"))
+    say(result.messages())  # these come before the table, in case the sampler did not converge
+    match show:
+        case "population":
+            output.write(result.table, result.brief)
+        case "subjects":
+            output.write(result.subjects)
+        case "spreads":
+            output.write(result.spreads)
+        case "posterior-predictive":
+            output.write(result.predictive("posterior"))
+        case "prior-predictive":
+            output.write(result.predictive("prior"))
     if save_draws:
         result.save_draws(save_draws, force=output.force)
     output.draw(lambda plots: plots.posteriors(result))
+
+
+def _priors(texts: list[str]) -> dict[str, list[float]]:
+    """The name and the numbers of each prior, from texts such as "boundary=0.1,0.1"."""
+    priors = {}
+    for text in texts:
+        name, _, values = text.partition("=")
+        priors[name.strip()] = numbers(Option("priors", flag=f"--prior {name}"), values)
+    return priors

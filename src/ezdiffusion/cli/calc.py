@@ -1,10 +1,16 @@
 from typing import Literal
 
 from ezdiffusion.base.errors import InputError
-from ezdiffusion.base.shell import option_name
+from ezdiffusion.base.messages import Message, Option, Setting
 from ezdiffusion.cli.options import OUTPUT, Output
 from ezdiffusion.estimation.ez.calculator import ez, ez_table
 from ezdiffusion.models.parameters import PAPER_SCALE
+
+USAGE = Message(
+    "calc_usage",
+    "For example: calc {example}. Or name a table of summaries.",
+    example=Setting(accuracy=0.8, rt_variance=0.11, rt_mean=0.72),
+)
 
 
 def command(
@@ -30,21 +36,39 @@ def command(
         scale: The within-trial noise s at which to report.
     """
     output.check([table] if table else None)
-    given = {"accuracy": accuracy, "rt_variance": rt_variance, "rt_mean": rt_mean}
     if table:
-        result = ez_table(table, **given, trials=trials, scale=scale, rt_unit=rt_unit)
+        result = ez_table(
+            table,
+            accuracy=accuracy,
+            rt_variance=rt_variance,
+            rt_mean=rt_mean,
+            trials=trials,
+            scale=scale,
+            rt_unit=rt_unit,
+        )
     else:
-        numbers = [_number(name, text) for name, text in given.items()]
-        n = _number("trials", trials) if trials else None
-        result = ez(*numbers, trials=n, scale=scale, rt_unit=rt_unit)
+        result = ez(
+            accuracy=_number("accuracy", accuracy),
+            rt_variance=_number("rt_variance", rt_variance),
+            rt_mean=_number("rt_mean", rt_mean),
+            trials=_number("trials", trials) if trials else None,
+            scale=scale,
+            rt_unit=rt_unit,
+        )
     output.deliver(result)
 
 
-def _number(name: str, text: str | None) -> float:
+def _number(keyword: str, text: str | None) -> float:
+    option = Option(keyword)
+    if not text:
+        raise InputError("no_number", "{option} needs a number. {how}", option=option, how=USAGE)
     try:
-        return float(text or "")
+        return float(text)
     except ValueError:
         raise InputError(
-            f"{option_name(name)} needs a number{f', not {text}' if text else ''}. For example: "
-            "calc --accuracy 0.8 --rt-variance 0.11 --rt-mean 0.72. Or name a table of summaries."
+            "not_a_number",
+            "{option} needs a number, not {text}. {how}",
+            option=option,
+            text=text,
+            how=USAGE,
         ) from None

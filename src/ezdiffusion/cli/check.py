@@ -10,5 +10,6 @@ def command(
         alpha: The significance level.
     """
     output.check(files)
-    output.deliver(result := check(reading.read(files), alpha=alpha))
+    result = check(reading.read(files), alpha=alpha)
+    output.deliver(result)
     output.draw(lambda plots: plots.checks(result))

@@ -12,10 +12,10 @@ from ezdiffusion.cli.options import (
     Reading,
     say,
 )
-from ezdiffusion.estimation.fit import fit_with
+from ezdiffusion.estimation.fit import Fit, fit_with
 from ezdiffusion.estimation.options import ModelOptions
 
-Figure = Literal[
+FigureName = Literal[
     "estimates", "distributions", "quantile-probability", "speed-accuracy", "agreement"
 ]
 
@@ -26,7 +26,7 @@ def command(
     *,
     bootstrap: int | None = None,
     coefficients: bool = False,
-    figure: Figure = "estimates",
+    figure: FigureName = "estimates",
     reading: Reading = READING,
     fitting: Fitting = FITTING,
     computing: Computing = COMPUTING,
@@ -47,11 +47,21 @@ def command(
         say(fit.messages())
     else:
         output.deliver(fit)
-    if figure == "agreement" and output.plot:
-        is_by_likelihood = fit.spec.estimator.uses_each_trial
-        method = "ez" if is_by_likelihood else "full"
-        other = fit_with(fit.trials, ModelOptions(method=method, scale=fit.scale))
-        ez, full = (other, fit) if is_by_likelihood else (fit, other)
-        output.draw(lambda plots: plots.agreement(ez, full))
-    else:
-        output.draw(lambda plots: getattr(plots, figure.replace("-", "_"))(fit))
+    match figure:
+        case "estimates":
+            output.draw(lambda plots: plots.estimates(fit))
+        case "distributions":
+            output.draw(lambda plots: plots.distributions(fit))
+        case "quantile-probability":
+            output.draw(lambda plots: plots.quantile_probability(fit))
+        case "speed-accuracy":
+            output.draw(lambda plots: plots.speed_accuracy(fit))
+        case "agreement":
+            output.draw(lambda plots: plots.agreement(*_ez_and_likelihood(fit)))
+
+
+def _ez_and_likelihood(fit: Fit) -> tuple[Fit, Fit]:
+    """The fit from summaries and the fit by likelihood. Whichever is lacking is made now."""
+    if fit.spec.estimator.uses_each_trial:
+        return fit_with(fit.trials, ModelOptions(method="ez", scale=fit.scale)), fit
+    return fit, fit_with(fit.trials, ModelOptions(method="full", scale=fit.scale))

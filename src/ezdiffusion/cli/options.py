@@ -11,11 +11,11 @@ from cyclopts import Parameter
 
 from ezdiffusion.base import streams, views
 from ezdiffusion.base.errors import InputError
-from ezdiffusion.base.messages import for_command_line
+from ezdiffusion.base.messages import Message, Option, for_command_line
 from ezdiffusion.base.output import FIGURES, WRITERS, as_csv, check_target, write_table
 from ezdiffusion.base.result import Result
 from ezdiffusion.base.seeds import DEFAULT_SEED
-from ezdiffusion.cli.parameters import options_for_parameters
+from ezdiffusion.cli.parameters import options_to_fit
 from ezdiffusion.data.trials import Trials
 from ezdiffusion.estimation.methods import DEFAULT_METHOD
 from ezdiffusion.estimation.options import ModelOptions, Objective
@@ -38,16 +38,21 @@ Covariate = Annotated[
 ]
 
 
-def numbers(option: str, text: str) -> list[float]:
+def numbers(option: Option, text: str) -> list[float]:
+    """The numbers in an option's value, such as "10,20,30"."""
     try:
         return [float(word) for word in text.split(",")]
     except ValueError:
         raise InputError(
-            f"{option} takes numbers with commas between them, not '{text}'."
+            "not_numbers",
+            "{option} takes numbers with commas between them, not '{text}'.",
+            option=option,
+            text=text,
         ) from None
 
 
 def say(lines: Iterable[str]) -> None:
+    """Print messages to standard error, with options as they are typed in a shell."""
     for line in for_command_line(lines):
         streams.print_message(line)
 
@@ -74,14 +79,8 @@ class Reading(Recipe):
         return trials
 
 
-_NumbersOrFormulas: Any = options_for_parameters(
-    float | str, 'A number fixes it; a formula such as "~ load" says what it varies with.'
-)
-
-
-@Parameter(name="*", group="The model")
 @dataclass(frozen=True, kw_only=True)
-class Parameters(_NumbersOrFormulas):  # type: ignore[misc]
+class ModelChoice:
     """
     Attributes:
         model: The model: ddm is the diffusion model.
@@ -94,7 +93,7 @@ class Parameters(_NumbersOrFormulas):  # type: ignore[misc]
 
 @Parameter(name="*", group="The model")
 @dataclass(frozen=True, kw_only=True)
-class Fitting(Parameters):
+class Fitting(ModelChoice, options_to_fit()):  # type: ignore[misc]
     """
     Attributes:
         method: ez; ez2 for a biased start; or by likelihood: simple, full or regularized.
@@ -142,13 +141,15 @@ class Output:
             check_target(self.out, list(kinds), force=self.force, inputs=inputs)
 
     def deliver(self, result: Result) -> None:
+        """Write a result's table, and then print its notes and warnings."""
         self.write(result.table, result.brief)
         say(result.messages())
 
     def write(self, table: pl.DataFrame, brief: Callable[[], pl.DataFrame] | None = None) -> None:
+        """Write to the file, or as CSV to a pipe. A terminal gets the `brief` table, if any."""
         if self.out:
             write_table(table, self.out, force=self.force)
-            say([f"Wrote {self.out}."])
+            say([_wrote(self.out)])
         elif streams.is_terminal():
             streams.print_result(views.text(brief() if brief else table) + "\n\n")
         else:
@@ -170,18 +171,24 @@ class Plotted(Output):
         Output(out=self.plot, force=self.force).check(files, FIGURES)
 
     def draw(self, figure: Callable[[Any], Any]) -> None:
-        """`figure` is given the module of plots, which is slow to import and so waits until now."""
+        """Save a figure, if one was asked for.
+
+        `figure` makes it from the module `plots`, which is imported only here since that is slow.
+        """
         if self.plot:
             from ezdiffusion import plots
 
             plots.save(figure(plots), self.plot, force=self.force)
-            say([f"Wrote {self.plot}."])
+            say([_wrote(self.plot)])
 
 
-READING, FITTING, COMPUTING, OUTPUT, PLOTTED = (
-    Reading(),
-    Fitting(),
-    Computing(),
-    Output(),
-    Plotted(),
-)
+def _wrote(path: Path) -> Message:
+    return Message("wrote", "Wrote {path}.", path=path)
+
+
+# Each group of options with nothing set, as the default of a command's argument.
+READING = Reading()
+FITTING = Fitting()
+COMPUTING = Computing()
+OUTPUT = Output()
+PLOTTED = Plotted()

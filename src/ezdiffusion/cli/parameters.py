@@ -1,21 +1,98 @@
-"""An option for each parameter in the models' tables."""
+"""An option for each parameter in the models' tables, with help that follows from its row."""
 
+from collections.abc import Callable
 from dataclasses import field, make_dataclass
 from typing import Annotated, Any
 
 import cyclopts
 
+from ezdiffusion.estimation.likelihood.estimators import Simple
+from ezdiffusion.estimation.methods import METHODS
 from ezdiffusion.models.catalogue import ALL_PARAMETERS
+from ezdiffusion.models.parameters import Parameter
+
+TO_FIT = cyclopts.Group(
+    "The model's parameters",
+    help='A number fixes a parameter. A formula such as "~ frequency" says what it varies with, '
+    'and "~ 1" is one value for a subject.',
+)
+TO_SIMULATE = cyclopts.Group(
+    "Who is simulated: their parameters",
+    help="Give each as one value for everyone, or MEAN,SD, or MEAN,SD,LOW,HIGH.",
+)
 
 
-def options_for_parameters(kind: Any, what_to_give: str) -> Any:
-    """A dataclass to inherit from. Each option's help ends with `what_to_give`."""
+def options_to_fit() -> Any:
+    """The parameters of the commands that take --method."""
+    return _options(float | str, TO_FIT, _help_to_fit)
+
+
+def options_for_hierarchy() -> Any:
+    """The parameters of `bayes`."""
+    return _options(float | str, TO_FIT, _help_for_hierarchy)
+
+
+def options_to_simulate() -> Any:
+    """The parameters of a population."""
+    return _options(str, TO_SIMULATE, _meaning)
+
+
+def _options(kind: Any, group: cyclopts.Group, help_for: Callable[[Parameter], str]) -> Any:
+    """A dataclass to inherit from, with an optional field of this kind for each parameter."""
     fields = []
     for parameter in ALL_PARAMETERS:
-        unit = ", in seconds" if parameter.is_time else ""
-        meaning = parameter.meaning[:1].upper() + parameter.meaning[1:]
         option = cyclopts.Parameter(
-            help=f"{meaning}{unit}. {what_to_give}", allow_leading_hyphen=parameter.signed
+            help=help_for(parameter), group=group, allow_leading_hyphen=parameter.signed
         )
         fields.append((parameter.name, Annotated[kind | None, option], field(default=None)))
-    return make_dataclass("ParameterOptions", fields, frozen=True, kw_only=True)
+    return make_dataclass("ParameterFields", fields, frozen=True, kw_only=True)
+
+
+def _meaning(parameter: Parameter) -> str:
+    """What a parameter measures, with its unit."""
+    text = parameter.meaning
+    if parameter.is_tested:
+        text = f"{parameter.label} ({parameter.meaning})"
+    if parameter.is_time:
+        text += ", in seconds"
+    elif parameter.scales_with_noise:
+        text += ", at the given --scale"
+    elif parameter.unit and parameter.role != "observation":
+        text += f", as a {parameter.unit}"
+    if parameter.role == "bias":
+        text += f"; {parameter.default:g} is unbiased"
+    return f"{text[0].upper()}{text[1:]}."
+
+
+def _help_to_fit(parameter: Parameter) -> str:
+    if parameter.role == "main":
+        return _meaning(parameter)
+    if parameter.role == "bias":
+        return f"{_meaning(parameter)} That is the default, but --upper frees it."
+    return f"{_meaning(parameter)} By default, {_what_each_method_does(parameter)}."
+
+
+def _what_each_method_does(parameter: Parameter) -> str:
+    """Such as "full and regularized estimate it, and simple takes 0"."""
+    estimating = []
+    fixing = []
+    for estimator in METHODS.values():
+        fixed = estimator.fixed_by_default(ALL_PARAMETERS)
+        if parameter.name in fixed:
+            fixing.append(f"{estimator.name} takes {fixed[parameter.name]:g}")
+        elif parameter.name in estimator.parameters(ALL_PARAMETERS):
+            estimating.append(estimator.name)
+    return ", and ".join([f"{' and '.join(estimating)} estimate it", *fixing])
+
+
+def _help_for_hierarchy(parameter: Parameter) -> str:
+    if parameter.role == "main":
+        return _meaning(parameter)
+    if parameter.role == "bias":
+        return f"{_help_to_fit(parameter)} It needs --likelihood trials."
+    # The hierarchical likelihood of trials takes its defaults from this estimator.
+    default = Simple().fixed_by_default(ALL_PARAMETERS)[parameter.name]
+    return (
+        f'{_meaning(parameter)} With --likelihood trials it is {default:g} by default, and "~ 1" '
+        "estimates one value for the whole group."
+    )

@@ -2,18 +2,18 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, fields
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from cyclopts import Parameter
 
 from ezdiffusion.base.errors import InputError
-from ezdiffusion.base.messages import Option, listing
-from ezdiffusion.base.shell import option_name
-from ezdiffusion.cli.options import Output, Reading, numbers, say
-from ezdiffusion.cli.parameters import options_for_parameters
-from ezdiffusion.models.catalogue import ALL_PARAMETERS, DEFAULT_MODEL, find_model
+from ezdiffusion.base.messages import Message, Option
+from ezdiffusion.cli.options import ModelChoice, Output, Reading, numbers, say
+from ezdiffusion.cli.parameters import options_to_simulate
+from ezdiffusion.estimation.methods import DEFAULT_METHOD
+from ezdiffusion.models.catalogue import ALL_PARAMETERS, find_model
 from ezdiffusion.models.parameters import PAPER_SCALE, require_scale
 from ezdiffusion.reading.columns import with_plain_conditions
 from ezdiffusion.studies.populations import Population
@@ -28,72 +28,75 @@ Methods = Annotated[
 ]
 
 
-def grid(option: str, texts: list[str] | None, kind: type = int) -> dict[str, Any]:
-    """A keyword from values given one by one or with commas; nothing if there are none."""
-    values = [x for text in texts or () for x in numbers(option_name(option), text)]
-    return (
-        {option: [int(x) if kind is int and x.is_integer() else x for x in values]}
-        if values
-        else {}
-    )
+def several_values(description: str) -> Parameter:
+    """An option whose values may come one by one or with commas between them."""
+    return Parameter(help=description, consume_multiple=True)
 
 
-def methods(texts: list[str] | None) -> dict[str, Any]:
-    return {"method": [x.strip() for text in texts for x in text.split(",")]} if texts else {}
+def number_list(keyword: str, texts: list[str]) -> list[float]:
+    """All the numbers that were given for such an option."""
+    return [number for text in texts for number in numbers(Option(keyword), text)]
 
 
-def grid_option(words: str) -> Parameter:
-    return Parameter(help=words, consume_multiple=True)
+def count_list(keyword: str, texts: list[str]) -> list[Any]:
+    """The same as whole numbers. A fraction is passed on as it is, for the study to refuse."""
+    return [int(x) if x.is_integer() else x for x in number_list(keyword, texts)]
 
 
-_Spreads: Any = options_for_parameters(
-    str, "A value for everyone, or MEAN,SD, or MEAN,SD,LOW,HIGH."
-)
+def method_list(texts: list[str] | None) -> list[str]:
+    """All the methods that were named, or else the default one."""
+    return [name.strip() for text in texts or [DEFAULT_METHOD] for name in text.split(",")]
 
 
 @Parameter(name="*", group="Who is simulated")
 @dataclass(frozen=True, kw_only=True)
-class People(_Spreads):  # type: ignore[misc]
+class People(ModelChoice, options_to_simulate()):  # type: ignore[misc]
     """
     Attributes:
         population: The population to start from. It is the 2017 paper's, unless you give a pilot,
             or all of drift, boundary and non-decision time.
         pilot: Trial data to estimate the population from, read as by `fit`.
-        scale: The within-trial noise s (default 0.1). Required if you give a drift or a boundary.
-        model: The model: ddm is the diffusion model.
     """
 
     population: Literal["2017", "2017-biased"] | None = None
     pilot: Annotated[list[str] | None, Parameter(consume_multiple=True)] = None
-    scale: float | None = None
-    model: str = DEFAULT_MODEL
 
     def build(self, reading: Reading, seed: int) -> Population:
-        given = {
-            name: numbers(option_name(name), text)
-            for name in ALL_PARAMETERS.names
-            if (text := getattr(self, name))
-        }
-        for name, values in given.items():
-            if any(values):
-                require_scale(ALL_PARAMETERS[name], Option(name), self.scale)
+        """The population that these options describe."""
+        given = self._given_parameters()
         model = find_model(self.model)
         scale = PAPER_SCALE if self.scale is None else self.scale
         if self.pilot and self.population:
-            raise InputError("Give --pilot or --population, not both.")
+            raise InputError("pilot_and_population", "Give {--pilot} or {--population}, not both.")
         if self.pilot:
             trials = with_plain_conditions(reading.load(self.pilot))
             say(trials.messages())
             if conditions := trials.sample.conditions:
-                say([f"The pilot's spread is taken within each {listing(conditions)}."])
+                note = Message(
+                    "pilot_conditions",
+                    "The pilot's spread is taken within each {conditions}.",
+                    conditions=conditions,
+                )
+                say([note])
             return Population.from_pilot(trials, seed=seed, model=model).changed(
                 scale=scale, **given
             )
-        if self.population or not given.keys() >= {*model.table.with_role("main")}:
-            return Population.of_2017(bias=self.population == "2017-biased").changed(
-                scale=scale, **given
-            )
-        return Population(scale=scale, model=model, **given)
+        has_main_parameters = all(name in given for name in model.table.with_role("main"))
+        if has_main_parameters and not self.population:
+            return Population(scale=scale, model=model, **given)
+        of_2017 = Population.of_2017(bias=self.population == "2017-biased")
+        return of_2017.changed(scale=scale, **given)
+
+    def _given_parameters(self) -> dict[str, list[float]]:
+        """The numbers that were typed for each parameter."""
+        given = {}
+        for parameter in ALL_PARAMETERS:
+            if text := getattr(self, parameter.name):
+                option = Option(parameter.name)
+                given[parameter.name] = numbers(option, text)
+                if any(given[parameter.name]):  # zero is the same at every scale
+                    require_scale(parameter, option, self.scale)
+        return given
 
 
 @Parameter(name="*", group="Computing")
@@ -109,13 +112,16 @@ class Running(Runner):
 
     @contextmanager
     def keywords(self, output: Output) -> Iterator[dict[str, Any]]:
-        """The runner's keywords. A checkpoint of our own making goes when all has gone well."""
-        own = None if self.checkpoint or not output.out else Path(f"{output.out}.checkpoint")
-        yield {x.name: getattr(self, x.name) for x in fields(self)} | {
-            "checkpoint": self.checkpoint or own
-        }
-        if own:
-            own.unlink(missing_ok=True)
+        """The keywords for a study. A temporary checkpoint is deleted once the study succeeds."""
+        keywords = asdict(self)
+        if self.checkpoint or not output.out:
+            yield keywords
+        else:
+            temporary = Path(f"{output.out}.checkpoint")
+            keywords["checkpoint"] = temporary
+            yield keywords
+            temporary.unlink(missing_ok=True)
 
 
-PEOPLE, RUNNING = People(), Running()
+PEOPLE = People()
+RUNNING = Running()

@@ -8,27 +8,31 @@ from ezdiffusion.cli.planning import (
     Methods,
     People,
     Running,
-    grid,
-    grid_option,
-    methods,
+    count_list,
+    method_list,
+    number_list,
+    several_values,
 )
 from ezdiffusion.models.catalogue import ALL_PARAMETERS
 from ezdiffusion.models.parameters import require_scale
 from ezdiffusion.studies.power import power
+
+PARTICIPANTS = "10,20,30,40,50"
+TRIALS = "100"
 
 
 def command(
     *,
     effect_on: str = "drift",
     effect_size: Annotated[
-        list[str] | None, grid_option("In SDs of the population (default: 0.8).")
+        list[str] | None, several_values("In SDs of the population (default: 0.8).")
     ] = None,
     effect: float | None = None,
     participants: Annotated[
-        list[str] | None, grid_option("In each group (default: 10,20,30,40,50).")
+        list[str] | None, several_values(f"In each group (default: {PARTICIPANTS}).")
     ] = None,
     trials: Annotated[
-        list[str] | None, grid_option("For each participant and condition (default: 100).")
+        list[str] | None, several_values(f"For each participant and condition (default: {TRIALS}).")
     ] = None,
     method: Methods = None,
     within: bool = False,
@@ -60,24 +64,23 @@ def command(
     if effect and effect_on in ALL_PARAMETERS:
         require_scale(ALL_PARAMETERS[effect_on], Option("effect"), people.scale)
     population = people.build(reading, running.seed)
-    design = (
-        grid("effect_size", effect_size, float)
-        | grid("participants", participants)
-        | grid("trials", trials)
-    )
-    design |= {
-        "effect_on": effect_on,
-        "effect": effect,
-        "within": within,
-        "correlation": correlation,
-        "levels": levels,
-    }
-    design |= {
-        "target": target,
-        "replications": replications,
-        "alpha": alpha,
-        "as_papers": as_papers,
-    }
     with running.keywords(output) as keywords:
-        output.deliver(result := power(population, **design, **methods(method), **keywords))
+        result = power(
+            population,
+            effect_on=effect_on,
+            effect_size=number_list("effect_size", effect_size) if effect_size else None,
+            effect=effect,
+            participants=count_list("participants", participants or [PARTICIPANTS]),
+            trials=count_list("trials", trials or [TRIALS]),
+            method=method_list(method),
+            within=within,
+            correlation=correlation,
+            levels=levels,
+            target=target,
+            replications=replications,
+            alpha=alpha,
+            as_papers=as_papers,
+            **keywords,
+        )
+        output.deliver(result)
     output.draw(lambda plots: plots.power(result))

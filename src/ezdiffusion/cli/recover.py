@@ -7,17 +7,19 @@ from ezdiffusion.cli.planning import (
     Methods,
     People,
     Running,
-    grid,
-    grid_option,
-    methods,
+    count_list,
+    method_list,
+    several_values,
 )
 from ezdiffusion.studies.recovery import recover
+
+TRIALS = "50,250,1000"
 
 
 def command(
     *,
     trials: Annotated[
-        list[str] | None, grid_option("For each participant (default: 50,250,1000).")
+        list[str] | None, several_values(f"For each participant (default: {TRIALS}).")
     ] = None,
     method: Methods = None,
     replications: int = 1000,
@@ -33,14 +35,15 @@ def command(
         as_papers: Analyse with no screening and no contaminants.
     """
     output.check(people.pilot)
-    population, design = (
-        people.build(reading, running.seed),
-        grid("trials", trials) | methods(method),
-    )
+    population = people.build(reading, running.seed)
     with running.keywords(output) as keywords:
-        output.deliver(
-            result := recover(
-                population, replications=replications, as_papers=as_papers, **design, **keywords
-            )
+        result = recover(
+            population,
+            trials=count_list("trials", trials or [TRIALS]),
+            method=method_list(method),
+            replications=replications,
+            as_papers=as_papers,
+            **keywords,
         )
+        output.deliver(result)
     output.draw(lambda plots: plots.recovery(result))

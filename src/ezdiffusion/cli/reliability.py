@@ -29,6 +29,11 @@ def command(
         repeats: The number of random splits.
     """
     output.check(files)
-    output.deliver(
-        reliability(reading.read(files), repeats=repeats, **asdict(fitting), **asdict(computing))
+    result = reliability(
+        reading.read(files),
+        repeats=repeats,
+        seed=computing.seed,
+        jobs=computing.jobs,
+        **asdict(fitting),
     )
+    output.deliver(result)

@@ -1,7 +1,7 @@
-from typing import Any, Literal
+from typing import Literal
 
 from ezdiffusion.cli.options import PLOTTED, Plotted
-from ezdiffusion.cli.planning import RUNNING, Methods, Running, methods
+from ezdiffusion.cli.planning import RUNNING, Methods, Running, method_list
 from ezdiffusion.studies.papers import replicate_power, replicate_recovery
 
 
@@ -21,10 +21,16 @@ def command(
         replications: For each cell (default: as in the paper, 1,000 or 100).
     """
     output.check()
-    options: dict[str, Any] = methods(method) | (
-        {} if replications is None else {"replications": replications}
-    )
-    replicate = replicate_recovery if study == "recovery" else replicate_power
     with running.keywords(output) as keywords:
-        output.deliver(result := replicate(**options, **keywords))
-    output.draw(lambda plots: getattr(plots, study)(result))
+        # Each study has its own defaults, so only what was typed is passed on.
+        if method:
+            keywords["method"] = method_list(method)
+        if replications is not None:
+            keywords["replications"] = replications
+        replicate = replicate_recovery if study == "recovery" else replicate_power
+        result = replicate(**keywords)
+        output.deliver(result)
+    if study == "recovery":
+        output.draw(lambda plots: plots.recovery(result))
+    else:
+        output.draw(lambda plots: plots.power(result))

@@ -4,6 +4,7 @@ from typing import Any
 
 from ezdiffusion.analysis.factors import as_list
 from ezdiffusion.base.errors import require_choice
+from ezdiffusion.base.messages import Message
 from ezdiffusion.cli.options import (
     COMPUTING,
     FITTING,
@@ -20,9 +21,11 @@ from ezdiffusion.cli.options import (
 )
 from ezdiffusion.models.catalogue import ALL_PARAMETERS
 from ezdiffusion.reading.recipe import load_report_options
-from ezdiffusion.report import sentences
+from ezdiffusion.report.findings import findings
 from ezdiffusion.report.page import write_report
+from ezdiffusion.report.threats import threats
 
+# The options whose values may be impossible to type in a shell, so that a recipe must hold them.
 TEXT_OPTIONS = ("within", "between", "covariate", *ALL_PARAMETERS.names)
 
 
@@ -47,16 +50,30 @@ def command(
         bootstrap: Take intervals from this many resamples of the trials.
     """
     Output(out=out, force=force).check(files, [".html", ".htm"])
-    options: dict[str, Any] = {"within": within, "between": between, "covariate": covariate}
-    options |= asdict(fitting)
+    options = {"within": within, "between": between, "covariate": covariate, **asdict(fitting)}
     if reading.recipe:
-        for name, value in load_report_options(reading.recipe).items():
-            require_choice(f"In the recipe {reading.recipe}, a key of [report]", name, TEXT_OPTIONS)
-            options[name] = value if options[name] is None else options[name]
+        options = _filled_from_recipe(options, reading.recipe)
     trials = reading.load(files, as_list(options["within"]))
     analysis = write_report(
-        trials, out, bootstrap=bootstrap, force=force, **options, **asdict(computing)
+        trials,
+        out,
+        bootstrap=bootstrap,
+        seed=computing.seed,
+        jobs=computing.jobs,
+        force=force,
+        **options,
     )
-    say([*analysis.fit.trials.notes, "", *sentences.findings(analysis)])
-    say(f"Warning: {threat}" for threat in sentences.threats(analysis))
-    say([f"Wrote {out}. Open it in a browser."])
+    say([*analysis.fit.trials.notes, "", *findings(analysis)])
+    say(Message("warning", "Warning: {warning}", warning=threat) for threat in threats(analysis))
+    say([Message("wrote_report", "Wrote {path}. Open it in a browser.", path=out)])
+
+
+def _filled_from_recipe(typed: dict[str, Any], recipe: Path) -> dict[str, Any]:
+    """The options, with the values of the recipe's [report] section for any that were not typed."""
+    options = dict(typed)
+    what = Message("report_key", "In the recipe {path}, a key of [report]", path=recipe)
+    for name, value in load_report_options(recipe).items():
+        require_choice(what, name, TEXT_OPTIONS)
+        if options[name] is None:
+            options[name] = value
+    return options

@@ -35,15 +35,15 @@ def command(
         repeats: The number of random splits.
     """
     output.check(files)
-    trials, options = reading.read(files, within), asdict(fitting) | asdict(computing)
-    output.deliver(
-        result := select(
-            trials,
-            within=within,
-            between=between,
-            candidates=candidates,
-            repeats=repeats,
-            **options,
-        )
+    result = select(
+        reading.read(files, within),
+        within=within,
+        between=between,
+        candidates=candidates,
+        repeats=repeats,
+        seed=computing.seed,
+        jobs=computing.jobs,
+        **asdict(fitting),
     )
+    output.deliver(result)
     output.draw(lambda plots: plots.ranking(result))

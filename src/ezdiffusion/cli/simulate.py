@@ -1,9 +1,9 @@
-from dataclasses import astuple
-
 from ezdiffusion.base.seeds import DEFAULT_SEED
 from ezdiffusion.cli.options import PLOTTED, READING, Plotted, Reading
 from ezdiffusion.cli.planning import PEOPLE, People
+from ezdiffusion.models.model import Model
 from ezdiffusion.studies.experiments import Protocol, simulate
+from ezdiffusion.studies.populations import Population
 
 
 def command(
@@ -24,6 +24,12 @@ def command(
     output.check(people.pilot)
     population = people.build(reading, DEFAULT_SEED if seed is None else seed)
     output.deliver(simulate(population, trials=trials, participants=participants, seed=seed))
-    window = astuple(Protocol(population, trials).observation)
-    typical = population.model(**population.means, scale=1.0, contaminant_rts=window)
-    output.draw(lambda plots: plots.process(typical.rescaled(population.scale)))
+    output.draw(lambda plots: plots.process(_average_participant(population, trials)))
+
+
+def _average_participant(population: Population, trials: int) -> Model:
+    """The model at the population's means, with guesses at the times at which they are simulated."""
+    observation = Protocol(population, trials).observation
+    guess_rts = (observation.fastest_guess, observation.slowest_guess)
+    at_unit_noise = population.model(**population.means, scale=1.0, contaminant_rts=guess_rts)
+    return at_unit_noise.rescaled(population.scale)

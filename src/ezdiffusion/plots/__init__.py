@@ -4,8 +4,8 @@ from ezdiffusion.plots.findings import checks, posteriors, ranking
 from ezdiffusion.plots.fits import distributions, quantile_probability
 from ezdiffusion.plots.parameters import agreement, estimates, speed_accuracy
 from ezdiffusion.plots.paths import process
-from ezdiffusion.plots.studies import power, recovery
 from ezdiffusion.plots.saving import save
+from ezdiffusion.plots.studies import power, recovery
 
 __all__ = [
     "agreement",

@@ -12,7 +12,7 @@ from ezdiffusion.base.output import FIGURES, check_target, write_file
 
 # Without a date or random ids, the same figure always gives the same file.
 NO_DATE: dict[str, Any] = {"svg": {"Date": None, "Creator": None}, "pdf": {"CreationDate": None}}
-SVG_SETTINGS = {"svg.fonttype": "none", "svg.hashsalt": "ez"}
+SVG_SETTINGS: Any = {"svg.fonttype": "none", "svg.hashsalt": "ez"}
 
 
 def as_image(figure: Figure, kind: str) -> bytes:

@@ -1,34 +1,45 @@
 """Everything that a report shows, as results and tables."""
 
-import platform
-from dataclasses import dataclass, replace
-from importlib.metadata import version
+from contextlib import suppress
+from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
 import polars as pl
 
-from ezdiffusion import __version__
-from ezdiffusion.analysis.comparison import ALPHA, Comparison, compare
-from ezdiffusion.analysis.factors import Names, as_list, comparable_at_scale, resolve
+from ezdiffusion.analysis.comparison import Comparison, compare
+from ezdiffusion.analysis.factors import Names, as_list, resolve
 from ezdiffusion.base.errors import InputError
-from ezdiffusion.data import screening
 from ezdiffusion.data.trials import Trials
-from ezdiffusion.estimation import flags
-from ezdiffusion.estimation.ez.checks import ADVICE, Checks, check
-from ezdiffusion.estimation.ez.summaries import EZ_PARAMETERS
+from ezdiffusion.estimation.ez.checks import Checks, check
 from ezdiffusion.estimation.fit import Fit, fit_with
 from ezdiffusion.estimation.options import ModelOptions
 from ezdiffusion.reading.columns import with_conditions, with_plain_conditions
+from ezdiffusion.report import tables
 
 
 @dataclass(frozen=True)
 class Analysis:
-    """`ez` and `regularized` are plain fits of the same cells, each with its tests if there are any.
+    """What `write_report` returns: the results and the tables that are on the page.
 
     Attributes:
-        untested: Why there are no group tests.
-        options: Those beyond the recipe, by their keywords.
+        fit: The estimates by the method that was asked for.
+        checks: EZ's three checks of the same trials.
+        tests: The tests of effects on `fit`, or None if there were none to make.
+        untested: If `tests` is None, the `Message` that says why; otherwise empty.
+        ez: Plain EZ's estimates for the same cells.
+        regularized: The regularized full model's estimates for the same cells.
+        tables: Each table of the page, unrounded, by its name: "reading", "totals", "cells",
+            "means", "estimates", "flags", "check_summary", "checks", "agreement" and "settings".
+            Formulas add "coefficients". Tests add "tests", "tested_means" and "left_out", and
+            "confirmation" if they could be repeated on a second method's estimates.
+        options: The keywords that repeat this analysis, beyond those of the reading.
+
+    Examples:
+        >>> analysis = ezd.write_report(ezd.read("examples/study", where="age < 25"))
+        >>> analysis.fit.method, analysis.tests.within
+        ('ez', ['condition'])
+        >>> analysis.tables["agreement"]["parameter"].to_list()
+        ['drift', 'boundary', 'nondecision']
     """
 
     fit: Fit
@@ -44,6 +55,7 @@ class Analysis:
 def analyse(
     trials: Trials,
     model: ModelOptions,
+    *,
     within: Names,
     between: Names,
     covariate: Names,
@@ -54,162 +66,94 @@ def analyse(
     trials = with_conditions(trials, as_list(within))[0]
     if not model.spec().tied:
         trials = with_plain_conditions(trials)
-    named = bool(within or between or covariate)
-    inner, outer = resolve(trials, trials.sample.cells, None, None)
-    within, between = as_list(within) or inner, as_list(between) or outer
+    factors = _factors(trials, within, between, covariate)
     fit = fit_with(trials, model, bootstrap, seed, jobs)
+    _require_estimates(fit)
+    plain_fits = _plain_fits(fit, model, jobs)
+    checks = check(fit.trials)
+    page_tables = _tables_of_fit(fit, checks)
+    page_tables["agreement"] = tables.agreement(plain_fits["ez"], plain_fits["regularized"])
+    page_tables["settings"] = tables.settings(fit, bootstrap, seed)
+    tests = None
+    untested = ""
+    try:
+        tests = compare(fit, **factors)
+    except InputError as error:
+        if within or between or covariate:  # the user asked for a test, so must hear that it failed
+            raise
+        untested = error.message
+    if tests:
+        other = plain_fits[fit.spec.estimator.second_opinion]
+        page_tables |= _tables_of_tests(tests, other, factors)
+    return Analysis(
+        fit=fit,
+        checks=checks,
+        tests=tests,
+        untested=untested,
+        ez=plain_fits["ez"],
+        regularized=plain_fits["regularized"],
+        tables=page_tables,
+        options={**_model_keywords(model), **factors, "bootstrap": bootstrap, "seed": seed},
+    )
+
+
+def _factors(trials: Trials, within: Names, between: Names, covariate: Names) -> dict[str, Any]:
+    """The keywords of `compare`. Where no factor of a kind is named, all of that kind are tested."""
+    all_within, all_between = resolve(trials, trials.sample.cells, None, None)
+    return {
+        "within": as_list(within) or all_within,
+        "between": as_list(between) or all_between,
+        "covariate": as_list(covariate),
+    }
+
+
+def _require_estimates(fit: Fit) -> None:
     if not fit.estimates.has_estimate.any():
         raise InputError(
-            f"No cell can be estimated, so there is nothing to report. {' '.join(fit.warnings)}"
+            "nothing_to_report",
+            "No cell can be estimated, so there is nothing to report. {warnings:sentences}",
+            warnings=fit.warnings,
         )
-    plain = ModelOptions(scale=model.scale)
-    ez, regularized = (
-        fit
-        if replace(plain, method=x) == model
-        else fit_with(fit.trials, replace(plain, method=x), jobs=jobs)
-        for x in ("ez", "regularized")
-    )
 
-    def tested(result: Fit) -> tuple[Comparison | None, str]:
-        try:
-            return compare(result, within=within, between=between, covariate=covariate), ""
-        except InputError as error:
-            if result is fit and named:
-                raise
-            return None, str(error)
 
-    (tests, untested), checks = tested(fit), check(fit.trials)
-    other = {x.method: x for x in (ez, regularized)}[fit.spec.estimator.second_opinion]
-    tables = {
-        "reading": pl.DataFrame({"message": fit.trials.messages()}),
-        "totals": _totals(fit),
+def _plain_fits(fit: Fit, model: ModelOptions, jobs: int | None) -> dict[str, Fit]:
+    """The same cells by EZ and by the regularized full model, with nothing fixed or tied."""
+    fits = {}
+    for method in ("ez", "regularized"):
+        plain = ModelOptions(method=method, scale=model.scale)
+        fits[method] = fit if plain == model else fit_with(fit.trials, plain, jobs=jobs)
+    return fits
+
+
+def _tables_of_fit(fit: Fit, checks: Checks) -> dict[str, pl.DataFrame]:
+    found = {
+        "reading": tables.reading(fit),
+        "totals": tables.totals(fit),
         "cells": fit.trials.table,
-        "means": _means(fit),
+        "means": tables.means(fit),
         "estimates": fit.table,
-        "flags": _flags(fit),
-        "check_summary": _check_summary(checks),
+        "flags": tables.flag_summary(fit),
+        "check_summary": tables.check_summary(checks, fit),
         "checks": checks.table,
-        "agreement": _agreement(ez, regularized),
-        "settings": _settings(fit, bootstrap, seed),
     }
     if fit.estimates.coefficients is not None:
-        tables["coefficients"] = fit.coefficients
-    if tests:
-        tables |= {"tests": tests.table, "tested_means": tests.means, "left_out": tests.left_out}
-        if second := tested(other)[0]:
-            tables["confirmation"] = _confirmation(tests, second, other.method)
-    given = model.keywords() | {"method": model.method}
+        found["coefficients"] = fit.coefficients
+    return found
+
+
+def _tables_of_tests(
+    tests: Comparison, other: Fit, factors: dict[str, Any]
+) -> dict[str, pl.DataFrame]:
+    found = {"tests": tests.table, "tested_means": tests.means, "left_out": tests.left_out}
+    with suppress(InputError):  # the other method may have estimates for too few subjects
+        found["confirmation"] = tables.confirmation(tests, compare(other, **factors), other.method)
+    return found
+
+
+def _model_keywords(model: ModelOptions) -> dict[str, Any]:
+    """The method, and those of the model's options that differ from their defaults."""
+    keywords = model.keywords()
+    keywords["method"] = model.method
     if isinstance(model.model, type):  # a model of the user's own has no name on the command line
-        given["model"] = model.model.__name__
-    given |= {
-        "within": within,
-        "between": between,
-        "covariate": as_list(covariate),
-        "bootstrap": bootstrap,
-        "seed": seed,
-    }
-    return Analysis(fit, checks, tests, untested, ez, regularized, tables, given)
-
-
-def _totals(fit: Fit) -> pl.DataFrame:
-    reasons = fit.trials.accounting.group_by("reason", maintain_order=True).agg(pl.sum("rows"))
-    dropped = {
-        f"dropped: {reason}": n for reason, n in reasons.sort("reason").rows() if reason != "used"
-    }
-    totals = {
-        "files": len(fit.inputs),
-        "rows read": reasons["rows"].sum(),
-        "trials used": len(fit.trials),
-        **dropped,
-    }
-    totals |= {"subjects": fit.table["subject"].n_unique(), "cells": fit.table.height}
-    return pl.DataFrame({"what": list(totals), "count": list(totals.values())})
-
-
-def _means(fit: Fit) -> pl.DataFrame:
-    measures = [*fit.estimates.tested, "rt_mean", "accuracy"]
-    level = pl.Series(" level", fit.sample.group_cells(fit.sample.conditions))
-    means = fit.table.group_by(level, *fit.sample.conditions).agg(
-        pl.count(measures[0]).alias("n_subjects"), pl.mean(*measures)
-    )
-    return means.sort(" level").drop(" level")
-
-
-def _flags(fit: Fit) -> pl.DataFrame:
-    advice = fit.spec.estimator.advice
-    rows = [
-        (flag.words, int(cells.sum()), flags.meaning(flag, advice).for_command_line())
-        for flag, cells in fit.flags.items()
-    ]
-    columns = {"flag": pl.String, "cells": pl.Int64, "meaning": pl.String}
-    return pl.DataFrame(rows, columns, orient="row").sort("cells", "flag", descending=True)
-
-
-def _check_summary(checks: Checks) -> pl.DataFrame:
-    summary = checks.table.group_by("check", maintain_order=True).agg(
-        tested=pl.count("statistic"),
-        fail=(pl.col("result") == "fail").sum(),
-        fail_bonferroni=(pl.col("result_bonferroni") == "fail").sum(),
-    )
-    return summary.with_columns(
-        advice=pl.when(pl.col("fail_bonferroni") > 0).then(pl.col("check").replace_strict(ADVICE))
-    )
-
-
-def _agreement(ez: Fit, regularized: Fit) -> pl.DataFrame:
-    first, second = map(comparable_at_scale, (ez, regularized))
-    rows = []
-    for name in first:
-        pairs = pl.DataFrame({"ez": first[name], "regularized": second[name]}).drop_nans()
-        r = pl.corr("ez", "regularized") if pairs.height > 3 else pl.lit(np.nan)
-        rows.append(
-            pairs.select(
-                parameter=pl.lit(name),
-                cells=pl.len(),
-                r=r,
-                mean_ez=pl.mean("ez"),
-                mean_regularized=pl.mean("regularized"),
-            )
-        )
-    return pl.concat(rows).fill_nan(None)
-
-
-def _confirmation(tests: Comparison, second: Comparison, method: str) -> pl.DataFrame:
-    own, other = (
-        x.table.filter(pl.col("parameter").is_in(EZ_PARAMETERS)).select(
-            "parameter", "effect", "p_adjusted"
-        )
-        for x in (tests, second)
-    )
-    both = own.join(
-        other.rename({"p_adjusted": "p_adjusted_other"}),
-        on=["parameter", "effect"],
-        maintain_order="left",
-    )
-    return both.with_columns(
-        other_method=pl.lit(method),
-        agree=(pl.col("p_adjusted") < ALPHA) == (pl.col("p_adjusted_other") < ALPHA),
-    )
-
-
-def _settings(fit: Fit, bootstrap: int | None, seed: int) -> pl.DataFrame:
-    settings = {
-        "method": fit.method,
-        "model": " ".join(
-            x for x in fit.notes if getattr(x, "code", "") in ("fixed", "tied", "coding")
-        )
-        or None,
-        "scale": f"{fit.scale:g}",
-        "screening": screening.describe(fit.trials.recipe),
-        "intervals": f"95%, from {bootstrap} resamples" if bootstrap else "95%",
-        "alpha": f"{ALPHA:g}",
-        "seed": seed,
-        "ezdiffusion": __version__,
-        "Python": platform.python_version(),
-        **{name: version(name) for name in ("numpy", "scipy", "polars", "numba")},
-    }
-    return pl.DataFrame(
-        [(name, str(x)) for name, x in settings.items() if x is not None],
-        ["setting", "value"],
-        orient="row",
-    )
+        keywords["model"] = model.model.__name__
+    return keywords

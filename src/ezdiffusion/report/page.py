@@ -6,26 +6,30 @@ from pathlib import Path
 from typing import Any
 
 import jinja2
-import numpy as np
 import polars as pl
 from matplotlib.figure import Figure
 
 from ezdiffusion import plots
+from ezdiffusion.analysis.comparison import Comparison
 from ezdiffusion.analysis.factors import Names
 from ezdiffusion.base import views
+from ezdiffusion.base.messages import Message, for_command_line
 from ezdiffusion.base.output import as_csv, check_target, write_file
 from ezdiffusion.base.seeds import DEFAULT_SEED
 from ezdiffusion.base.shell import split_settings
 from ezdiffusion.data.trials import Trials, require_trials
-from ezdiffusion.estimation.fit import Fit
-from ezdiffusion.estimation.options import ModelOptions
-from ezdiffusion.estimation.prediction import histograms
-from ezdiffusion.plots.style import as_image
-from ezdiffusion.report import sentences
+from ezdiffusion.estimation.methods import DEFAULT_METHOD
+from ezdiffusion.estimation.options import ModelOptions, NumberOrFormula, Objective
+from ezdiffusion.models.catalogue import DEFAULT_MODEL
+from ezdiffusion.models.model import Model
+from ezdiffusion.plots.saving import as_image
+from ezdiffusion.report import methods, sketches
 from ezdiffusion.report.analysis import Analysis, analyse
+from ezdiffusion.report.findings import findings
+from ezdiffusion.report.threats import threats
 
 MOST_ROWS = 2000  # on the page; the download has them all
-SKETCH_WIDTH, SKETCH_HEIGHT = 200, 90
+PIXELS_PER_INCH = 105
 
 
 def write_report(
@@ -35,20 +39,74 @@ def write_report(
     within: Names = None,
     between: Names = None,
     covariate: Names = None,
+    method: str = DEFAULT_METHOD,
+    model: str | type[Model] = DEFAULT_MODEL,
+    scale: float | None = None,
+    objective: Objective = "likelihood",
+    pool_errors: bool = False,
     bootstrap: int | None = None,
     seed: int = DEFAULT_SEED,
     jobs: int | None = None,
     force: bool = False,
-    **model: Any,
+    **parameters: NumberOrFormula,
 ) -> Analysis:
-    """Fit, check and test, and write it all as HTML. Keywords are those of `fit` and `compare`.
+    """Fit, check and test, and write it all as one HTML file.
 
     Trials that are not split by any condition are split by the columns that plainly are ones.
+
+    Args:
+        trials: The result of `read`.
+        path: The file to write, ending in .html or .htm.
+        within: Conditions that each subject did. By default, all such conditions are tested.
+        between: Columns that put subjects into groups. By default, all such conditions are tested.
+        covariate: Numbers, one for each subject, to correlate the estimates with.
+        method: "ez", "ez2", "simple", "full" or "regularized", as in `fit`.
+        model: "ddm" for the diffusion model, or your own subclass of `Model`.
+        scale: The within-trial noise s at which to report (default 0.1). It is required if you fix
+            a drift or a boundary.
+        objective: The exact "likelihood", or "quantile" for quantile maximum proportions.
+        pool_errors: Take EZ's RT mean and variance from errors too.
+        bootstrap: Take intervals from this many resamples of the trials.
+        seed: The seed of those resamples.
+        jobs: The number of cores to use; by default, all.
+        force: Replace a file that exists. A file that was read is never replaced.
+        **parameters: For any parameter of the model, a number to fix it, or a formula for what it
+            varies with, as in `fit`. The diffusion model has `drift`, `boundary`, `nondecision`,
+            `start`, `drift_sd`, `start_range`, `nondecision_range` and `contaminants`.
+
+    Returns:
+        An `Analysis`, with the results and the tables that are on the page.
+
+    Raises:
+        InputError: If the file exists or cannot be written, an option is unknown or does not suit
+            the method, no cell can be estimated, or a factor that you named cannot be tested.
+
+    Examples:
+        >>> trials = ezd.read("examples/study", by="condition")
+        >>> analysis = ezd.write_report(trials, "report.html", between="group")
+        >>> analysis.tables["tests"]["effect"].unique(maintain_order=True).to_list()
+        ['group', 'condition', 'group:condition']
     """
     require_trials(trials)
-    check_target(path := Path(path), [".html", ".htm"], force=force, inputs=trials.inputs)
+    path = Path(path)
+    check_target(path, [".html", ".htm"], force=force, inputs=trials.inputs)
+    keywords = {
+        "method": method,
+        "model": model,
+        "scale": scale,
+        "objective": objective,
+        "pool_errors": pool_errors,
+        **parameters,
+    }
     analysis = analyse(
-        trials, ModelOptions.of(model), within, between, covariate, bootstrap, seed, jobs
+        trials,
+        ModelOptions.of(keywords),
+        within=within,
+        between=between,
+        covariate=covariate,
+        bootstrap=bootstrap,
+        seed=seed,
+        jobs=jobs,
     )
     write_file(path, render(analysis).encode())
     return analysis
@@ -56,18 +114,6 @@ def write_report(
 
 def render(analysis: Analysis) -> str:
     fit = analysis.fit
-    shown = {"estimates": fit.brief(), "checks": analysis.tables["checks"].filter(result="fail")}
-    if analysis.tests:
-        extra = analysis.tests.table.select("difference", "p_unflagged", "n_subjects")
-        shown["tests"] = analysis.tests.brief().with_columns(x for x in extra if x.count())
-    figures = {
-        "estimates": plots.estimates(fit),
-        "speed": plots.speed_accuracy(fit),
-        "checks": plots.checks(analysis.checks),
-        "agreement": plots.agreement(analysis.ez, analysis.regularized),
-        "distributions": plots.distributions(fit),
-        "quantiles": plots.quantile_probability(fit),
-    }
     pages = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent),
         autoescape=True,
@@ -79,59 +125,71 @@ def render(analysis: Analysis) -> str:
         analysis=analysis,
         options=options,
         recipe=fit.trials.recipe.as_toml(report=untypeable),
-        findings=list(sentences.findings(analysis)),
-        threats=list(sentences.threats(analysis)),
-        methods=sentences.methods(analysis),
-        references=sentences.references(analysis),
-        tables={
-            name: _table(table, shown.get(name, table)) for name, table in analysis.tables.items()
-        },
-        figures={name: _image(figure) for name, figure in figures.items()},
-        sketches=_sketches(fit),
+        findings=findings(analysis),
+        threats=for_command_line(threats(analysis)),
+        a_check_fails=analysis.tables["check_summary"]["fail_bonferroni"].sum() > 0,
+        notes_on_tests=for_command_line(_notes_on_tests(analysis)),
+        methods=methods.paragraph(analysis),
+        references=methods.references(analysis),
+        tables=_tables(analysis),
+        figures=_figures(analysis),
+        sketches=sketches.sketches(fit),
+        sketch_size=f"{sketches.WIDTH} {sketches.HEIGHT}",
     )
 
 
+def _notes_on_tests(analysis: Analysis) -> list[str]:
+    """What a reader must know of the tests, or else why there are none."""
+    if analysis.tests is None:
+        return [analysis.untested]
+    # The page names the method and the number of subjects elsewhere.
+    return [
+        note
+        for note in analysis.tests.messages()
+        if not (isinstance(note, Message) and note.code == "tested")
+    ]
+
+
+def _tables(analysis: Analysis) -> dict[str, dict[str, Any]]:
+    """Each table as the template takes it. The page shows only a part of the largest."""
+    parts = {
+        "estimates": analysis.fit.brief(),
+        "checks": analysis.checks.table.filter(result="fail"),
+    }
+    if analysis.tests:
+        parts["tests"] = _brief_tests(analysis.tests)
+    return {name: _table(whole, parts.get(name, whole)) for name, whole in analysis.tables.items()}
+
+
+def _brief_tests(tests: Comparison) -> pl.DataFrame:
+    """The columns that a terminal shows, and three more unless they are empty."""
+    more = tests.table.select("difference", "p_unflagged", "n_subjects")
+    return tests.brief().with_columns(column for column in more if column.count() > 0)
+
+
 def _table(whole: pl.DataFrame, shown: pl.DataFrame) -> dict[str, Any]:
+    download = gzip.compress(as_csv(whole).encode(), compresslevel=6, mtime=0)
     return {
         "columns": [(column.name.replace("_", " "), column.dtype.is_numeric()) for column in shown],
         "rows": [list(map(views.show, row)) for row in shown.head(MOST_ROWS).iter_rows()],
         "hidden": max(shown.height - MOST_ROWS, 0),
-        "csv": base64.b64encode(gzip.compress(as_csv(whole).encode(), 6, mtime=0)).decode(),
+        "csv": base64.b64encode(download).decode(),
+    }
+
+
+def _figures(analysis: Analysis) -> dict[str, dict[str, Any]]:
+    return {
+        "estimates": _image(plots.estimates(analysis.fit)),
+        "speed": _image(plots.speed_accuracy(analysis.fit)),
+        "checks": _image(plots.checks(analysis.checks)),
+        "agreement": _image(plots.agreement(analysis.ez, analysis.regularized)),
+        "distributions": _image(plots.distributions(analysis.fit)),
+        "quantiles": _image(plots.quantile_probability(analysis.fit)),
     }
 
 
 def _image(figure: Figure) -> dict[str, Any]:
     return {
         "data": base64.b64encode(as_image(figure, "svg")).decode(),
-        "width": round(figure.get_figwidth() * 105),
+        "width": round(figure.get_figwidth() * PIXELS_PER_INCH),
     }
-
-
-def _sketches(fit: Fit) -> list[dict[str, Any]]:
-    """Each subject's RTs under the model, as bare outlines: a figure each would be far too slow."""
-    sample, sketches = fit.sample, []
-    subject = sample.group_cells(["subject"])
-    for cells in np.split(np.arange(len(sample)), np.flatnonzero(np.diff(subject)) + 1):
-        rt = sample.rt[sample.offsets[cells[0]] : sample.offsets[cells[-1] + 1]]
-        edges = np.linspace(0, np.quantile(rt, 0.99) if len(rt) else 1, 25)
-        observed, predicted, times = histograms(fit.spec.model, sample, fit.estimates, cells, edges)
-        below, above = np.maximum(observed.max(axis=1), predicted.max(axis=1)) + 1e-9
-        heights = np.array([[1], [-1]]) * (SKETCH_HEIGHT - 2) / (above + below)
-        base = 1 - above * heights[1, 0]
-        bars = np.pad(np.repeat(observed, 2, axis=1), ((0, 0), (1, 1)))
-        outlines = [
-            " ".join(
-                f"{x:.0f},{y:.1f}"
-                for x, y in zip(along / edges[-1] * SKETCH_WIDTH, line, strict=True)
-            )
-            for along, lines in ((np.repeat(edges, 2), bars), (times[::2], predicted[:, ::2]))
-            for line in base + lines * heights
-        ]
-        sketches.append(
-            {
-                "subject": sample.cells["subject"][int(cells[0])],
-                "end": f"{edges[-1]:.2g}",
-                "outlines": outlines,
-            }
-        )
-    return sketches

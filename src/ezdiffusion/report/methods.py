@@ -1,0 +1,88 @@
+"""The paragraph for a paper's methods section, and its references."""
+
+from ezdiffusion import __version__
+from ezdiffusion.analysis.comparison import ALPHA, Comparison
+from ezdiffusion.base.messages import for_command_line
+from ezdiffusion.data import screening
+from ezdiffusion.estimation.estimator import Spec
+from ezdiffusion.estimation.fit import Fit
+from ezdiffusion.estimation.references import EZ_2007, RATCLIFF_2002
+from ezdiffusion.report.analysis import Analysis
+from ezdiffusion.report.tables import dropped_rows, notes_on_model, rows_read
+from ezdiffusion.report.wording import series
+
+TEST_NAMES = {
+    "F": "analysis of variance with the Greenhouse-Geisser correction",
+    "Pearson": "Pearson's correlation",
+}
+CHECKS_APPLIED = (
+    "We applied the three checks of Wagenmakers et al. (2007) with Bonferroni's correction, and "
+    "compared EZ with a penalised fit of the full model (Ratcliff & Tuerlinckx, 2002)."
+)
+
+
+def paragraph(analysis: Analysis) -> str:
+    """How the data were screened, fitted and tested. Every number in it is also in a table."""
+    sentences = [*_data(analysis.fit), *_estimation(analysis.fit), CHECKS_APPLIED]
+    if analysis.tests:
+        sentences.append(_testing(analysis.tests))
+    return " ".join(for_command_line(sentences))
+
+
+def references(analysis: Analysis) -> list[str]:
+    """The works that the paragraph cites, in alphabetical order."""
+    spec = analysis.fit.spec
+    cited = {*spec.estimator.citation(spec.model).references, EZ_2007, RATCLIFF_2002}
+    return sorted(cited, key=str.casefold)
+
+
+def _data(fit: Fit) -> list[str]:
+    subjects = fit.table["subject"].n_unique()
+    noun = "subject" if subjects == 1 else "subjects"
+    sentences = [
+        f"We analysed {len(fit.trials)} trials from {subjects} {noun}.",
+        screening.describe(fit.trials.recipe),
+    ]
+    dropped = ", ".join(f"{rows} {reason}" for reason, rows in dropped_rows(fit).items())
+    if dropped:
+        sentences.append(f"Of {rows_read(fit)} rows in the raw data, we left out: {dropped}.")
+    else:
+        sentences.append("No row was left out.")
+    return sentences
+
+
+def _estimation(fit: Fit) -> list[str]:
+    spec = fit.spec
+    cells = series(["subject", *fit.sample.conditions], "and")
+    sentences = [
+        f"For each {cells} we estimated {_model_and_criterion(spec)}, with within-trial noise "
+        f"s = {fit.scale:g}, in ezdiffusion {__version__}.",
+        *notes_on_model(fit),
+    ]
+    if not spec.estimator.uses_each_trial:
+        responses = "all" if spec.pool_errors else "correct"
+        sentences.append(
+            f"RT means and variances were those of {responses} responses, and perfect accuracy "
+            "was counted as half an error."
+        )
+    return sentences
+
+
+def _model_and_criterion(spec: Spec) -> str:
+    model = spec.estimator.citation(spec.model).description
+    if spec.binned:
+        return f"{model} by quantile maximum proportions"
+    if spec.estimator.uses_each_trial:
+        return f"{model} by maximum likelihood"
+    if spec.parameters:
+        return f"{model} by weighted least squares"
+    return model
+
+
+def _testing(tests: Comparison) -> str:
+    kinds = tests.table["test"].unique(maintain_order=True)
+    names = " and ".join(TEST_NAMES.get(kind, f"{kind}-tests") for kind in kinds)
+    return (
+        f"Effects were tested in {tests.table['n_subjects'][0]} subjects by {names}, at "
+        f"α = {ALPHA:g} with Holm's correction over the parameters."
+    )

@@ -1,0 +1,122 @@
+"""Warnings on what may make the findings wrong.
+
+Every number in them is also in one of the report's tables, and is rounded by `show` as it is there.
+"""
+
+from collections.abc import Iterator
+
+import polars as pl
+
+from ezdiffusion.analysis.comparison import ALPHA, Comparison
+from ezdiffusion.analysis.layout import OBSERVED
+from ezdiffusion.base.messages import Message
+from ezdiffusion.base.views import show
+from ezdiffusion.report.advice import advice_on, allows_for
+from ezdiffusion.report.analysis import Analysis
+from ezdiffusion.report.tables import flag_counts
+from ezdiffusion.report.wording import effect_name, possible_effects
+
+POOR_AGREEMENT = 0.7
+SUBJECTS_NAMED = 5  # a count of the others would be a number that no table holds
+
+
+def threats(analysis: Analysis) -> list[str]:
+    """The `Message`s, with those about the reading first."""
+    warnings = list(analysis.fit.trials.warnings)
+    if analysis.tests:
+        warnings += _disputed_effects(analysis, analysis.tests)
+    warnings += _poor_agreement(analysis)
+    warnings += _failed_checks(analysis)
+    warnings += _flags(analysis)
+    if analysis.tests:
+        warnings += _missing_subjects(analysis.tests)
+        warnings += _fragile_effects(analysis, analysis.tests)
+    return warnings
+
+
+def _disputed_effects(analysis: Analysis, tests: Comparison) -> Iterator[Message]:
+    if "confirmation" not in analysis.tables:
+        return
+    factors_of = possible_effects(tests, analysis.options["covariate"])
+    for row in analysis.tables["confirmation"].filter(~pl.col("agree")).iter_rows(named=True):
+        yield Message(
+            "methods_disagree",
+            "The {method} method disagrees on whether {effect} affects {parameter}: adjusted "
+            "p = {p_other} against {p}.",
+            method=row["other_method"],
+            effect=effect_name(factors_of[row["effect"]]),
+            parameter=analysis.fit.spec.table[row["parameter"]].label,
+            p_other=show(row["p_adjusted_other"]),
+            p=show(row["p_adjusted"]),
+        )
+
+
+def _poor_agreement(analysis: Analysis) -> Iterator[Message]:
+    poor = analysis.tables["agreement"].filter(pl.col("r") < POOR_AGREEMENT)
+    for row in poor.iter_rows(named=True):
+        yield Message(
+            "poor_agreement",
+            "EZ and the regularized full model agree poorly on {parameter} (r = {r}).",
+            parameter=analysis.ez.spec.table[row["parameter"]].label,
+            r=show(row["r"]),
+        )
+
+
+def _failed_checks(analysis: Analysis) -> Iterator[Message]:
+    for row in analysis.tables["check_summary"].iter_rows(named=True):
+        if row["fail_bonferroni"] > 0 and not allows_for(row["check"], analysis.fit):
+            yield Message(
+                "check_fails",
+                "The check of {check} fails in {failed} of {tested} cells. {advice}",
+                check=row["check"],
+                failed=row["fail_bonferroni"],
+                tested=row["tested"],
+                advice=advice_on(row["check"], analysis.fit),
+            )
+
+
+def _flags(analysis: Analysis) -> Iterator[Message]:
+    for flag in flag_counts(analysis.fit):
+        yield Message(
+            "flagged",
+            "Flagged “{words}” in {flagged} of {cells} cells: {meaning}.",
+            words=flag.words,
+            flagged=flag.cells,
+            cells=analysis.fit.table.height,
+            meaning=flag.meaning,
+        )
+
+
+def _missing_subjects(tests: Comparison) -> Iterator[Message]:
+    if not tests.left_out.is_empty():
+        yield Message(
+            "subjects_not_tested",
+            "Some subjects are not in the tests, such as {subjects}.",
+            subjects=tests.left_out["subject"].head(SUBJECTS_NAMED).to_list(),
+        )
+    if tests.incomplete:
+        yield Message(
+            "subjects_incomplete",
+            "Some subjects lack a cell that is averaged over, such as {subjects}.",
+            subjects=tests.incomplete[:SUBJECTS_NAMED],
+        )
+
+
+def _fragile_effects(analysis: Analysis, tests: Comparison) -> Iterator[Message]:
+    """Warn of effects that vanish, or cannot be tested, without the subjects who have flags."""
+    fragile = tests.table.filter(
+        ~pl.col("parameter").is_in(OBSERVED),
+        pl.col("p") < ALPHA,
+        pl.col("p_unflagged").is_null() | (pl.col("p_unflagged") >= ALPHA),
+    )
+    factors_of = possible_effects(tests, analysis.options["covariate"])
+    effects = [
+        f"{effect_name(factors_of[effect])} on {analysis.fit.spec.table[name].label}"
+        for effect, name in fragile["effect", "parameter"].rows()
+    ]
+    if effects:
+        yield Message(
+            "fragile_effects",
+            "These effects rest on subjects with flagged cells: {effects}.",
+            effects="; ".join(effects),
+        )
