@@ -61,7 +61,7 @@ def command(
     # Imported only now, so that --help works without the extra for hierarchical models.
     from ezdiffusion.estimation.bayes.fit import fit_bayes
 
-    output.check(files)
+    output.check(reading.inputs(files))
     if save_draws:
         check_target(save_draws, [".nc"], force=output.force)
     priors = _priors(prior or [])

@@ -9,7 +9,7 @@ def command(
     Args:
         alpha: The significance level.
     """
-    output.check(files)
+    output.check(reading.inputs(files))
     result = check(reading.read(files), alpha=alpha)
     output.deliver(result)
     output.draw(lambda plots: plots.checks(result))

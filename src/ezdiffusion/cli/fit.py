@@ -38,7 +38,7 @@ def command(
         coefficients: Give the coefficients of the formulas, in place of the cells.
         figure: What --plot draws. agreement sets EZ against this method, or else the full model.
     """
-    output.check(files)
+    output.check(reading.inputs(files))
     fit = fit_with(
         reading.read(files), fitting.options(), bootstrap, computing.seed, computing.jobs
     )

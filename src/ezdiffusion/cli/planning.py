@@ -15,7 +15,7 @@ from ezdiffusion.cli.parameters import options_to_simulate
 from ezdiffusion.estimation.methods import DEFAULT_METHOD
 from ezdiffusion.models.catalogue import ALL_PARAMETERS, find_model
 from ezdiffusion.models.parameters import PAPER_SCALE, require_scale
-from ezdiffusion.reading.columns import with_plain_conditions
+from ezdiffusion.reading.columns import with_plain_groups
 from ezdiffusion.studies.populations import Population
 from ezdiffusion.studies.running import Runner
 
@@ -69,7 +69,7 @@ class People(ModelChoice, options_to_simulate()):  # type: ignore[misc]
         if self.pilot and self.population:
             raise InputError("pilot_and_population", "Give {--pilot} or {--population}, not both.")
         if self.pilot:
-            trials = with_plain_conditions(reading.load(self.pilot))
+            trials = with_plain_groups(reading.load(self.pilot, split_plainly=True))
             say(trials.messages())
             if conditions := trials.sample.conditions:
                 note = Message(

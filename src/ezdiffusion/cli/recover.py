@@ -34,7 +34,7 @@ def command(
         replications: Simulated participants for each number of trials.
         as_papers: Analyse with no screening and no contaminants.
     """
-    output.check(people.pilot)
+    output.check(reading.inputs(people.pilot))
     population = people.build(reading, running.seed)
     with running.keywords(output) as keywords:
         result = recover(

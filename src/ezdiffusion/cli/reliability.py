@@ -28,7 +28,7 @@ def command(
     Args:
         repeats: The number of random splits.
     """
-    output.check(files)
+    output.check(reading.inputs(files))
     result = reliability(
         reading.read(files),
         repeats=repeats,

@@ -1,4 +1,4 @@
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -49,11 +49,18 @@ def command(
         force: Replace a file that exists.
         bootstrap: Take intervals from this many resamples of the trials.
     """
-    Output(out=out, force=force).check(files, [".html", ".htm"])
-    options = {"within": within, "between": between, "covariate": covariate, **asdict(fitting)}
+    Output(out=out, force=force).check(reading.inputs(files), [".html", ".htm"])
+    options: dict[str, Any] = {
+        "within": within,
+        "between": between,
+        "covariate": covariate,
+        **asdict(fitting),
+    }
     if reading.recipe:
         options = _filled_from_recipe(options, reading.recipe)
-    trials = reading.load(files, as_list(options["within"]))
+    fitting = replace(fitting, **{name: options[name] for name in asdict(fitting)})
+    is_tied = fitting.options().spec().tied
+    trials = reading.load(files, as_list(options["within"]), split_plainly=not is_tied)
     analysis = write_report(
         trials,
         out,

@@ -8,10 +8,10 @@ import polars as pl
 from ezdiffusion.base import views
 from ezdiffusion.base.arrays import Mask
 from ezdiffusion.base.errors import InputError
+from ezdiffusion.base.forks import require_working_polars
 from ezdiffusion.base.messages import Message, Setting
 from ezdiffusion.base.result import Result
 from ezdiffusion.base.seeds import DEFAULT_SEED
-from ezdiffusion.data import screening
 from ezdiffusion.data.sample import Sample, beside
 from ezdiffusion.data.trials import Trials, require_trials
 from ezdiffusion.estimation import flags, preparation
@@ -141,7 +141,7 @@ def fit(
     Examples:
         >>> trials = ezd.read("examples/study", by="condition")
         >>> round(ezd.fit(trials).table["drift"].mean(), 2)
-        0.18
+        0.17
         >>> ezd.fit(trials, "simple", boundary="~ 1").table["boundary"].n_unique()
         24
     """
@@ -203,6 +203,7 @@ def fit_with(
 
 
 def require_fit(result: object) -> None:
+    require_working_polars()
     if not isinstance(result, Fit):
         raise InputError(
             "not_a_fit",
@@ -240,14 +241,8 @@ def _warnings(trials: Trials, sample: Sample, spec: Spec, raised: dict[Flag, Mas
     ]
     if spec.estimator.needs_checks and (failures := check(trials, alpha=CHECKS_ALPHA).failures()):
         warnings.append(failures)
-    too_slow = int(trials.table["n_too_slow"].sum()) if "n_too_slow" in trials.table else 0
-    if not spec.estimator.uses_each_trial and screening.has_heavy_tail(
-        too_slow, len(trials), trials.recipe
-    ):
-        warnings.append(
-            f"{too_slow:,} RTs lay beyond the fence, so lapses are common or the tail is long. "
-            "Either can move these estimates by several per cent; confirm with --method regularized."
-        )
+    if not spec.estimator.uses_each_trial and trials.heavy_tail:
+        warnings.append(trials.heavy_tail)
     return warnings
 
 

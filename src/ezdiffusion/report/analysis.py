@@ -9,6 +9,7 @@ import polars as pl
 from ezdiffusion.analysis.comparison import Comparison, compare
 from ezdiffusion.analysis.factors import Names, as_list, resolve
 from ezdiffusion.base.errors import InputError
+from ezdiffusion.data.recipe import Recipe
 from ezdiffusion.data.trials import Trials
 from ezdiffusion.estimation.ez.checks import Checks, check
 from ezdiffusion.estimation.fit import Fit, fit_with
@@ -32,7 +33,8 @@ class Analysis:
             "means", "estimates", "flags", "check_summary", "checks", "agreement" and "settings".
             Formulas add "coefficients". Tests add "tests", "tested_means" and "left_out", and
             "confirmation" if they could be repeated on a second method's estimates.
-        options: The keywords that repeat this analysis, beyond those of the reading.
+        recipe: The reading from before any formula split the cells, as the command will do again.
+        options: The keywords that repeat this analysis, beyond those of the recipe.
 
     Examples:
         >>> analysis = ezd.write_report(ezd.read("examples/study", where="age < 25"))
@@ -49,6 +51,7 @@ class Analysis:
     ez: Fit
     regularized: Fit
     tables: dict[str, pl.DataFrame]
+    recipe: Recipe
     options: dict[str, Any]
 
 
@@ -93,6 +96,7 @@ def analyse(
         ez=plain_fits["ez"],
         regularized=plain_fits["regularized"],
         tables=page_tables,
+        recipe=trials.recipe,
         options={**_model_keywords(model), **factors, "bootstrap": bootstrap, "seed": seed},
     )
 

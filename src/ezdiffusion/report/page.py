@@ -113,7 +113,6 @@ def write_report(
 
 
 def render(analysis: Analysis) -> str:
-    fit = analysis.fit
     pages = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent),
         autoescape=True,
@@ -124,7 +123,7 @@ def render(analysis: Analysis) -> str:
     return pages.get_template("page.html").render(
         analysis=analysis,
         options=options,
-        recipe=fit.trials.recipe.as_toml(report=untypeable),
+        recipe=analysis.recipe.as_toml(report=untypeable),
         findings=findings(analysis),
         threats=for_command_line(threats(analysis)),
         a_check_fails=analysis.tables["check_summary"]["fail_bonferroni"].sum() > 0,
@@ -133,7 +132,7 @@ def render(analysis: Analysis) -> str:
         references=methods.references(analysis),
         tables=_tables(analysis),
         figures=_figures(analysis),
-        sketches=sketches.sketches(fit),
+        sketches=sketches.sketches(analysis.fit),
         sketch_size=f"{sketches.WIDTH} {sketches.HEIGHT}",
     )
 

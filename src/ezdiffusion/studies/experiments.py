@@ -13,6 +13,7 @@ from ezdiffusion.base.messages import Option
 from ezdiffusion.base.result import Result
 from ezdiffusion.base.seeds import fresh_seed, generator
 from ezdiffusion.data import screening
+from ezdiffusion.data.recipe import Recipe
 from ezdiffusion.data.sample import Sample
 from ezdiffusion.design.formulas import Rule
 from ezdiffusion.estimation.estimates import Estimates
@@ -20,7 +21,6 @@ from ezdiffusion.estimation.estimator import Estimator, Spec
 from ezdiffusion.estimation.methods import METHODS, find_estimator
 from ezdiffusion.models.model import Model, Simulated, simulate_rows
 from ezdiffusion.models.observation import CONTAMINANTS, Observation
-from ezdiffusion.reading.recipe import Recipe
 from ezdiffusion.studies.populations import Population
 
 

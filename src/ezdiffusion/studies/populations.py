@@ -18,9 +18,10 @@ from ezdiffusion.base.seeds import DEFAULT_SEED
 from ezdiffusion.data.trials import Trials, require_trials
 from ezdiffusion.estimation.fit import fit
 from ezdiffusion.models.catalogue import DEFAULT_MODEL, find_model
-from ezdiffusion.models.model import Model, require_possible
+from ezdiffusion.models.limits import require_possible
+from ezdiffusion.models.model import Model
 from ezdiffusion.models.parameters import PAPER_SCALE, Parameter
-from ezdiffusion.reading.columns import with_plain_conditions
+from ezdiffusion.reading.columns import with_plain_conditions, with_plain_groups
 
 Given = float | Sequence[float]
 
@@ -98,13 +99,14 @@ class Population:
     ) -> "Population":
         """Means and SDs from a pilot study, averaged over its conditions and groups.
 
-        Trials that are not split by any are split as `write_report` would split them.
+        Trials that are not split by any are split as `write_report` would split them. A column
+        that plainly holds groups of people always splits them.
         A variance is the covariance of estimates from two halves of the trials, whose sampling
         noise is independent and so drops out.
         """
         require_trials(trials)
-        trials = with_plain_conditions(trials)
         require_working_polars()
+        trials = with_plain_groups(with_plain_conditions(trials))
         whole = fit(trials, method, model=model)
         values = whole.estimates.values | comparable(whole.sample, whole.estimates)
         _, sample, halves = split_halves(trials, {"method": method, "model": model}, 10, seed, None)
