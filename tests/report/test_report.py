@@ -185,7 +185,7 @@ def test_advice_fits_the_method_in_use(
     tmp_path, biased_with_slow_errors, upper, options, advises_full_model, advises_biased_start
 ):
     trials = ezd.read(
-        biased_with_slow_errors, response="response", stimulus="stimulus", upper=upper
+        biased_with_slow_errors, correct="response = stimulus", response="response", upper=upper
     )
     failed = ezd.check(trials).table.filter(result_bonferroni="fail")
     assert {"error speed", "start bias"} <= set(failed["check"])
@@ -196,7 +196,7 @@ def test_advice_fits_the_method_in_use(
 
 
 def test_the_page_names_options_as_they_are_typed(tmp_path):
-    text = html.unescape(written(tmp_path, ezd.read(study(subjects=["a", "b"]))))
+    text = html.unescape(written(tmp_path, ezd.read(study().drop("condition"))))
     assert "Name what to test, with --within" in text
     assert "within=" not in text
 
@@ -222,3 +222,9 @@ def test_only_the_diffusion_model_has_paths_to_draw():
 def test_a_figure_refuses_the_wrong_result(name):
     with pytest.raises(ezd.InputError, match="not a Fit"):
         getattr(ezd.plots, name)(ezd.fit(ezd.read(study())))
+
+
+def test_the_notes_on_the_tests_do_not_repeat_the_method(tmp_path):
+    page = written(tmp_path, ezd.read(study(), by="condition"))
+    assert "flagged cell" in page
+    assert "Tests on the ez estimates" not in page

@@ -145,7 +145,7 @@ def _notes_on_tests(analysis: Analysis) -> list[str]:
     return [
         note
         for note in analysis.tests.messages()
-        if not (isinstance(note, Message) and note.code == "tested")
+        if not (isinstance(note, Message) and note.code == "estimates_tested")
     ]
 
 
