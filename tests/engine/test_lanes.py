@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from ezdiffusion.engine import elementary, lanes
 from ezdiffusion.engine.compiling import OPTIONS
-from ezdiffusion.engine.lanes import WIDTH, across, every, lane, load, splat, store, sums, where
+from ezdiffusion.engine.lanes import WIDTH, across, every, lane, load, splat, store, where
 
 compiled = numba.njit(**OPTIONS)
 
@@ -121,9 +121,9 @@ def test_load_and_store_count_through_rows_and_touch_nothing_else():
     assert target.ravel().tolist() == [0, 0, 0, *range(7, 15), 0]
 
 
-def test_across_and_sums():
+def test_across():
     @compiled
-    def reduce(x, columns, totals):
+    def reduce(x, columns):
         rows = (
             load(x, 0),
             load(x, 8),
@@ -136,17 +136,14 @@ def test_across_and_sums():
         )
         for i in range(WIDTH):
             store(columns, i * WIDTH, across(rows, i))
-        store(totals, 0, sums(rows))
 
     x = np.random.default_rng(0).integers(-999, 999, (WIDTH, WIDTH)).astype(float)
     x[1, 2] = np.nan
     x[3, 4] = np.inf
     x[5, :2] = np.inf, -np.inf
     columns = np.empty((WIDTH, WIDTH))
-    totals = np.empty(WIDTH)
-    reduce(x, columns, totals)
+    reduce(x, columns)
     assert_array_equal(columns, x.T)
-    assert_array_equal(totals, x.sum(axis=1))
 
 
 @pytest.mark.parametrize("array", [np.ones(16, np.float32), np.ones(16, int), np.ones(16)[::2]])

@@ -9,11 +9,11 @@ from numba.np.unsafe.ndarray import to_fixed_tuple
 
 from ezdiffusion.base.arrays import Floats, Mask
 from ezdiffusion.engine.compiling import uncached
-from ezdiffusion.engine.constants import ZERO
 from ezdiffusion.engine.kernels import DERIVATIVE_ROWS, SHIFT_ROW, VALUE_ROW, Kernels
 
 OfTrial = Callable[[float, bool, Any], float]
 RELATIVE_STEP = 1e-6
+NO_PARAMETER = -1
 LATEST = 1e12  # stands for an infinite time, which a user's formula may not survive
 
 
@@ -26,12 +26,12 @@ def kernels_by_trial(
     limits: Floats,
     is_squared: Mask,
 ) -> Kernels:
-    """`named` is the named tuple in which the functions take their parameters.
+    """Build the kernels around three functions that are compiled already.
 
-    `limits` has each parameter's lowest and highest value, on the scale of the search.
+    `named` is the named tuple in which the functions take their parameters. `limits` has each
+    parameter's lowest and highest value, on the scale of the search.
     """
     count = len(limits)
-    density, distribution, draw = uncached(density), uncached(distribution), uncached(draw)
 
     @uncached
     def by_name(row: Floats) -> Any:
@@ -110,7 +110,7 @@ def _terms_by_differences(
                 rise = likelihood(rt, trial, upper, binned, above)
                 rise -= likelihood(rt, trial, upper, binned, below)
                 out[DERIVATIVE_ROWS + k, trial] = rise / (high - low)
-        here = with_one_moved(parameters, ZERO, parameters[0], scratch)
+        here = with_one_moved(parameters, NO_PARAMETER, 0.0, scratch)
         for trial in range(size):
             out[VALUE_ROW, trial] = likelihood(rt, trial, upper, binned, here)
             out[SHIFT_ROW, trial] = 0.0

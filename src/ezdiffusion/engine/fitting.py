@@ -33,12 +33,12 @@ class Strategy(NamedTuple):
     Attributes:
         agreeing: If so many starts from the first on end at one optimum, the rest are not tried.
         is_time: Whether each coefficient is a time, which is shortened if an RT is impossible.
-        first_reach: The share of each coefficient's upper bound that a search keeps below at first.
+        initial_bound_share: The share of each coefficient's upper bound that a search keeps below at first.
     """
 
     agreeing: int
     is_time: Mask
-    first_reach: Floats
+    initial_bound_share: Floats
 
 
 class Fitted(NamedTuple):
@@ -76,7 +76,7 @@ def _explore(
     coarse = Data(data.rt, data.counts, data.of_guess, data.runs, data.binned, COARSE, data.model)
     reach = block.upper.copy()
     for k in range(len(reach)):
-        reach[k] *= strategy.first_reach[k]
+        reach[k] *= strategy.initial_bound_share[k]
     narrowed = Block(block.first, block.last, block.lower, reach, block.centre, block.precision)
     values = np.full(len(starts), math.inf)
     best = math.inf
@@ -96,7 +96,8 @@ def _explore(
         elif values[i] < best + SAME_OPTIMUM:
             agreed += 1
         best = min(best, values[i])
-        if agreed == i + 1 == strategy.agreeing:
+        all_agree = agreed == i + 1
+        if all_agree and agreed == strategy.agreeing:
             break
     return values
 
@@ -123,7 +124,8 @@ def fit_blocks(
             limits.centre[b],
             limits.precision[b],
         )
-        x = starts[b, _explore(data, design, block, starts[b], strategy, work).argmin()]
+        values = _explore(data, design, block, starts[b], strategy, work)
+        x = starts[b, values.argmin()]
         value, out.converged[b] = minimise(data, design, block, x, work, EXACT_GAIN, math.inf, x)
         if value < math.inf:
             evaluate(data, block.first, block.last, design, x, work, wants_information)

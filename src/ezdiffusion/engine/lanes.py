@@ -268,24 +268,3 @@ def across(_: Any, vectors: Any, index: Any) -> Any:
         return _pack(builder, [builder.extract_element(x, position) for x in each])
 
     return _lanes(types.UniTuple(_lanes, WIDTH), types.intp), build
-
-
-@intrinsic
-def sums(_: Any, vectors: Any) -> Any:
-    """The sum over the lanes of each of eight vectors, as a vector."""
-
-    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        (packed,) = arguments
-        each = cgutils.unpack_tuple(builder, packed, WIDTH)
-        positions = ir.VectorType(_INDEX, WIDTH)
-        even = positions(list(range(0, 2 * WIDTH, 2)))
-        odd = positions(list(range(1, 2 * WIDTH, 2)))
-        # Each round adds up neighbouring lanes, and so turns two vectors into one.
-        while len(each) > 1:
-            each = [
-                builder.fadd(builder.shuffle_vector(x, y, even), builder.shuffle_vector(x, y, odd))
-                for x, y in zip(each[::2], each[1::2], strict=True)
-            ]
-        return each[0]
-
-    return _lanes(types.UniTuple(_lanes, WIDTH)), build

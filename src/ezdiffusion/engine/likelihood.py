@@ -89,10 +89,16 @@ def clear_unit(work: Work, unit: int, with_curvature: bool) -> None:
 
 
 @inlined
+def _share_index(model: BoundModel) -> int:
+    """The share of guesses follows the model's own parameters."""
+    return len(model.is_signed)
+
+
+@inlined
 def unit_barrier(data: Data, work: Work, unit: int, height: float) -> float:
     """The model's barrier, whose slope it adds to the gradient; minus infinity if impossible."""
     model = data.model
-    if not 0 <= work.parameters[unit, len(model.is_signed)] < 1:
+    if not 0 <= work.parameters[unit, _share_index(model)] < 1:
         return -math.inf
     barrier: float = call_barrier(
         model.barrier_address, work.parameters[unit], model.is_free, height, work.gradient[unit]
@@ -121,7 +127,7 @@ def _write_terms(data: Data, run: int, size: int, work: Work) -> None:
     for k in range(len(model.is_signed)):
         sign = data.runs[run, SIGN] if model.is_signed[k] else 1
         work.run_parameters[k] = sign * work.parameters[unit, k]
-    share = work.parameters[unit, len(model.is_signed)]
+    share = work.parameters[unit, _share_index(model)]
     call_terms(
         model.terms_address,
         work.run_parameters,
@@ -138,11 +144,15 @@ def _write_terms(data: Data, run: int, size: int, work: Work) -> None:
 
 @inlined
 def _log_likelihood(data: Data, run: int, size: int, work: Work) -> float:
-    """It leaves in the terms what the scores need, and those of the share of guesses."""
+    """One run's log likelihood.
+
+    It overwrites the rows of values and shifts with the slopes and counts that `_add_scores` reads,
+    and writes the derivatives by the share of guesses.
+    """
     first = data.runs[run, FIRST]
     terms = work.terms
     stride = terms.shape[1]
-    share_index = len(data.model.is_signed)
+    share_index = _share_index(data.model)
     share = work.parameters[data.runs[run, UNIT], share_index]
     total = splat(0.0)
     for i in range(0, size, WIDTH):
@@ -166,7 +176,7 @@ def _add_scores(model: BoundModel, unit: int, size: int, sign: float, work: Work
     for k in range(len(model.is_free)):
         if not model.is_free[k]:
             continue
-        is_of_model = k < len(model.is_signed)
+        is_of_model = k < _share_index(model)
         own_sign = sign if is_of_model and model.is_signed[k] else 1.0
         row = (DERIVATIVE_ROWS + k) * stride
         total = splat(0.0)

@@ -11,9 +11,7 @@ import numpy as np
 from ezdiffusion.base.arrays import Floats, Ints
 from ezdiffusion.engine.compiling import inlined, lean
 from ezdiffusion.engine.kernels import EXACT
-from ezdiffusion.engine.likelihood import Data as Data
-from ezdiffusion.engine.likelihood import Work as Work
-from ezdiffusion.engine.likelihood import add_runs, clear_unit, unit_barrier
+from ezdiffusion.engine.likelihood import Data, Work, add_runs, clear_unit, unit_barrier
 
 BARRIER = 4e-3  # about how much log likelihood the barrier costs at a joint limit
 

@@ -5,17 +5,17 @@ The gradient and the curvature are kept as each group's share, and each share is
 """
 
 import math
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 import numpy as np
 
 from ezdiffusion.base.arrays import Floats
 from ezdiffusion.engine.compiling import helper, inlined, lean
+from ezdiffusion.engine.constants import FALSE, TRUE
+from ezdiffusion.engine.likelihood import Data, Work
 from ezdiffusion.engine.newton import Newton, empty_newton, find_step
 from ezdiffusion.engine.objective import (
-    Data,
     Design,
-    Work,
     chain_curvature,
     chain_gradient,
     coefficient,
@@ -28,13 +28,12 @@ RESET_EVERY = 25  # steps, after which the curvature is taken from the scores ag
 RESET_GROUPS_EVERY = 6  # sooner, since the updates of many small shares quickly go out of date
 LEAST_STRIDE = 0.6  # in standard errors; a step may be this long, or twice as long as the last
 MOST_SHORTENINGS = 12  # of one step
-HOPELESS_SHARE = 0.004  # of the gap to a rival; a search gives up if a step promises less
-NEAR_RIVAL_VALUE = 0.2  # in log likelihood
-NEAR_RIVAL_DISTANCE = 0.2  # in squared standard errors
+HOPELESS_SHARE = 0.004  # of the gap to the best value; a search gives up if a step promises less
+NEAR_BEST_VALUE = 0.2  # in log likelihood
+NEAR_BEST_DISTANCE = 0.2  # in squared standard errors
 
-# Numba would compile the whole objective once for Python's True, and again for its False.
-WITH_CURVATURE = cast(bool, np.True_)
-WITHOUT_CURVATURE = cast(bool, np.False_)
+WITH_CURVATURE = TRUE
+WITHOUT_CURVATURE = FALSE
 
 
 class Block(NamedTuple):
@@ -52,17 +51,17 @@ class Scratch(NamedTuple):
     """The arrays that a search works in.
 
     Attributes:
-        shares: Each group's share of the gradient at the present point, as groups by slots.
+        group_gradients: Each group's share of the gradient at the present point, as groups by slots.
         candidate: The point that the search tries next.
-        candidate_shares: The shares of the gradient there.
+        candidate_gradients: The shares of the gradient there.
         moved: How far each of one group's slots has moved in a step.
         change: How that group's gradient has changed in the step.
         expected_change: How the curvature said that it would change.
     """
 
-    shares: Floats
+    group_gradients: Floats
     candidate: Floats
-    candidate_shares: Floats
+    candidate_gradients: Floats
     moved: Floats
     change: Floats
     expected_change: Floats
@@ -75,14 +74,14 @@ def minimise(
     block: Block,
     x: Floats,
     work: Work,
-    enough: float,
-    rival: float,
-    rival_x: Floats,
+    tolerance: float,
+    best: float,
+    best_x: Floats,
 ) -> tuple[float, bool]:
     """Move `x` to a minimum. Gives the value there, and whether the search converged.
 
-    It stops when a further step promises to gain less than `enough`. `rival` is the best value that
-    other searches have reached, at `rival_x`. This one also stops when it has no hope of catching
+    It stops when a further step promises to gain less than `tolerance`. `best` is the lowest value
+    that other searches have reached, at `best_x`. This one also stops when it has no hope of catching
     up with that value, or is plainly heading for the same point.
     """
     newton = empty_newton(design, len(x))
@@ -94,18 +93,20 @@ def minimise(
     since_reset = 0
     for _ in range(60 + 10 * len(x)):
         if since_reset == 0:
-            value = _penalised(data, design, block, x, work, scratch.shares, WITH_CURVATURE)
+            value = _penalised(
+                data, design, block, x, work, scratch.group_gradients, WITH_CURVATURE
+            )
             if value == math.inf:
                 break
             _reset_curvature(design, block, work, newton.curvature)
-        _sum_shares(design, scratch.shares, newton.gradient)
+        _sum_over_groups(design, scratch.group_gradients, newton.gradient)
         slope = find_step(design, newton, x, block.lower, block.upper)
         promised = -slope / 2
-        # The rival is considered only after a few steps have improved the curvature.
-        if promised < enough or (since_reset > 3 and promised < HOPELESS_SHARE * (value - rival)):
+        # The best value is considered only after a few steps have improved the curvature.
+        if promised < tolerance or (since_reset > 3 and promised < HOPELESS_SHARE * (value - best)):
             break
-        if since_reset > 2 and _is_near_rival(design, newton.curvature, x, value, rival_x, rival):
-            return rival + 1e-6, True
+        if since_reset > 2 and _is_near_best(design, newton.curvature, x, value, best_x, best):
+            return best + 1e-6, True
         length = _first_length(block, x, newton.step, stride / math.sqrt(-slope))
         reached, length = _line_search(
             data, design, block, x, work, newton.step, scratch, value, slope, length
@@ -127,9 +128,9 @@ def _empty_scratch(design: Design, coefficients: int) -> Scratch:
     groups = group_count(design)
     slots = design.matrix.shape[1]
     return Scratch(
-        shares=np.empty((groups, slots)),
+        group_gradients=np.empty((groups, slots)),
         candidate=np.empty(coefficients),
-        candidate_shares=np.empty((groups, slots)),
+        candidate_gradients=np.empty((groups, slots)),
         moved=np.empty(slots),
         change=np.empty(slots),
         expected_change=np.empty(slots),
@@ -138,31 +139,39 @@ def _empty_scratch(design: Design, coefficients: int) -> Scratch:
 
 @lean
 def _penalised(
-    data: Data, design: Design, block: Block, x: Floats, work: Work, shares: Floats, curved: bool
+    data: Data,
+    design: Design,
+    block: Block,
+    x: Floats,
+    work: Work,
+    group_gradients: Floats,
+    curved: bool,
 ) -> float:
-    """The objective with its penalties. `shares` gets each group's share of the gradient."""
+    """The objective with its penalties. `group_gradients` gets each group's share of the gradient."""
     value = evaluate(data, block.first, block.last, design, x, work, curved)
     if value < math.inf:
-        chain_gradient(design, work, shares)
+        chain_gradient(design, work, group_gradients)
         for k in range(len(x)):
             value += block.precision[k] * (x[k] - block.centre[k]) ** 2 / 2
-        for group in range(len(shares)):
-            for slot in range(shares.shape[1]):
+        for group in range(len(group_gradients)):
+            for slot in range(group_gradients.shape[1]):
                 k = coefficient(design, group, slot)
                 pull = block.precision[k] * (x[k] - block.centre[k])
-                shares[group, slot] += pull if slot < design.local else pull / len(shares)
-                if not math.isfinite(shares[group, slot]):
+                group_gradients[group, slot] += (
+                    pull if slot < design.local else pull / len(group_gradients)
+                )
+                if not math.isfinite(group_gradients[group, slot]):
                     return math.inf
     return value
 
 
 @lean
-def _sum_shares(design: Design, shares: Floats, gradient: Floats) -> None:
+def _sum_over_groups(design: Design, group_gradients: Floats, gradient: Floats) -> None:
     for k in range(len(gradient)):
         gradient[k] = 0.0
-    for group in range(len(shares)):
-        for slot in range(shares.shape[1]):
-            gradient[coefficient(design, group, slot)] += shares[group, slot]
+    for group in range(len(group_gradients)):
+        for slot in range(group_gradients.shape[1]):
+            gradient[coefficient(design, group, slot)] += group_gradients[group, slot]
 
 
 @lean
@@ -178,21 +187,21 @@ def _reset_curvature(design: Design, block: Block, work: Work, curvature: Floats
 
 
 @inlined
-def _is_near_rival(
-    design: Design, curvature: Floats, x: Floats, value: float, rival_x: Floats, rival: float
+def _is_near_best(
+    design: Design, curvature: Floats, x: Floats, value: float, best_x: Floats, best: float
 ) -> bool:
-    """Whether `x` is only a little worse than the rival's optimum, and lies close to it."""
-    if not rival < value < rival + NEAR_RIVAL_VALUE:
+    """Whether `x` is only a little worse than the best optimum so far, and lies close to it."""
+    if not best < value < best + NEAR_BEST_VALUE:
         return False
     distance = 0.0
     for group in range(len(curvature)):
         for k in range(curvature.shape[1]):
             row = coefficient(design, group, k)
-            gap = x[row] - rival_x[row]
+            gap = x[row] - best_x[row]
             for j in range(curvature.shape[1]):
                 column = coefficient(design, group, j)
-                distance += gap * curvature[group, k, j] * (x[column] - rival_x[column])
-    return distance < NEAR_RIVAL_DISTANCE
+                distance += gap * curvature[group, k, j] * (x[column] - best_x[column])
+    return distance < NEAR_BEST_DISTANCE
 
 
 @inlined
@@ -233,7 +242,7 @@ def _line_search(
         for k in range(len(x)):
             candidate[k] = min(max(x[k] + length * step[k], block.lower[k]), block.upper[k])
         reached = _penalised(
-            data, design, block, candidate, work, scratch.candidate_shares, WITHOUT_CURVATURE
+            data, design, block, candidate, work, scratch.candidate_gradients, WITHOUT_CURVATURE
         )
         if reached < value + 1e-4 * length * slope:  # Armijo's condition
             break
@@ -248,14 +257,14 @@ def _line_search(
 @inlined
 def _move_to_candidate(design: Design, x: Floats, newton: Newton, scratch: Scratch) -> None:
     """Accept the candidate, and update the curvature by how the gradient has changed."""
-    groups, slots = scratch.shares.shape
+    groups, slots = scratch.group_gradients.shape
     for group in range(groups):
         for slot in range(slots):
             k = coefficient(design, group, slot)
-            new_share = scratch.candidate_shares[group, slot]
+            new_gradient = scratch.candidate_gradients[group, slot]
             scratch.moved[slot] = scratch.candidate[k] - x[k]
-            scratch.change[slot] = new_share - scratch.shares[group, slot]
-            scratch.shares[group, slot] = new_share
+            scratch.change[slot] = new_gradient - scratch.group_gradients[group, slot]
+            scratch.group_gradients[group, slot] = new_gradient
         _update_curvature(
             newton.curvature[group], scratch.moved, scratch.change, scratch.expected_change
         )

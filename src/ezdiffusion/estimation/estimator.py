@@ -33,7 +33,6 @@ class Estimator:
         needs_both_stimuli: Whether each subject must have seen two stimuli, which it tells apart.
         needs_checks: Whether it rests on the assumptions that `check` tests.
         second_opinion: The method whose findings a report sets beside its own.
-        advice: What to do about a flag, where that depends on the method.
     """
 
     name: ClassVar[str]
@@ -42,7 +41,6 @@ class Estimator:
     needs_both_stimuli: ClassVar[bool] = False
     needs_checks: ClassVar[bool] = False
     second_opinion: ClassVar[str] = "regularized"
-    advice: ClassVar[Mapping[Flag, Message]] = {}
 
     def can_fit(self, model: type[Model]) -> bool:
         return True
@@ -53,6 +51,10 @@ class Estimator:
 
     def fixed_by_default(self, table: Table) -> dict[str, float]:
         """Those of its parameters that it estimates only if the user asks."""
+        return {}
+
+    def advice(self, model: type[Model]) -> Mapping[Flag, Message]:
+        """What to do about a flag, where that depends on the method."""
         return {}
 
     def citation(self, model: type[Model]) -> Citation:

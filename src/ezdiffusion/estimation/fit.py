@@ -81,7 +81,7 @@ class Fit(Result):
             raise InputError(
                 "no_formula",
                 "Coefficients belong to formulas. Give one, such as {example}.",
-                example=Setting(drift="~ load"),
+                example=Setting({self.estimates.estimated[0]: "~ load"}),
             )
         factors = {x.name: x.to_scale(1.0, self.scale) for x in self.spec.table}
         numbers = pl.col("estimate", "se", "lower", "upper")
@@ -187,10 +187,10 @@ def fit_with(
         "flags": flags.as_text(raised, len(sample)),
     }
     # A formula may have split the cells, or found rows without its predictor.
-    news = [x for x in trials.messages() if x not in as_read.messages()]
+    new_messages = [x for x in trials.messages() if x not in as_read.messages()]
     return Fit(
         table=beside(sample.cells, columns),
-        notes=(*news, *_description(trials, spec, estimates, scale), *estimates.notes),
+        notes=(*new_messages, *_description(trials, spec, estimates, scale), *estimates.notes),
         warnings=tuple(_warnings(trials, sample, spec, raised)),
         inputs=trials.inputs,
         scale=scale,
@@ -237,7 +237,7 @@ def _flags(
 def _warnings(trials: Trials, sample: Sample, spec: Spec, raised: dict[Flag, Mask]) -> list[str]:
     warnings = [
         *preparation.coded_numbers(sample, spec),
-        *flags.explained(raised, spec.estimator.advice),
+        *flags.explained(raised, spec.estimator.advice(spec.model)),
     ]
     if spec.estimator.needs_checks and (failures := check(trials, alpha=CHECKS_ALPHA).failures()):
         warnings.append(failures)

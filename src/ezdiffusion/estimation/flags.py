@@ -9,7 +9,7 @@ from ezdiffusion.base.arrays import Floats, Mask
 from ezdiffusion.base.messages import Message
 
 FEW_TRIALS = 20
-FEW_TIMED = 10
+FEW_CORRECT = 10
 MANY_GUESSES = 0.15
 MANY_TIMEOUTS = 0.05  # losing this share of the slowest RTs takes a third off their variance
 
@@ -39,19 +39,20 @@ class Flag:
 
 PERFECT = Flag(
     "perfect accuracy",
-    Message("perfect_accuracy", "with no errors, drift and boundary are poorly determined"),
+    Message("perfect_accuracy", "with no errors, the estimates are poorly determined"),
 )
 CHANCE = Flag(
     "at or below chance",
     Message(
-        "at_chance", "drift is zero or negative; check the scoring, and whether the task was done"
+        "at_chance",
+        "accuracy is no better than guessing; check the scoring, and whether the task was done",
     ),
 )
 ONE_RESPONSE = Flag(
     "only one response",
     Message(
         "one_response",
-        "the other was never given, so drift, boundary and start cannot be told apart",
+        "the other was never given, so a bias cannot be told from the other parameters",
     ),
 )
 TOO_FEW = Flag(
@@ -60,11 +61,11 @@ TOO_FEW = Flag(
         "too_few_trials",
         "under {trials} trials, or {correct} correct ones, give very noisy estimates",
         trials=FEW_TRIALS,
-        correct=FEW_TIMED,
+        correct=FEW_CORRECT,
     ),
 )
 NO_VARIANCE = Flag(
-    "no variance", Message("no_variance", "all RTs are equal, which no diffusion process gives")
+    "no variance", Message("no_variance", "all RTs are equal, which no model of decisions gives")
 )
 NEGATIVE = Flag(
     "negative non-decision time",

@@ -9,7 +9,7 @@ from ezdiffusion.base.messages import Message, Option, Setting
 from ezdiffusion.design.formulas import Formula, parse_formula
 from ezdiffusion.estimation.estimator import Estimator, Spec
 from ezdiffusion.estimation.methods import DEFAULT_METHOD, METHODS, find_estimator
-from ezdiffusion.models.catalogue import DEFAULT_MODEL, find_model
+from ezdiffusion.models.catalogue import ALL_PARAMETERS, DEFAULT_MODEL, find_model
 from ezdiffusion.models.limits import require_possible
 from ezdiffusion.models.model import Model
 from ezdiffusion.models.parameters import PAPER_SCALE, Parameter, require_scale
@@ -31,15 +31,14 @@ class ParameterOptions:
         """From a function's keywords, in which each parameter is one of its own."""
         own = [x.name for x in fields(cls) if x.name != "parameters"]
         table = find_model(keywords.get("model", DEFAULT_MODEL)).table
-        given = {name: x for name, x in keywords.items() if name in own or x is not None}
-        for name in given:
-            if name not in own and name not in table:
+        for name in keywords:
+            if name not in own and name not in table and not _is_unset(name, keywords[name]):
                 hint = nearest(name, [*own, *table.names])
                 raise InputError(
                     "unknown_option", "There is no option '{name}'. {hint}", name=name, hint=hint
                 )
-        parameters = {name: given[name] for name in table.names if name in given}
-        return cls(parameters=parameters, **{name: given[name] for name in own if name in given})
+        parameters = {x: keywords[x] for x in table.names if keywords.get(x) is not None}
+        return cls(parameters=parameters, **{x: keywords[x] for x in own if x in keywords})
 
     def keywords(self) -> dict[str, Any]:
         """Those that differ from their defaults."""
@@ -121,6 +120,11 @@ class ModelOptions(ParameterOptions):
             elif name in known or value != table[name].default:
                 raise InputError(_not_taken(estimator, name))
         return settings
+
+
+def _is_unset(name: str, value: object) -> bool:
+    """The command line passes every model's parameters, with None for those that were not typed."""
+    return name in ALL_PARAMETERS and value is None
 
 
 def _not_taken(estimator: Estimator, keyword: str) -> Message:

@@ -12,7 +12,7 @@ from ezdiffusion.base.arrays import Floats, Ints
 from ezdiffusion.data.sample import Sample
 from ezdiffusion.estimation.estimates import Estimates
 from ezdiffusion.models.model import Model
-from ezdiffusion.models.observation import CONTAMINANTS, Observation
+from ezdiffusion.models.observation import Observation, share_of_guesses
 
 
 class Histograms(NamedTuple):
@@ -38,7 +38,7 @@ def deviance(model: type[Model], sample: Sample, estimates: Estimates, source: I
             rows = model.table.mirrored(row[None], is_mirrored)
             logs = np.empty(len(own))
             model.kernels().log_density(sample.rt[own], upper[own], rows, logs)
-            logs = observed.log_density(logs, sample.rt[own], _share(model, row))
+            logs = observed.log_density(logs, sample.rt[own], share_of_guesses(model.table, row))
             deviances[cell] -= 2 * logs.sum()
     return deviances
 
@@ -63,7 +63,7 @@ def predicted_cdf(
         model.kernels().cdf(both_times, responses, rows, values)
         total += shares[int(calls_for_upper)] * values
     observed = Observation.in_fits(sample.rt[sample.offsets[cell] : sample.offsets[cell + 1]].max())
-    return observed.cdf(total, both_times, _share(model, row)).reshape(2, -1)
+    return observed.cdf(total, both_times, share_of_guesses(model.table, row)).reshape(2, -1)
 
 
 def histograms(
@@ -82,7 +82,3 @@ def histograms(
     trials = max(sample.sizes[cells].sum(), 1)
     predicted = np.asarray(np.gradient(expected, times, axis=1)) / trials
     return Histograms(counts / np.diff(edges) / trials, predicted, times)
-
-
-def _share(model: type[Model], row: Floats) -> float:
-    return float(row[model.table.index(CONTAMINANTS.name)])

@@ -1,6 +1,6 @@
 """The models that can be asked for by name."""
 
-from ezdiffusion.base.errors import require_choice
+from ezdiffusion.base.errors import InputError, require_choice
 from ezdiffusion.base.messages import Option
 from ezdiffusion.models.ddm import Diffusion
 from ezdiffusion.models.model import Model
@@ -16,5 +16,12 @@ def find_model(model: str | type[Model]) -> type[Model]:
     """A model by its name, or a user's own subclass of `Model` as it is."""
     if isinstance(model, type) and issubclass(model, Model):
         return model
+    if isinstance(model, Model):
+        raise InputError(
+            "model_has_values",
+            "{--model} takes the class {name} itself, without parentheses. To fix a parameter, give "
+            "it as a keyword.",
+            name=type(model).__name__,
+        )
     require_choice(Option("model"), model, MODELS)
     return MODELS[model]

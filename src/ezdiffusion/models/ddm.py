@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Collection, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -90,7 +90,7 @@ PARAMETERS = (
         limits=(0, 1),
         bounds=(1e-4, WIDEST_START_RANGE),
         # As starts come close to a boundary, the likelihood turns jagged and costly.
-        first_reach=0.88,
+        initial_bound_share=0.88,
         penalty=(0.09, 0.06),
         prior=GroupPrior(ceiling=0.9**0.5, mean=-2.0, sd=1.5),
     ),
@@ -108,27 +108,48 @@ PARAMETERS = (
     ),
 )
 
+
+class Start(NamedTuple):
+    """Where one search begins, relative to EZ's estimates.
+
+    Attributes:
+        drift: As a multiple of EZ's.
+        boundary: As a multiple of EZ's.
+        drift_sd: The drift SD, times EZ's boundary.
+        start_range: As a share of the widest that is possible.
+        moved: The share of the mean decision time that is moved into non-decision time.
+        fastest: Which of the `fastest_decisions` is taken to be the first that is no guess.
+    """
+
+    drift: float
+    boundary: float
+    drift_sd: float = 0.0
+    start_range: float = 0.0
+    moved: float = 0.0
+    fastest: int = 0
+
+
 # The likelihood has several optima, which differ in how much they put down to variability.
-# A start has: drift and boundary as multiples of EZ's; drift SD × boundary; start range as a share
-# of the widest possible; the share of the mean decision time that is moved into non-decision time;
-# and which of the initial estimates' `fastest_decisions` it goes by.
-FULL_STARTS = np.array(
-    [
-        [1.0, 1.0, 0.0, 0.0, 0.0, 0],
-        [2.3, 1.1, 5.0, 0.3, 0.8, 0],
-        [1.6, 1.2, 0.0, 0.93, 0.2, 0],
-        [1.7, 0.9, 5.0, 0.93, 0.4, 0],
-        [1.2, 1.35, 0.0, 0.0, 0.2, 0],
-        [1.15, 0.85, 2.0, 0.0, 0.1, 3],
-        [1.4, 0.9, 5.0, 0.85, 0.5, 0],
-        [4.5, 1.0, 9.0, 0.0, 0.85, 0],
-        [1.1, 1.15, 1.5, 0.6, -0.3, 0],
-    ]
+FULL_STARTS = (
+    Start(drift=1.0, boundary=1.0),
+    Start(drift=2.3, boundary=1.1, drift_sd=5.0, start_range=0.3, moved=0.8),
+    Start(drift=1.6, boundary=1.2, start_range=0.93, moved=0.2),
+    Start(drift=1.7, boundary=0.9, drift_sd=5.0, start_range=0.93, moved=0.4),
+    Start(drift=1.2, boundary=1.35, moved=0.2),
+    Start(drift=1.15, boundary=0.85, drift_sd=2.0, moved=0.1, fastest=3),
+    Start(drift=1.4, boundary=0.9, drift_sd=5.0, start_range=0.85, moved=0.5),
+    Start(drift=4.5, boundary=1.0, drift_sd=9.0, moved=0.85),
+    Start(drift=1.1, boundary=1.15, drift_sd=1.5, start_range=0.6, moved=-0.3),
 )
 # Counts between quantiles smooth most of those optima away.
-BINNED_STARTS = np.array([[1.2, 1.0, 1.5, 0.3, 0.15, 0], [1.7, 1.0, 3.0, 0.7, 0.3, 0]])
+BINNED_STARTS = (
+    Start(drift=1.2, boundary=1.0, drift_sd=1.5, start_range=0.3, moved=0.15),
+    Start(drift=1.7, boundary=1.0, drift_sd=3.0, start_range=0.7, moved=0.3),
+)
 # With no non-decision range, there is an optimum for each fast trial that may be the first decision.
-SIMPLE_STARTS = np.array([[1.0, 1.0, 1.0, 0.2, 0.0, fastest] for fastest in range(4)])
+SIMPLE_STARTS = tuple(
+    Start(drift=1.0, boundary=1.0, drift_sd=1.0, start_range=0.2, fastest=k) for k in range(4)
+)
 WIDEST_NONDECISION_RANGE = 0.95  # as a share of a simulated participant's non-decision time
 
 ROUNDING = 2e-12  # a value that is at a limit may come out this far past it
@@ -219,12 +240,12 @@ class Diffusion(Model):
         cls, initial: InitialEstimates, fixed: Mapping[str, float], binned: bool
     ) -> Mapping[str, Any]:
         choices = initial.fastest_decisions.shape[1]
-        starts = FULL_STARTS
+        starts: tuple[Start, ...] = FULL_STARTS
         if binned:
             starts = BINNED_STARTS
-        elif fixed.keys() >= set(cls.table.with_role("variability")):
+        elif not cls.table.has_variability(fixed):
             starts = SIMPLE_STARTS[:choices]
-        drift, boundary, drift_sd, start_range, moved, fastest_choice = starts.T
+        drift, boundary, drift_sd, start_range, moved, fastest_choice = np.transpose(starts)
 
         boundary = initial.boundary * boundary
         fastest = initial.fastest_decisions[:, fastest_choice.astype(int).clip(max=choices - 1)]

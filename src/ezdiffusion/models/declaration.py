@@ -1,17 +1,18 @@
 """What a model declares. It knows nothing of contaminants, designs or estimators."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
 from ezdiffusion.base.arrays import Floats, Mask
-from ezdiffusion.base.messages import Message
 from ezdiffusion.models.initial import InitialEstimates
 from ezdiffusion.models.parameters import Parameter
 
 if TYPE_CHECKING:
     from ezdiffusion.engine.kernels import Kernels
+
+FUNCTIONS = ("density", "distribution", "draw")
 
 
 class Declaration:
@@ -19,7 +20,7 @@ class Declaration:
 
     A model needs `parameters`, `starting_values`, and the three functions `density`, `distribution`
     and `draw`, which numba compiles. Each of them gets the parameters as `p`, by name: `p.drift`.
-    The other methods have defaults.
+    The first fit or simulation checks that the three agree. The other methods have defaults.
 
     Attributes:
         label: Its name in a methods section.
@@ -83,9 +84,9 @@ class Declaration:
 
         Returns:
             For each parameter, values that broadcast to cells by starts. A parameter that is left
-                out starts at its default.
+                out starts at its default. Plain numbers will do.
         """
-        raise NotImplementedError
+        return {}
 
     @classmethod
     def kernels(cls) -> "Kernels":
@@ -99,8 +100,11 @@ class Declaration:
         return compile_declaration(cls)  # type: ignore[arg-type]
 
     @classmethod
-    def joint_limits(cls, values: Mapping[str, Floats]) -> list[tuple[Message, Mask]]:
+    def joint_limits(cls, values: Mapping[str, Floats]) -> Sequence[tuple[str, Mask]]:
         """Rules that concern several parameters at once.
+
+        Given values that break a rule are refused, and estimates that do are flagged. To keep a
+        search from going there, let `density` return 0.
 
         Args:
             values: Each parameter's values, or NaN if it is not known.
@@ -134,9 +138,9 @@ class Declaration:
             free: The parameters that were searched.
 
         Returns:
-            For each cell, whether it does.
+            For each cell, whether it does. By default, whether it breaks a rule.
         """
-        return False
+        return np.any([broken for _, broken in cls.joint_limits(values)], axis=0)
 
     @classmethod
     def population_limits(

@@ -16,6 +16,7 @@ class InitialEstimates:
         boundary: EZ's boundary.
         nondecision: EZ's non-decision time.
         mean_rt: The mean RT, estimated from the .1, .5 and .9 quantiles.
+        fastest_rt: The fastest RT.
         fast_rt: The .1 quantile.
         slowest_rt: The slowest RT.
         fastest_decisions: Columns of RTs that may be the fastest which the model must explain. The
@@ -31,6 +32,7 @@ class InitialEstimates:
     boundary: Floats
     nondecision: Floats
     mean_rt: Floats
+    fastest_rt: Floats
     fast_rt: Floats
     slowest_rt: Floats
     fastest_decisions: Floats

@@ -17,12 +17,12 @@ if TYPE_CHECKING:
 
 
 def require_possible(model: "type[Model]", values: Mapping[str, ArrayLike]) -> None:
-    """The values are at s = 1. Any parameter may be left out."""
+    """Refuse values that break a limit. They are at s = 1, and any parameter may be left out."""
     known = {name: np.asarray(x, float) for name, x in values.items()}
     for name, x in known.items():
         if not np.isfinite(x).all():
-            rule = Message("not_finite", "{name} must be a finite number", name=name)
-            _refuse(rule, ~np.isfinite(x))
+            not_finite = Message("not_finite", "{name} must be a finite number", name=name)
+            _refuse(not_finite, ~np.isfinite(x))
         low, high = model.table[name].limits
         is_outside = (x < low) | (x > high)
         if is_outside.any():
@@ -34,10 +34,11 @@ def require_possible(model: "type[Model]", values: Mapping[str, ArrayLike]) -> N
                 _refuse(rule, broken)
 
 
-def _refuse(rule: Message, broken: Mask) -> NoReturn:
+def _refuse(rule: str, broken: Mask) -> NoReturn:
+    code = rule.code if isinstance(rule, Message) else "joint_limit"  # a user's rule is plain text
     if broken.size > 1:
-        raise InputError(rule.code, "{rule}; see entry {at}.", rule=rule, at=broken.argmax())
-    raise InputError(rule.code, "{rule}.", rule=rule)
+        raise InputError(code, "{rule}; see entry {at}.", rule=rule, at=broken.argmax())
+    raise InputError(code, "{rule}.", rule=rule)
 
 
 def _outside_limits(parameter: Parameter) -> Message:

@@ -17,9 +17,10 @@ from ezdiffusion.base.parallel import spread
 from ezdiffusion.base.seeds import fresh_seed, generator
 from ezdiffusion.models import observation
 from ezdiffusion.models.broadcasting import as_arrays, as_responses, as_rows, for_kernel
+from ezdiffusion.models.checking import require_consistent_functions, require_usable_declaration
 from ezdiffusion.models.declaration import Declaration
 from ezdiffusion.models.limits import require_possible
-from ezdiffusion.models.observation import CONTAMINANTS, Observation
+from ezdiffusion.models.observation import Observation
 from ezdiffusion.models.parameters import Table
 
 CHUNK = 1 << 14  # trials to a task; fixed, so that a seed's numbers do not depend on threads
@@ -87,6 +88,7 @@ class Model(Declaration):
 
     def __init_subclass__(cls) -> None:
         """Make the subclass a frozen dataclass, with a field for each parameter."""
+        require_usable_declaration(cls, Model)
         cls.table = Table([*cls.parameters, *observation.PARAMETERS])
         defaults: dict[str, Any] = {
             x.name: MISSING if x.default is None else x.default for x in cls.table
@@ -344,7 +346,7 @@ class Model(Declaration):
 
     @property
     def _share(self) -> Floats:
-        return self._values[..., self.table.index(CONTAMINANTS.name)]
+        return observation.share_of_guesses(self.table, self._values)
 
     @property
     def _observation(self) -> Observation:
@@ -408,8 +410,10 @@ def simulate_rows(
     out: Simulated,
 ) -> None:
     """Fill `out` with an equal run of trials for each row of parameters, at s = 1."""
+    if len(rows):
+        require_consistent_functions(model, rows[0])
     model.kernels().simulate(rng, rows, out.rt, out.upper)
-    observed.add_guesses(rng, out.rt, out.upper, rows[:, model.table.index(CONTAMINANTS.name)])
+    observed.add_guesses(rng, out.rt, out.upper, observation.share_of_guesses(model.table, rows))
 
 
 def _smooth_rounding(rt: Floats, upper: Mask, values: Floats) -> None:

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from ezdiffusion.base.arrays import Floats, Mask
-from ezdiffusion.models.parameters import GroupPrior, Parameter
+from ezdiffusion.models.parameters import GroupPrior, Parameter, Table
 
 CONTAMINANTS = Parameter(
     "contaminants",
@@ -30,6 +30,11 @@ STARTING_VALUES = {CONTAMINANTS.name: 0.02}
 # data. It is small, since a share of 0.02 already biases clean data enough to spoil the intervals.
 ASSUMED = {CONTAMINANTS.name: 0.005}
 FASTEST_SIMULATED_GUESS = 0.1
+
+
+def share_of_guesses(table: Table, rows: Floats) -> Floats:
+    """That column of some rows of parameters."""
+    return rows[..., table.index(CONTAMINANTS.name)]
 
 
 @dataclass(frozen=True)

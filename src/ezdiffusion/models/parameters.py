@@ -4,18 +4,24 @@ Options, keywords, columns, labels, bounds, priors and conversions between scale
 """
 
 import math
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import KW_ONLY, dataclass
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, get_args
 
 import numpy as np
 
 from ezdiffusion.base.arrays import Floats, Mask
-from ezdiffusion.base.errors import InputError
+from ezdiffusion.base.errors import InputError, require_choice
 from ezdiffusion.base.messages import Setting
 
 PAPER_SCALE = 0.1
 Role = Literal["main", "bias", "variability", "observation"]
+LINK_RANGES = {
+    "identity": (-math.inf, math.inf),
+    "log": (0, math.inf),
+    "logit": (0, 1),
+    "square": (0, math.inf),
+}
 
 
 class Prior(NamedTuple):
@@ -58,11 +64,12 @@ class GroupPrior(NamedTuple):
 
 @dataclass(frozen=True)
 class Parameter:
-    """One row of a model's table. All numbers in it are at s = 1 and in seconds.
+    """One row of a model's table. Its numbers are at s = 1.
 
-    `bounds` and `penalty` are relative to the pace of the data, so that they suit fast and slow
-    tasks alike. Their unit is a power of EZ's boundary for a parameter that scales with the noise,
-    and a power of an RT for any other; `time_power` gives the power.
+    `default`, `limits` and `prior` are in seconds. But `bounds` and `penalty` are relative to the
+    pace of the data, so that they suit fast and slow tasks alike. For a time, the bounds (0, 1) run
+    from zero to the cell's slowest RT. In general their unit is an RT to the power `time_power`; for
+    a parameter that scales with the noise, the square of EZ's boundary stands in for that RT.
 
     Attributes:
         name: Its keyword, its option and its column.
@@ -85,7 +92,11 @@ class Parameter:
         penalty: The centre and the SD of its normal penalty in the method `regularized`, on the
             scale of the search. The RT that serves as a unit is the study's .1 quantile.
         prior: Its prior in a hierarchical model.
-        first_reach: A search keeps below this share of the upper bound, until it presses against it.
+        initial_bound_share: A search first stays below this share of the upper bound, and goes on
+            to the full bound only if it ends there.
+
+    Raises:
+        InputError: If the role or the link is unknown, or the bounds or limits do not suit them.
 
     Examples:
         >>> delay = ezd.Parameter("delay", label="delay", bounds=(0, 1), time_power=1)
@@ -108,7 +119,28 @@ class Parameter:
     unit: str = ""
     penalty: tuple[float, float] | None = None
     prior: Prior | GroupPrior | None = None
-    first_reach: float = 1.0
+    initial_bound_share: float = 1.0
+
+    def __post_init__(self) -> None:
+        require_choice(f"The role of {self.name}", self.role, get_args(Role))
+        require_choice(f"The link of {self.name}", self.link, list(LINK_RANGES))
+        lowest, highest = LINK_RANGES[self.link]
+        # Only the limits of a squared parameter matter to its link, since the search squares them.
+        for what in ("bounds", "limits") if self.is_squared else ("bounds",):
+            low, high = getattr(self, what)
+            if not lowest <= low < high <= highest:
+                raise InputError(
+                    "bad_range",
+                    "With the link '{link}', the {what} of {name} must be two rising numbers from "
+                    "{lowest:g} to {highest:g}.",
+                    link=self.link,
+                    what=what,
+                    name=self.name,
+                    lowest=lowest,
+                    highest=highest,
+                )
+        if not np.isfinite(self.bounds).all():
+            raise InputError("bad_range", "The bounds of {name} must be finite.", name=self.name)
 
     @property
     def is_time(self) -> bool:
@@ -185,7 +217,7 @@ def from_search(parameter: Parameter, value: Any) -> Any:
     return np.sqrt(value) if parameter.is_squared else value
 
 
-def pace_unit(parameter: Parameter, boundary: Any, rt: Any) -> Any:
+def unit_from_data(parameter: Parameter, boundary: Any, rt: Any) -> Any:
     """The unit of a parameter's bounds or penalty, given EZ's boundary and an RT."""
     time = boundary**2 if parameter.scales_with_noise else rt
     return time**parameter.time_power
@@ -215,6 +247,10 @@ class Table:
 
     def with_role(self, *roles: Role) -> list[str]:
         return [parameter.name for parameter in self if parameter.role in roles]
+
+    def has_variability(self, fixed: Collection[str]) -> bool:
+        """Whether any variability across trials is free."""
+        return any(name not in fixed for name in self.with_role("variability"))
 
     def defaults(self, *roles: Role) -> dict[str, float]:
         """The default of each parameter that has one, and one of these roles if any are named."""

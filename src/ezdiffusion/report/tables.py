@@ -68,8 +68,13 @@ class FlagCount(NamedTuple):
 
 def flag_counts(fit: Fit) -> list[FlagCount]:
     """The flags that were raised, with the commonest first."""
+    advice = fit.spec.estimator.advice(fit.spec.model)
     counts = [
-        FlagCount(flag.words, int(cells.sum()), flags.meaning(flag, fit.spec.estimator.advice))
+        FlagCount(
+            flag.words,
+            int(cells.sum()),
+            flags.meaning(flag, advice),
+        )
         for flag, cells in fit.flags.items()
     ]
     return sorted(counts, key=lambda flag: (flag.cells, flag.words), reverse=True)

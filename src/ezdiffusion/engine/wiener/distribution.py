@@ -24,7 +24,8 @@ from ezdiffusion.engine.wiener.runs import ROWS, cumulative, densities, facing
 
 BATCH = 256
 # Where each quantity's values for a batch of trials begin, in one flat array.
-TIMES, DRIFTS, BOUNDARIES, STARTS, VARIANCES, RESULTS, BATCH_SIZE = range(0, 7 * BATCH, BATCH)
+TIMES, DRIFTS, BOUNDARIES, STARTS, VARIANCES, RESULTS = range(0, 6 * BATCH, BATCH)
+BUFFER_LENGTH = 6 * BATCH
 
 
 @inlined
@@ -34,12 +35,13 @@ def _seen_from(row: Floats, upper: bool) -> Model:
 
 @kernel
 def log_density_without_ranges(rt: Floats, upper: Mask, rows: Floats, out: Floats) -> None:
-    """Here trials can share their lanes, whatever their responses and their parameters."""
-    batch = np.ones(BATCH_SIZE)
+    """With no ranges to integrate over, any eight trials can be computed together."""
+    batch = np.ones(BUFFER_LENGTH)
+    run = len(rt) // len(rows)
     for first in range(0, len(rt), BATCH):
         size = min(BATCH, len(rt) - first)
         for i in range(size):
-            row = first + i if len(rows) > 1 else 0
+            row = (first + i) // run if len(rows) > 1 else 0  # a division is slow
             # Arithmetic mirrors the upper boundary faster than a branch on each response would.
             sign = 1 - 2 * upper[first + i]
             batch[TIMES + i] = rt[first + i] - rows[row, NONDECISION]

@@ -46,7 +46,7 @@ def _terms(
 
 
 def _barrier(parameters: Floats, is_free: Mask, height: float, gradient: Floats) -> float:
-    """It falls as a range nears the limit that its centre sets."""
+    """A log barrier that keeps starts between the boundaries, and non-decision times above zero."""
     boundary = parameters[BOUNDARY]
     start = parameters[START]
     nondecision = parameters[NONDECISION]

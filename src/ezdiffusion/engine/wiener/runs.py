@@ -79,7 +79,7 @@ def _write_column(
 def densities(
     rt: Floats, size: int, model: Model, upper: bool, floor: float, table: Floats, terms: Floats
 ) -> None:
-    """`floor` is a density that will be added to each, against which errors are judged."""
+    """Write the terms of each RT. Errors are judged against its density plus `floor`."""
     width = model.nondecision_range
     if model.start_range == 0 and width == 0:
         _without_ranges(rt, size, model, upper, terms)
@@ -184,17 +184,20 @@ def _without_ranges(rt: Floats, size: int, model: Model, upper: bool, terms: Flo
 @lean
 def cumulative(rt: float, model: Model, table: Floats, grid: Grid) -> tuple[Lanes, float]:
     """The defective CDF with its derivatives as terms, and its derivative by the non-decision range."""
-    middle, width = rt - model.nondecision, model.nondecision_range
-    end, closing = middle + width / 2, math.exp(grid.origin + grid.panels * grid.step)
+    middle = rt - model.nondecision
+    width = model.nondecision_range
+    end = middle + width / 2
+    end_of_table = math.exp(grid.origin + grid.panels * grid.step)
     if end <= 0:
         return splat(0.0), 0.0
     if width < 1e-7 * end:
         return look_up(table, grid.panels, (math.log(end) - grid.origin) / grid.step)[0], 0.0
     # Each panel that the window overlaps is integrated by itself; beyond the last, all is constant.
-    beyond = min(max(end - closing, 0.0) / width, 1.0)
-    total, by_range = look_up(table, grid.panels, float(grid.panels))[0] * beyond, 0.0
-    low = (math.log(max(end - width, 1e-300)) - grid.origin) / grid.step
-    low, high = max(low, 0.0), min((math.log(end) - grid.origin) / grid.step, grid.panels)
+    beyond = min(max(end - end_of_table, 0.0) / width, 1.0)
+    total = look_up(table, grid.panels, float(grid.panels))[0] * beyond
+    by_range = 0.0
+    low = max((math.log(max(end - width, 1e-300)) - grid.origin) / grid.step, 0.0)
+    high = min((math.log(end) - grid.origin) / grid.step, grid.panels)
     nodes = 5 if model.effort == EXACT else 3
     while low < high:
         half = (min(math.floor(low) + 1.0, high) - low) / 2

@@ -125,7 +125,10 @@ def ez(
     )
     shaped = {name: _shaped(table[name].to_numpy(), shape) for name in (*EZ_PARAMETERS, "flags")}
     return EZ(
-        table=table, warnings=tuple(flags.explained(raised, PlainEZ.advice)), scale=scale, **shaped
+        table=table,
+        warnings=tuple(flags.explained(raised, PlainEZ().advice(Diffusion))),
+        scale=scale,
+        **shaped,
     )
 
 

@@ -22,7 +22,7 @@ def from_summaries(summaries: Summaries, with_intervals: bool = True) -> Estimat
             for name, error in zip(values, errors, strict=True):
                 intervals[name] = wald(Diffusion.table[name], values[name], error)
     raised = {
-        flags.TOO_FEW: timed < flags.FEW_TIMED,
+        flags.TOO_FEW: timed < flags.FEW_CORRECT,
         flags.NO_VARIANCE: variance == 0,
         flags.NEGATIVE: nondecision < 0,
     }

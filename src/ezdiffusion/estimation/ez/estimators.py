@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import ClassVar
 
 import numpy as np
 
@@ -23,13 +22,15 @@ from ezdiffusion.models.parameters import Table
 
 class _FromSummaries(Estimator):
     uses_each_trial = False
-    advice: ClassVar[Mapping[Flag, Message]] = {
-        flags.PERFECT: Message("half_an_error", "EZ counts half an error"),
-        flags.NEGATIVE: Message("try_cutoff", "try {--max-rt}"),
-        flags.NO_SOLUTION: Message(
-            "try_likelihood", "try {method} with {--upper}", method=Setting(method="simple")
-        ),
-    }
+
+    def advice(self, model: type[Model]) -> Mapping[Flag, Message]:
+        return {
+            flags.PERFECT: Message("half_an_error", "EZ counts half an error"),
+            flags.NEGATIVE: Message("try_cutoff", "try {--max-rt}"),
+            flags.NO_SOLUTION: Message(
+                "try_likelihood", "try {method} with {--upper}", method=Setting(method="simple")
+            ),
+        }
 
     def can_fit(self, model: type[Model]) -> bool:
         return model is Diffusion

@@ -68,7 +68,7 @@ def estimate(sample: Sample, spec: Spec) -> Estimates:
         values[name][pairs], error[pairs] = solution[rows], errors[rows]
         intervals[name] = wald(spec.table[name], values[name], error)
     raised = {
-        flags.TOO_FEW: summaries.timed < flags.FEW_TIMED,
+        flags.TOO_FEW: summaries.timed < flags.FEW_CORRECT,
         flags.NO_VARIANCE: summaries.variance == 0,
         flags.NEGATIVE: values["nondecision"] < 0,
         flags.NO_SOLUTION: np.isnan(values["start"]),

@@ -101,7 +101,7 @@ def estimate(sample: Sample, summaries: Summaries, spec: Spec) -> Estimates:
         df[cells] = len(EZ_PARAMETERS) * cells.shape[1] - pattern.size
     values = collector.values(spec.fixed)
     raised = {
-        flags.TOO_FEW: summaries.timed < flags.FEW_TIMED,
+        flags.TOO_FEW: summaries.timed < flags.FEW_CORRECT,
         flags.NO_VARIANCE: summaries.variance == 0,
         flags.NEGATIVE: values["nondecision"] < 0,
         flags.UNCONVERGED: ~collector.converged,

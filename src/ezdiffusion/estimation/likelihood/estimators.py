@@ -18,13 +18,16 @@ CITED = "(Ratcliff & Tuerlinckx, 2002)"  # for the treatment of contaminants, wh
 
 
 class _ByLikelihood(Estimator):
-    """`is_penalised` is whether each parameter's `penalty` is added to the likelihood."""
+    """Maximum likelihood. If it `is_penalised`, each parameter's `penalty` is added."""
 
     uses_each_trial = True
     is_penalised: ClassVar[bool] = False
-    advice: ClassVar[Mapping[Flag, Message]] = {
-        flags.AT_LIMIT: Message("try_penalties", "try {--method regularized}")
-    }
+
+    def advice(self, model: type[Model]) -> Mapping[Flag, Message]:
+        if _has_penalties(model) and not self.is_penalised:
+            return {flags.AT_LIMIT: Message("try_penalties", "try {--method regularized}")}
+        advice = Message("try_constraints", "fix some parameters, or tie them by a formula")
+        return {flags.AT_LIMIT: advice}
 
     def estimate(self, sample: Sample, spec: Spec) -> Estimates:
         # Imported only now, since numba is slow to import and EZ does without it.
@@ -66,13 +69,14 @@ class Regularized(_ByLikelihood):
     name = "regularized"
     is_penalised = True
     second_opinion = "ez"
-    advice: ClassVar[Mapping[Flag, Message]] = {
-        flags.AT_LIMIT: Message("try_constraints", "fix some parameters, or tie them by a formula")
-    }
 
     def can_fit(self, model: type[Model]) -> bool:
-        return any(parameter.penalty for parameter in model.parameters)
+        return _has_penalties(model)
 
     def citation(self, model: type[Model]) -> Citation:
         description = f"the full {model.label} {CITED} with weak normal penalties"
         return Citation(description, (references.RATCLIFF_2002,))
+
+
+def _has_penalties(model: type[Model]) -> bool:
+    return any(parameter.penalty for parameter in model.parameters)

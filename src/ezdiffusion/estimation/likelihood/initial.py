@@ -11,10 +11,11 @@ from ezdiffusion.base.arrays import Floats, Mask
 from ezdiffusion.base.errors import InputError
 from ezdiffusion.data.sample import Sample
 from ezdiffusion.engine.wiener import equations
+from ezdiffusion.estimation.likelihood.packing import sorted_within
 from ezdiffusion.models import observation
 from ezdiffusion.models.initial import InitialEstimates
 from ezdiffusion.models.model import Model
-from ezdiffusion.models.parameters import Table, for_search, pace_unit
+from ezdiffusion.models.parameters import Table, for_search, unit_from_data
 
 QUANTILES = np.array([0, 0.02, 0.05, 0.1, 0.5, 0.9, 1])
 # Nobody leans far toward the correct response, since they have not yet seen which it is.
@@ -24,28 +25,29 @@ BIAS_PENALTY_UNDER_ACCURACY_CODING = 0.2  # as a share of the usual SD
 def initial_estimates(
     sample: Sample, with_drift: Mask, fixed: Mapping[str, float]
 ) -> InitialEstimates:
-    """`with_drift` marks the trials that ended where a positive drift leads."""
-    # Adding a fraction to each trial's cell number lets one sort order all cells at once.
-    span = 2 * sample.rt.max()
-    ordered = (np.sort(sample.cell + sample.rt / span) - sample.cell) * span
+    """EZ from each cell's quantiles. `with_drift` marks the responses that drift leads to."""
+    ordered = sorted_within(sample.rt, sample.cell)
     last = np.maximum(sample.sizes - 1, 0)
     at = sample.offsets[:-1, None] + (last[:, None] * QUANTILES).astype(int)
     quantiles = ordered[np.minimum(at, len(ordered) - 1)]
-    fast, median, slow, slowest = np.hsplit(quantiles[:, 3:], 4)
+    fastest, first_2_percent, first_5_percent, fast, median, slow, slowest = quantiles.T[..., None]
 
     mean = (fast + median + slow) / 3
     sd = np.maximum((slow - fast) / 2.2, 0.03 * median)
     accuracy = (np.bincount(sample.cell, with_drift, len(sample)) + 0.5) / (sample.sizes + 1)
     drift, boundary, nondecision = equations.inverse(accuracy[:, None], mean, sd**2)
-    may_be_guesses = fixed.get(observation.CONTAMINANTS.name) != 0
+    fastest_decisions = fastest
+    if fixed.get(observation.CONTAMINANTS.name) != 0:  # the fastest trials may then be guesses
+        fastest_decisions = np.hstack([fastest, first_2_percent, first_5_percent, fast])
     return InitialEstimates(
         drift=drift,
         boundary=boundary,
         nondecision=nondecision,
         mean_rt=mean,
+        fastest_rt=fastest,
         fast_rt=fast,
         slowest_rt=slowest,
-        fastest_decisions=quantiles[:, : 4 if may_be_guesses else 1],
+        fastest_decisions=fastest_decisions,
     )
 
 
@@ -61,12 +63,19 @@ def starting_values(
     if lacking := [name for name in model.table.names if name not in given]:
         raise InputError(
             "model_incomplete",
-            "{model}.starting_values gives no value for {names}, which has no default. Add one.",
+            "{model}.starting_values gives no value for {names}. Each parameter without a default needs one.",
             model=model.__name__,
             names=lacking,
         )
     values = [for_search(x, np.asarray(given[x.name], float)) for x in model.table]
-    return _by_cell(values, initial)
+    try:
+        return _by_cell(values, initial)
+    except ValueError:
+        raise InputError(
+            "unequal_starts",
+            "{model}.starting_values must give each parameter one start, or as many as the others.",
+            model=model.__name__,
+        ) from None
 
 
 def search_bounds(
@@ -76,7 +85,7 @@ def search_bounds(
     bounds = model.search_bounds({x.name: x.bounds for x in model.table}, fixed)
     lower, upper = [], []
     for parameter in model.table:
-        unit = pace_unit(parameter, initial.boundary, initial.slowest_rt)
+        unit = unit_from_data(parameter, initial.boundary, initial.slowest_rt)
         lower.append(for_search(parameter, bounds[parameter.name][0] * unit))
         upper.append(for_search(parameter, bounds[parameter.name][1] * unit))
     return _by_cell(lower, initial)[:, 0], _by_cell(upper, initial)[:, 0]
@@ -90,7 +99,9 @@ def penalties(
     They are set at the study's own pace, so that making every RT ten times longer only rescales the
     estimates. They are the same for all cells, and so favour no condition.
     """
-    cells = usable if usable.any() else ~usable
+    cells = usable
+    if not usable.any():
+        cells = np.ones(len(usable), bool)
     boundary = np.median(initial.boundary[cells])
     fast_rt = np.median(initial.fast_rt[cells])
     centres = np.zeros(len(table))
@@ -101,7 +112,7 @@ def penalties(
         centre, sd = parameter.penalty
         if parameter.role == "bias" and not response_coded:
             sd *= BIAS_PENALTY_UNDER_ACCURACY_CODING
-        unit = for_search(parameter, pace_unit(parameter, boundary, fast_rt))
+        unit = for_search(parameter, unit_from_data(parameter, boundary, fast_rt))
         centres[k] = centre * unit
         precisions[k] = 1 / (sd * unit) ** 2
     return centres, precisions

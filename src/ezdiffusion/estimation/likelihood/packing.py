@@ -31,6 +31,7 @@ def pack(
     position = np.full(len(design.unit_cell), len(units))  # units that are not fitted come last
     position[units] = np.arange(len(units))
 
+    # Each combination of a unit, a response and being mirrored gets a number, to sort the trials by.
     shape = (len(units) + 1, 2, 2)
     kind = np.ravel_multi_index((position[design.trial_unit], sample.upper, mirrored), shape)
     order, offsets = sort_by_cell(kind, int(np.prod(shape)))
@@ -57,6 +58,13 @@ def pack(
     return data, np.searchsorted(run_position, first_units)
 
 
+def sorted_within(rt: Floats, group: Ints) -> Floats:
+    """The RTs in rising order within each group. The groups must be in rising order already."""
+    # Each RT becomes a fraction, added to its group's number, so that one sort serves all groups.
+    # That is several times faster than np.lexsort, which would double the time of a simple fit.
+    return rt[np.argsort(group + rt / (2 * rt.max()))]
+
+
 def _bins(rt: Floats, offsets: Ints, slowest_rt: Floats) -> tuple[Floats, Floats, Floats, Ints]:
     """Each run's bins, for quantile maximum proportions (Heathcote, Brown & Mewhort, 2002).
 
@@ -64,7 +72,7 @@ def _bins(rt: Floats, offsets: Ints, slowest_rt: Floats) -> tuple[Floats, Floats
     """
     sizes = np.diff(offsets)
     run = np.repeat(np.arange(len(sizes)), sizes)
-    rt = rt[np.argsort(run + rt / (2 * rt.max()))]
+    rt = sorted_within(rt, run)
     shares = np.ones((len(sizes), MOST_BINS))
     for least, quantiles in reversed(BINNINGS):
         shares[sizes >= least, : len(quantiles)] = quantiles

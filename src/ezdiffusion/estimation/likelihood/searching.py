@@ -18,14 +18,16 @@ from ezdiffusion.estimation import flags
 from ezdiffusion.estimation.estimator import Spec
 from ezdiffusion.estimation.likelihood import initial
 from ezdiffusion.estimation.likelihood.packing import pack
+from ezdiffusion.models.checking import require_consistent_functions
 from ezdiffusion.models.model import Model
+from ezdiffusion.models.parameters import from_search
 
 LEAST_TRIALS = 8
 # A task is about 20 ms of work. Its cost is counted in trials of a model with variabilities.
 TASK_COST = 6000
 UNIT_COST = 300
 SPEED_WITHOUT_VARIABILITIES = 30
-# With fewer trials than earn a flag, the model is undetermined, and more starts only cost time.
+# Below FEW_TRIALS the fit is poorly determined anyway, so only the first few starts are tried.
 STARTS_FOR_FEW_TRIALS = 3
 
 
@@ -59,17 +61,24 @@ class Search:
         self.design = design
         self.is_penalised = is_penalised
         self.constants = spec.table.constants_for_search(fixed)
-        self.has_variability = not fixed.keys() >= set(spec.table.with_role("variability"))
+        self.has_variability = spec.table.has_variability(fixed)
 
-        guide = initial.initial_estimates(sample, sample.upper ^ mirrored, fixed)
-        self.starts = initial.starting_values(spec.model, guide, fixed, spec.binned)
-        self.lower, self.upper = initial.search_bounds(spec.model, guide, fixed)
-        self.centres, self.precisions = np.zeros((2, len(spec.table)))
+        estimates = initial.initial_estimates(sample, sample.upper ^ mirrored, fixed)
+        self.starts = initial.starting_values(spec.model, estimates, fixed, spec.binned)
+        first_start = zip(spec.table, self.starts[sample.sizes.argmax(), 0], strict=True)
+        require_consistent_functions(
+            spec.model, [from_search(x, value) for x, value in first_start]
+        )
+        self.lower, self.upper = initial.search_bounds(spec.model, estimates, fixed)
+        self.centres = np.zeros(len(spec.table))
+        self.precisions = np.zeros(len(spec.table))
         if is_penalised:
             self.centres, self.precisions = initial.penalties(
-                spec.table, guide, sample.sizes >= LEAST_TRIALS, sample.response_coded
+                spec.table, estimates, sample.sizes >= LEAST_TRIALS, sample.response_coded
             )
-        data, self.first_runs = pack(sample, design, mirrored, guide.slowest_rt[:, 0], spec.binned)
+        data, self.first_runs = pack(
+            sample, design, mirrored, estimates.slowest_rt[:, 0], spec.binned
+        )
         self.data = data._replace(model=bound_model(spec.model, fixed))
 
     def run(self) -> list[Batch]:
@@ -87,21 +96,26 @@ class Search:
     def _empty_batch(self, pattern: Pattern) -> Batch:
         blocks, units = pattern.units.shape
         slots = pattern.matrix.shape[1]
-        informed_blocks = blocks if self.spec.intervals else 0
+        blocks_with_information = blocks if self.spec.intervals else 0
         found = Fitted(
             coefficients=np.full((blocks, len(pattern.parameter_index)), np.nan),
             loglik=np.full((blocks, units), np.nan),
             converged=np.zeros(blocks, bool),
-            information=np.full((informed_blocks, pattern.grouping.count, slots, slots), np.nan),
+            information=np.full(
+                (blocks_with_information, pattern.grouping.count, slots, slots), np.nan
+            ),
         )
         return Batch(pattern, self._limits(pattern), found)
 
     def _limits(self, pattern: Pattern) -> Limits:
-        """A coefficient has the widest bounds of its block's cells. A slope may be negative."""
+        """A coefficient has the widest bounds of its block's cells. A slope may have either sign."""
         cells = self.design.unit_cell[pattern.units]
         index = pattern.parameter_index
+        lower = self.lower[cells].min(axis=1)[:, index]
         upper = self.upper[cells].max(axis=1)[:, index]
-        lower = np.where(pattern.direct, self.lower[cells].min(axis=1)[:, index], -upper)
+        widest = np.maximum(np.abs(lower), np.abs(upper))
+        lower = np.where(pattern.direct, lower, -widest)
+        upper = np.where(pattern.direct, upper, widest)
         centres = np.broadcast_to(self.centres[index], upper.shape)
         precisions = np.broadcast_to(pattern.direct * self.precisions[index], upper.shape)
         return Limits._make(np.array(x, order="C") for x in (lower, upper, centres, precisions))
@@ -123,9 +137,11 @@ class Search:
         else:
             agreeing = 3
         table = self.spec.table
-        first_reach = np.array([parameter.first_reach for parameter in table], float)
+        initial_bound_share = np.array(
+            [parameter.initial_bound_share for parameter in table], float
+        )
         index = pattern.parameter_index
-        return Strategy(agreeing, table.where("is_time")[index], first_reach[index])
+        return Strategy(agreeing, table.where("is_time")[index], initial_bound_share[index])
 
     def _tasks(self, batch: Batch, first_runs: Ints) -> list[Callable[[], None]]:
         pattern = batch.pattern
@@ -152,6 +168,9 @@ class Search:
             data: Data = self.data._replace(runs=self.data.runs[own_runs[0] : own_runs[-1] + 1])
             limits = Limits._make(x[part] for x in batch.limits)
             out = Fitted._make(x[part] for x in batch.found)
-            arguments = data, block_design, own_runs - own_runs[0], limits, starts[part], strategy
-            tasks.append(partial(fit_blocks, *arguments, out))
+            runs = own_runs - own_runs[0]
+            task = partial(
+                fit_blocks, data, block_design, runs, limits, starts[part], strategy, out
+            )
+            tasks.append(task)
         return tasks
