@@ -7,7 +7,7 @@ import polars as pl
 
 import ezdiffusion as ezd
 from benchmarks.timing import CLASSIC, SPEED_ACC, Row, best, command, within
-from ezdiffusion.studies.experiments import Protocol
+from ezdiffusion.studies.experiments import StudyProtocol
 
 
 def on_real_data(folder):
@@ -63,7 +63,8 @@ def run(rng, folder):
         yield from on_real_data(folder)
     yield from growth(rng)
 
-    protocol = Protocol(population := ezd.Population.of_2017(), 100, as_papers=True)
+    population = ezd.Population.of_2017()
+    protocol = StudyProtocol(population, 100, as_papers=True)
     people = population.draw(rng.standard_normal((33 * 60, 8)))  # a task's worth
     for method, replications in (("ez", 2000), ("regularized", 99)):
 

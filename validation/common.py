@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 import ezdiffusion as ezd
-from ezdiffusion.studies.experiments import Protocol
+from ezdiffusion.studies.experiments import StudyProtocol
 
 REFERENCE = Path(__file__).parents[1] / "tests" / "reference"
 CLASSIC = Path(__file__).parents[2] / "shared" / "data" / "classic"
@@ -28,4 +28,4 @@ def participants(seed, count, trials, population=None, **protocol):
     """True parameters at s = 1 and their trials; by default, of the 2017 population."""
     rng, population = np.random.default_rng(seed), population or ezd.Population.of_2017()
     truth = population.draw(rng.standard_normal((count, 8)))
-    return truth, Protocol(population, trials, **protocol).run(rng, truth)
+    return truth, StudyProtocol(population, trials, **protocol).run(rng, truth)

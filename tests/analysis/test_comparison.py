@@ -9,6 +9,7 @@ from scipy import stats
 
 import ezdiffusion as ezd
 from ezdiffusion.analysis import statistics
+from ezdiffusion.analysis.anova import anova
 
 VALUES = (
     pl.read_csv(REFERENCE / "anova_data.csv")
@@ -21,7 +22,7 @@ FIT = ezd.fit(ezd.read(EXAMPLE, by="condition"))
 
 def test_the_mixed_anova_agrees_with_r():
     expected = pl.read_csv(REFERENCE / "anova.csv").sort("effect")
-    found = statistics.anova(VALUES, ["a", "b"], {"g": np.repeat([0, 1, 2], [7, 5, 6])})
+    found = anova(VALUES, ["a", "b"], {"g": np.repeat([0, 1, 2], [7, 5, 6])})
     found = pl.DataFrame(map(asdict, found)).sort("effect")
     assert found["effect"].equals(expected["effect"])
     assert_allclose(found[expected.columns[1:]], expected[:, 1:], rtol=1e-9)
@@ -163,7 +164,7 @@ def test_two_unbalanced_factors_between_subjects_agree_with_regression(rng):
         design = np.column_stack([np.ones(50), *(x for k, x in terms.items() if k != without)])
         return np.linalg.lstsq(design, y)[1][0]
 
-    found = {test.effect: test.statistic for test in statistics.anova(y, [], {"a": a, "b": b})}
+    found = {test.effect: test.statistic for test in anova(y, [], {"a": a, "b": b})}
     for name, columns in terms.items():
         assert_allclose(found[name], (error(name) / error(None) - 1) * 38 / columns.shape[1])
 
@@ -171,3 +172,8 @@ def test_two_unbalanced_factors_between_subjects_agree_with_regression(rng):
 def test_a_covariate_may_be_a_renamed_expression():
     plain, renamed = (ezd.compare(FIT, covariate=x).table for x in ("age", "age / 10 AS decades"))
     assert_allclose(renamed["p"], plain["p"])
+
+
+def test_select_needs_a_split_of_the_subjects():
+    with pytest.raises(ezd.InputError, match="repeats= must be"):
+        ezd.select(FIT.trials, between="group", repeats=0)

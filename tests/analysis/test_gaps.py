@@ -158,14 +158,14 @@ def test_a_code_stays_out_of_a_correlation_unless_the_user_insists():
     expected = stats.pearsonr(np.arange(28, 40), fit.table["drift"][8:])
     assert_allclose(result.table["effect_size", "p"].row(0), expected)
     assert result.left_out["subject"].to_list() == FIRST_EIGHT
-    assert '--covariate "age / 1000"' in result.warnings[1]
+    assert "covariate='age / 1000'" in result.warnings[1]
     expected = stats.pearsonr([999] * 8 + list(range(28, 40)), fit.table["drift"])
     assert_allclose(drift_test(fit, covariate="age / 1000")["p"], expected.pvalue)
 
 
 def test_a_far_value_that_is_no_code_is_kept_with_a_warning():
     result = ezd.compare(fitted(with_age(500, 1), by=()), covariate="age")
-    assert result.left_out.is_empty() and '--where "age <> 500"' in result.warnings[-1]
+    assert result.left_out.is_empty() and "where='age <> 500'" in result.warnings[-1]
 
 
 def test_a_code_in_a_formula_is_refused():

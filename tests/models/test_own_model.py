@@ -88,6 +88,45 @@ def test_it_is_simulated_and_recovered():
     assert "motor delay (seconds)" in [x.get_ylabel() for x in ezd.plots.recovery(result).axes]
 
 
+@pytest.fixture(scope="module")
+def small_study():
+    """Eight subjects who differ much in their delay. A high load halves drift."""
+    row = np.arange(3200)
+    subject = row // 400
+    is_high = row % 2 == 0
+    values = UNBIASED | {"drift": np.where(is_high, 0.8, 1.6), "delay": 0.2 + 0.05 * subject}
+    rt, correct = Lognormal(**values | {"slow_share": 0}, scale=1).simulate(seed=1)
+    columns = {"subject": subject, "group": subject // 4, "load": is_high}
+    data = pl.DataFrame(columns | {"rt": rt, "correct": correct})
+    return ezd.read(data, by="load", screen=False)
+
+
+def test_select_ranks_its_parameters(small_study):
+    options = {"method": "simple", "model": Lognormal, "within": "load", "repeats": 2}
+    with pytest.raises(ezd.InputError, match="6 main parameters make 64 candidates") as caught:
+        ezd.select(small_study, **options)
+    assert caught.value.message.option == "candidates"
+    result = ezd.select(small_study, **options, between="group", candidates=["drift", "delay"])
+    assert result.best == {"load": "drift", "group": "delay"}
+    assert pickle.loads(pickle.dumps(result)).best == result.best  # noqa: S301
+    shapes = {name: TRUTH[name] for name in ("spread", "lower_spread", "lower_slowing")}
+    assert ezd.select(small_study, **options, **shapes).overall.height == 8
+
+
+def test_reliability_covers_its_parameters(small_study):
+    table = ezd.reliability(small_study, "simple", model=Lognormal, repeats=2).table
+    assert set(table["parameter"]) == set(Lognormal.table.with_role("main"))
+    assert table.filter(parameter="delay")["reliability"].min() > 0.9
+
+
+def test_power_finds_an_effect_on_its_parameter():
+    population = ezd.Population(model=Lognormal, scale=1, **UNBIASED | {"delay": (0.3, 0.03)})
+    design = {"effect_on": "delay", "effect_size": 5, "participants": 8, "replications": 5}
+    result = ezd.power(population, method="simple", **design)
+    assert result.table.filter(tested="delay")["rejection_rate"].to_list() == [1]
+    assert pickle.loads(pickle.dumps(result)).model is Lognormal  # noqa: S301
+
+
 def test_it_is_drawn_and_reported(trials, tmp_path):
     fit = ezd.fit(trials, "full", model=Lognormal)
     labels = [x.get_ylabel() for x in ezd.plots.estimates(fit).axes]

@@ -1,16 +1,16 @@
 """Averaging over the conditions that are not tested, when some subjects lack a cell.
 
-A *mean* is one subject's average in one combination of the tested factors, and a *level* is a
-combination of the conditions that are averaged over. A mean that lacks a hard level looks better
-than a whole one, which would pass for an effect.
+Suppose that cue is tested, and the estimates are averaged over difficulty. A *mean* is one subject's
+average for one cue, and a *level* is one difficulty. A mean that lacks the hard level looks better
+than a complete one, and that would pass for an effect of the cue.
 
 Levels that are averaged together somewhere in the study form a *set*. Conditions nested in a tested
 factor, counterbalanced lists and conditions of one group each make sets of their own. A mean has a
 gap only if it lacks a level of its own set, so such designs get plain averages.
 
-Where there are gaps, the things compared keep only the levels that they share, if that is possible.
-Each cell is also taken relative to its level's effect, so that what is left of a mean is on the
-scale of a whole one. Nobody is dropped, since those who lack a cell are seldom a random few.
+Where there are gaps, the means that are compared keep only the levels that they share, if that is
+possible. The effect of its level is also subtracted from each cell, so that a mean with a gap can be
+compared with a complete one. Nobody is dropped, since those who lack a cell are seldom a random few.
 """
 
 from dataclasses import dataclass
@@ -21,23 +21,26 @@ from scipy.sparse.csgraph import connected_components
 from scipy.sparse.linalg import lsqr
 
 from ezdiffusion.base.arrays import Floats, Ints, Mask
-from ezdiffusion.base.messages import listing
+from ezdiffusion.base.messages import Message
 from ezdiffusion.data.sample import Sample
 
-FEW_MEANS = 5  # a level that enters fewer means than this has an effect that cannot be measured
-MOST_NAMED = 40
+FEW_MEANS = 5  # The effect of a level cannot be measured if it enters fewer means than this.
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Averaging:
-    """How each cell of a sample enters its mean.
+    """How each cell of a sample enters its mean. Each array has an entry for each cell.
 
     Attributes:
-        conditions: Those whose levels must be alike in the means that are compared.
-        usable: Whether a cell has an estimate.
-        used: Whether it enters its mean. A cell does not if what it is compared with lacks its level.
-        gaps: Whether its mean lacks a level.
-        unmatched: Whether a whole group lacks its level.
+        sample: The trials, in their cells.
+        conditions: The conditions whose levels must be alike in the means that are compared.
+        mean: The number of the mean that the cell belongs to.
+        level: The number of its level.
+        level_set: The number of its level's set.
+        usable: Whether it has an estimate.
+        enters_mean: Whether it is averaged. It is not if the other means lack its level.
+        has_gap: Whether its mean lacks a level.
+        unmatched: Whether a whole group of subjects lacks its level.
     """
 
     sample: Sample
@@ -46,76 +49,108 @@ class Averaging:
     level: Ints
     level_set: Ints
     usable: Mask
-    used: Mask
-    gaps: Mask
+    enters_mean: Mask
+    has_gap: Mask
     unmatched: Mask
 
     @classmethod
     def of(cls, sample: Sample, within: list[str], usable: Mask, group: Ints) -> "Averaging":
-        """`group` numbers each cell's group of subjects, among those that are compared."""
+        """`within` names the tested conditions, and `group` numbers each cell's group of subjects."""
         mean = sample.group_cells(["subject", *within])
         conditions, level = _averaged_levels(sample, within, mean)
         level_set = _sets(mean, level)
-        gaps = _levels_in(mean, level, usable) < _levels_in(level_set, level, usable)
-        in_all_groups = used = usable
-        if gaps.any():
-            in_all_groups = _shared_levels(level_set, group, level, usable)
-            subject = sample.group_cells(["subject"])
-            used = _shared_levels(_combined(level_set, subject), mean, level, in_all_groups)
-        unmatched = usable & ~in_all_groups
-        return cls(sample, conditions, mean, level, level_set, usable, used, gaps, unmatched)
+        has_gap = _count_distinct(level, mean, usable) < _count_distinct(level, level_set, usable)
+        in_all_groups = usable
+        enters_mean = usable
+        if has_gap.any():
+            in_all_groups = _in_shared_level(level_set, group, level, usable)
+            set_of_subject = _combined(level_set, sample.group_cells(["subject"]))
+            enters_mean = _in_shared_level(set_of_subject, mean, level, in_all_groups)
+        return cls(
+            sample=sample,
+            conditions=conditions,
+            mean=mean,
+            level=level,
+            level_set=level_set,
+            usable=usable,
+            enters_mean=enters_mean,
+            has_gap=has_gap,
+            unmatched=usable & ~in_all_groups,
+        )
 
-    def means(self, values: Floats, slot: Ints, slots: int) -> Floats:
-        """The mean of the cells in each slot; NaN where a slot has none."""
-        if (self.gaps & self.usable).any():
+    def means(self, values: Floats, position: Ints, length: int) -> Floats:
+        """An array of means, in which each cell has its `position`. It is NaN where no cell is."""
+        if (self.has_gap & self.usable).any():
             values = values - self._level_effects(values)
-        slot = slot[self.used]
+        position = position[self.enters_mean]
+        sums = np.bincount(position, weights=values[self.enters_mean], minlength=length)
         with np.errstate(invalid="ignore"):
-            return np.bincount(slot, values[self.used], slots) / np.bincount(slot, minlength=slots)
+            return sums / np.bincount(position, minlength=length)
 
     def _level_effects(self, values: Floats) -> Floats:
-        """How far each cell's level lies from its set's average, judged within means."""
-        mean, level = self.mean[self.usable], self.level[self.usable]
-        cells = np.arange(len(mean))
+        """How far each cell's level lies from the average level of its set.
+
+        This is a regression on the levels with an intercept for each mean, so that differences
+        between subjects do not count as differences between levels.
+        """
+        mean = self.mean[self.usable]
+        level = self.level[self.usable]
         centres = np.bincount(mean, values[self.usable])[mean] / np.bincount(mean)[mean]
-        design = sparse.hstack([_membership(cells, level), _membership(cells, mean)], format="csr")
+        design = sparse.hstack([_dummies(level), _dummies(mean)], format="csr")
         solution = lsqr(design, values[self.usable] - centres, atol=1e-13, btol=1e-13)[0]
         effects = solution[level]
-        # Each level weighs as much as it does in a whole mean, however many means lack it.
-        weights = 1 / _levels_in(self.level, self.mean, self.usable)[self.usable]
+        # Each level weighs as much as it does in a complete mean, however many means lack it.
+        weights = 1 / _count_distinct(self.mean, self.level, self.usable)[self.usable]
         level_set = self.level_set[self.usable]
         totals = np.bincount(level_set, weights * effects)[level_set]
         averages = totals / np.bincount(level_set, weights)[level_set]
-        found = np.zeros(len(values))
-        found[self.usable] = effects - averages
-        return found
+        centred_effects = np.zeros(len(values))
+        centred_effects[self.usable] = effects - averages
+        return centred_effects
 
     def incomplete(self, included: list[str]) -> list[str]:
         """Those of the `included` subjects who lack a level, or an estimate in some cell."""
-        lacking = set(self.sample.cells["subject"].filter(self.gaps | ~self.usable))
+        lacking = set(self.sample.cells["subject"].filter(self.has_gap | ~self.usable))
         return [subject for subject in included if subject in lacking]
 
-    def name(self, subjects: list[str]) -> str:
+    def who_lacks_cells(self, subjects: list[str]) -> Message:
         """The sentence that names the `subjects` who are incomplete."""
-        of = f" of {listing(self.conditions)}" if self.conditions else ""
-        return (
-            f"These subjects lack a cell{of}, or have no estimate in it: "
-            f"{listing(subjects, MOST_NAMED)}."
+        if not self.conditions:
+            return Message(
+                "cells_lacking",
+                "These subjects lack a cell, or have no estimate in it: {subjects:40}.",
+                subjects=subjects,
+            )
+        return Message(
+            "cells_lacking",
+            "These subjects lack a cell of {conditions}, or have no estimate in it: {subjects:40}.",
+            conditions=self.conditions,
+            subjects=subjects,
         )
 
-    def warnings(self, included: list[str]) -> list[str]:
+    def warnings(self, included: list[str]) -> list[Message]:
         """What a reader must know of the means of the `included` subjects."""
-        found = []
+        warnings = []
         if subjects := self.incomplete(included):
-            found.append(f"{self.name(subjects)} They stay in, and their means allow for it.")
+            warnings.append(
+                Message(
+                    "incomplete_subjects",
+                    "{who} They stay in, and their means allow for it.",
+                    who=self.who_lacks_cells(subjects),
+                )
+            )
         if self.unmatched.any():
             levels = self.sample.cells.filter(self.unmatched).select(self.conditions)
-            names = [" and ".join(row) for row in levels.unique(maintain_order=True).rows()]
-            found.append(
-                f"A group lacks these cells of {' and '.join(self.conditions)}, so the groups are "
-                f"compared without them: {listing(names)}."
+            warnings.append(
+                Message(
+                    "group_lacks_cells",
+                    "A group lacks these cells of {conditions}, so the groups are compared without "
+                    "them: {cells}.",
+                    conditions=" and ".join(self.conditions),
+                    cells=[" and ".join(row) for row in levels.unique(maintain_order=True).rows()],
+                )
             )
-        return found
+        return warnings
 
 
 def _averaged_levels(sample: Sample, within: list[str], mean: Ints) -> tuple[list[str], Ints]:
@@ -124,48 +159,59 @@ def _averaged_levels(sample: Sample, within: list[str], mean: Ints) -> tuple[lis
     Items that hardly any subjects share are taken as interchangeable, and do not count.
     """
     codes = {name: sample.group_cells([name]) for name in sample.conditions if name not in within}
-    everywhere = np.ones(len(sample), bool)
+    all_cells = np.ones(len(sample), bool)
+    enough_means = min(FEW_MEANS, (mean.max() + 1) / 4)  # A small study has few means in all.
     conditions: list[str] = []
     level: Ints = np.zeros(len(sample), np.int64)
     for name in sorted(codes, key=lambda name: codes[name].max()):
-        varies = _levels_in(mean, codes[name], everywhere).max() > 1
-        finer = _combined(level, codes[name])
-        entered = np.median(_levels_in(finer, mean, everywhere))
-        if varies and entered >= min(FEW_MEANS, (mean.max() + 1) / 4):
+        varies = _count_distinct(codes[name], mean, all_cells).max() > 1
+        finer_level = _combined(level, codes[name])
+        means_per_level = np.median(_count_distinct(mean, finer_level, all_cells))
+        if varies and means_per_level >= enough_means:
             conditions.append(name)
-            level = finer
+            level = finer_level
     return conditions, level
 
 
 def _sets(mean: Ints, level: Ints) -> Ints:
-    """Each cell's set: two levels are in one set if a chain of means links them."""
-    node = level + mean.max() + 1
-    size = node.max() + 1
-    links = sparse.csr_array((np.ones(len(mean)), (mean, node)), shape=(size, size))
-    return np.asarray(connected_components(links, directed=False)[1][node], np.int64)
+    """Each cell's set. Two levels are in one set if a chain of means links them."""
+    # In the graph, the means are the first nodes and the levels follow. Each cell is a link.
+    level_node = level + mean.max() + 1
+    nodes = level_node.max() + 1
+    links = sparse.csr_array((np.ones(len(mean)), (mean, level_node)), shape=(nodes, nodes))
+    _, set_of_node = connected_components(links, directed=False)
+    return np.asarray(set_of_node[level_node], np.int64)
 
 
-def _shared_levels(whole: Ints, part: Ints, level: Ints, used: Mask) -> Mask:
-    """Where one part of a whole has only levels that all its other parts have, keep just those.
+def _in_shared_level(whole: Ints, part: Ints, level: Ints, usable: Mask) -> Mask:
+    """The usable cells that remain when the parts of each whole are matched on their levels.
 
-    If no part does, the levels were dealt out among the parts, and all of them stay.
+    For example, a whole is a subject and its parts are that subject's means. If one part has only
+    levels that all the other parts have too, just those levels remain. If no part does, the design
+    gave different levels to different parts, and they all remain.
     """
     part = _combined(whole, part)
-    shared = _levels_in(_combined(whole, level), part, used) == _levels_in(whole, part, used)
-    has_others = np.bincount(part, used & ~shared)[part] > 0
-    can_match = np.bincount(whole, used & ~has_others)[whole] > 0
-    return np.asarray(used & (shared | ~can_match))
+    parts_with_level = _count_distinct(part, _combined(whole, level), usable)
+    is_shared = parts_with_level == _count_distinct(part, whole, usable)
+    part_has_others = np.bincount(part, usable & ~is_shared)[part] > 0
+    can_match = np.bincount(whole, usable & ~part_has_others)[whole] > 0
+    return np.asarray(usable & (is_shared | ~can_match))
 
 
-def _levels_in(owner: Ints, level: Ints, counted: Mask) -> Ints:
-    """For each cell, the number of different levels among the `counted` cells of its owner."""
-    first = np.unique(_combined(owner, level)[counted], return_index=True)[1]
-    return np.bincount(owner[counted][first], minlength=owner.max() + 1)[owner]
+def _count_distinct(values: Ints, per: Ints, counted: Mask) -> Ints:
+    """For each cell, how many different `values` the `counted` cells with the same `per` have."""
+    _, first_of_each = np.unique(_combined(per, values)[counted], return_index=True)
+    return np.bincount(per[counted][first_of_each], minlength=per.max() + 1)[per]
 
 
 def _combined(first: Ints, second: Ints) -> Ints:
-    return np.unique(first * (second.max() + 1) + second, return_inverse=True)[1]
+    """Number the pairs of values that occur, from 0."""
+    pairs = np.ravel_multi_index((first, second), (first.max() + 1, second.max() + 1))
+    _, numbers = np.unique(pairs, return_inverse=True)
+    return numbers
 
 
-def _membership(rows: Ints, columns: Ints) -> sparse.csr_array:
-    return sparse.csr_array((np.ones(len(rows)), (rows, columns)))
+def _dummies(codes: Ints) -> sparse.csr_array:
+    """A row for each code, with a 1 in that code's column."""
+    rows = np.arange(len(codes))
+    return sparse.csr_array((np.ones(len(codes)), (rows, codes)))

@@ -1,55 +1,88 @@
-"""Which conditions vary within subjects, and which between them."""
+"""The two sides of a test: the factors, within or between subjects, and the estimates to compare."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from ezdiffusion.base.arrays import Floats
 from ezdiffusion.base.errors import InputError
-from ezdiffusion.base.shell import as_options
+from ezdiffusion.base.messages import Setting
 from ezdiffusion.data.sample import Sample, varies_within
 from ezdiffusion.data.trials import Trials
 from ezdiffusion.data.values import column_name, fold
 from ezdiffusion.estimation.estimates import Estimates
 from ezdiffusion.estimation.fit import Fit
-from ezdiffusion.reading.columns import with_conditions
+from ezdiffusion.reading.columns import subject_values, with_conditions
 
 Names = str | Sequence[str] | None
 
 
+class Factors(NamedTuple):
+    """The names of the factors that vary within subjects, and of those that vary between them."""
+
+    within: list[str]
+    between: list[str]
+
+
 def as_list(names: Names) -> list[str]:
-    given = [names] if isinstance(names, str) else names or ()
-    return list(dict.fromkeys(map(column_name, given)))
+    """One name, several or none, as a list without repeats."""
+    if isinstance(names, str):
+        names = [names]
+    return list(dict.fromkeys(column_name(name) for name in names or ()))
 
 
-def resolve(
-    trials: Trials, cells: pl.DataFrame, within: Names, between: Names
-) -> tuple[list[str], list[str]]:
-    """The factors by their names among the cells. If none is named, every condition is one."""
-    known = {fold(name): name for name in cells.columns[1:]}
-    inner, outer = ([known.get(fold(x), x) for x in as_list(names)] for names in (within, between))
-    for name in inner:
-        if name not in cells.columns[1:]:
-            with_conditions(trials, [name])  # it says so if there is no such column
-            raise InputError(f"The trials were not split by {name}. Read them with by={name!r}.")
+def resolve(trials: Trials, cells: pl.DataFrame, within: Names, between: Names) -> Factors:
+    """The factors, spelled as the cells spell them. If none is named, every condition is one."""
+    conditions = [name for name in cells.columns if name != "subject"]
+    spelling = {fold(name): name for name in conditions}
+    named = Factors(
+        within=[spelling.get(fold(name), name) for name in as_list(within)],
+        between=[spelling.get(fold(name), name) for name in as_list(between)],
+    )
+    for name in named.within:
+        if name not in conditions:
+            with_conditions(
+                trials, [name]
+            )  # This raises a better error if there is no such column.
+            raise InputError(
+                "not_split",
+                "The trials were not split by {name}. Read them with {remedy}.",
+                name=name,
+                remedy=Setting(by=name),
+            )
         if not varies_within(cells, name):
-            raise InputError(f"Each subject has just one {name}. Use {as_options(between=name)}.")
-    if inner or outer:
-        return inner, outer
-    varied = [name for name in known.values() if cells[name].n_unique() > 1]
-    inner = [name for name in varied if varies_within(cells, name)]
-    return inner, [name for name in varied if name not in inner]
+            raise InputError(
+                "not_within_subjects",
+                "Each subject has just one {name}. Use {remedy}.",
+                name=name,
+                remedy=Setting(between=name),
+            )
+    if named.within or named.between:
+        return named
+    varied = [name for name in spelling.values() if cells[name].n_unique() > 1]
+    return Factors(
+        within=[name for name in varied if varies_within(cells, name)],
+        between=[name for name in varied if not varies_within(cells, name)],
+    )
+
+
+def of_subjects(trials: Trials, column: str, subjects: list[str]) -> pl.Series:
+    """The value of a column for each of the `subjects`. It is null for one who has none."""
+    values = subject_values(trials, column)
+    return pl.Series([values.get(subject) for subject in subjects], dtype=pl.String)
 
 
 def comparable(sample: Sample, estimates: Estimates) -> dict[str, Floats]:
     """The main estimates, with drift toward the correct response so that stimuli can be averaged."""
     values = {name: estimates.values[name] for name in estimates.tested}
     if estimates.toward_upper and sample.stimulus is not None:
-        lower, upper = sample.stimulus_counts.T
+        calls_for_lower, calls_for_upper = sample.stimulus_counts.T
+        sign = np.where(calls_for_lower > calls_for_upper, -1, 1)
         for name in values:
             if estimates.table[name].signed:
-                values[name] = values[name] * np.where(lower > upper, -1, 1)
+                values[name] = values[name] * sign
     return values
 
 

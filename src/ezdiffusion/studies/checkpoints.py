@@ -17,6 +17,7 @@ FORMAT = "ezdiffusion checkpoint"
 # The versions differ in how trials are screened. A study ends under the rule that it began with.
 FENCES = {1: Fence(iqrs=15, sds=0), 2: FENCE}
 FORMAT_VERSION = max(FENCES)
+LONGEST_HEADING = 1000  # No more bytes than this are read from a file that may be something else.
 
 
 @dataclass(frozen=True)
@@ -25,46 +26,62 @@ class Checkpoint:
 
     def fence(self) -> Fence:
         """The rule by which its tasks screen trials. The file is begun if there is none."""
-        with self._opened("a+b") as log:
-            log.seek(0)
-            if not (line := log.readline(1000)):
-                log.write(_line({"format": FORMAT, "version": FORMAT_VERSION}))
+        with self._opened("a+b") as file:
+            file.seek(0)
+            first_line = file.readline(LONGEST_HEADING)
+            if not first_line:
+                file.write(_line({"format": FORMAT, "version": FORMAT_VERSION}))
                 return FENCE
-        heading = _record(line)
+        heading = _record(first_line)
         if heading.get("format") != FORMAT:
-            raise InputError(f"{self.path} is not a checkpoint. Name a new file with --checkpoint.")
+            raise InputError(
+                "not_a_checkpoint",
+                "{path} is not a checkpoint. Name a new file with {--checkpoint}.",
+                path=str(self.path),
+            )
         if heading.get("version") not in list(FENCES):
             raise InputError(
-                f"{self.path} has version {heading.get('version')}. Upgrade ezdiffusion to "
-                "resume it."
+                "checkpoint_too_new",
+                "{path} has version {version}. Upgrade ezdiffusion to resume it.",
+                path=str(self.path),
+                version=heading.get("version"),
             )
         return FENCES[heading["version"]]
 
     def load(self, wanted: set[str]) -> dict[str, Floats]:
-        """The numbers of those `wanted` tasks that are finished."""
+        """The numbers of those `wanted` tasks that are finished, by their keys.
+
+        If a study was killed while it wrote a line, that line is passed over and its task is run again.
+        """
         saved = {}
-        with self._opened("r+b") as log:
-            line = b"\n"
-            for line in log:  # one that a kill cut short is passed over, and its task is run again
-                if (record := _record(line)).get("task") in wanted:
+        with self._opened("r+b") as file:
+            is_cut_short = False
+            for line in file:
+                is_cut_short = not line.endswith(b"\n")
+                record = _record(line)
+                if record.get("task") in wanted:
                     saved[record["task"]] = np.array(record["values"], float)
-            if not line.endswith(b"\n"):
-                log.write(b"\n")
+            if is_cut_short:
+                file.write(b"\n")  # The next task must start on a line of its own.
         return saved
 
     def add(self, task: str, values: Floats) -> None:
-        with self._opened("ab") as log:
-            log.write(_line({"task": task, "values": values.tolist()}))
+        """Keep the numbers of the task that has this key."""
+        with self._opened("ab") as file:
+            file.write(_line({"task": task, "values": values.tolist()}))
 
     @contextmanager
     def _opened(self, mode: str) -> Iterator[IO[bytes]]:
         try:
-            with self.path.open(mode) as log:
-                yield log
+            with self.path.open(mode) as file:
+                yield file
         except OSError as error:
             raise InputError(
-                f"Cannot use the checkpoint {self.path}: {error.strerror}. What it holds is kept. "
-                "Put that right and run the command again, or name another with --checkpoint."
+                "checkpoint_unusable",
+                "Cannot use the checkpoint {path}: {cause}. What it holds is kept. "
+                "Put that right and run the command again, or name another with {--checkpoint}.",
+                path=str(self.path),
+                cause=error.strerror,
             ) from error
 
 
@@ -73,6 +90,7 @@ def _line(record: dict[str, Any]) -> bytes:
 
 
 def _record(line: bytes) -> dict[str, Any]:
+    """What a line holds. One that cannot be read holds nothing."""
     try:
         record = json.loads(line)
     except (ValueError, RecursionError):

@@ -2,62 +2,41 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from ezdiffusion.base.arrays import Floats
-from ezdiffusion.base.errors import InputError, require_choice, require_whole
-from ezdiffusion.base.messages import Option
+from ezdiffusion.base.errors import InputError, require_whole
+from ezdiffusion.base.messages import Message, Option
 from ezdiffusion.base.result import Result
 from ezdiffusion.base.seeds import fresh_seed, generator
 from ezdiffusion.data import screening
 from ezdiffusion.data.sample import Sample
 from ezdiffusion.design.formulas import Rule
 from ezdiffusion.estimation.estimates import Estimates
-from ezdiffusion.estimation.estimator import Estimator, Spec
-from ezdiffusion.estimation.methods import METHODS, find_estimator
-from ezdiffusion.models.model import Model, Simulated, simulate_rows
+from ezdiffusion.estimation.estimator import Spec
+from ezdiffusion.models.model import Simulated, simulate_rows
 from ezdiffusion.models.observation import CONTAMINANTS, Observation
 from ezdiffusion.reading.recipe import Recipe
-from ezdiffusion.studies.populations import Population
+from ezdiffusion.studies.populations import Population, describe
+from ezdiffusion.studies.variants import VARIANTS, Variant
+
+MOST_TRIALS = 100_000_000  # This limits the size of one simulated experiment.
+MOST_LEVELS = 50
 
 
-class Variant(NamedTuple):
-    """A method as studies name it.
-
-    Attributes:
-        binned: Whether it uses the quantile objective, as in `full-quantile`.
-        tied: Whether only drift varies over the levels of difficulty, as in `full-tied`.
-    """
-
-    estimator: Estimator
-    binned: bool = False
-    tied: bool = False
-
-
-VARIANTS = {
-    **{name: Variant(x) for name, x in METHODS.items()},
-    **{
-        f"{name}-quantile": Variant(x, binned=True)
-        for name, x in METHODS.items()
-        if x.uses_each_trial
-    },
-    **{f"{name}-tied": Variant(x, tied=True) for name, x in METHODS.items() if x.can_tie},
-}
-MOST_TRIALS = 100_000_000  # of one simulated experiment
-
-
+# Seeds and checkpoints depend on the names and the order of these fields; see tasks.py.
 @dataclass(frozen=True)
-class Protocol:
+class StudyProtocol:
     """What a participant does, and how their trials are analysed.
 
     Attributes:
-        trials: In all, shared equally among the levels.
-        levels: Of difficulty. They multiply drift by factors from 0.5 to 1.5.
+        population: Where the participants come from.
+        trials: The number that each participant does. They are shared equally among the levels.
+        levels: The number of levels of difficulty. They multiply drift by factors from 0.5 to 1.5.
         two_stimuli: Whether half the trials drift toward each response, so that bias can show.
-        as_papers: No screening and no contaminants in the fits; otherwise, `fit`'s defaults.
+        as_papers: Whether to do without screening, and without contaminants in the fits.
     """
 
     population: Population
@@ -67,99 +46,145 @@ class Protocol:
     as_papers: bool = False
 
     def __post_init__(self) -> None:
-        require_whole(Option("levels"), self.levels, 1, 50)
-        require_whole(
-            Option("trials"), self.trials, self.levels * (1 + self.two_stimuli), MOST_TRIALS
-        )
+        require_whole(Option("levels"), self.levels, 1, MOST_LEVELS)
+        require_whole(Option("trials"), self.trials, self._drift_factors.size, MOST_TRIALS)
+
+    @property
+    def _drift_factors(self) -> Floats:
+        """What drift is multiplied by, with a row for each level and a column for each stimulus."""
+        ease = np.linspace(0.5, 1.5, self.levels) if self.levels > 1 else np.ones(1)
+        directions = [1, -1] if self.two_stimuli else [1]
+        return np.outer(ease, directions)
 
     def run(self, rng: np.random.Generator, participants: Floats) -> Sample:
         """Simulate the participants, whose parameters are the rows."""
-        sides = 1 + self.two_stimuli
-        each, cells = self.trials // (self.levels * sides), len(participants) * self.levels
-        factors = np.outer(
-            np.linspace(0.5, 1.5, self.levels) if self.levels > 1 else 1, [1, -1][:sides]
-        )
-        rows = np.repeat(participants, factors.size, axis=0)
         model = self.population.model
-        rows[:, model.table.where("signed")] *= np.tile(factors.ravel(), len(participants))[:, None]
-        rt, upper = np.empty(len(rows) * each), np.empty(len(rows) * each, bool)
-        simulate_rows(model, self.observation, rng, rows, Simulated(rt, upper))
-        labels = {
-            "subject": np.arange(cells) // self.levels,
-            "level": np.arange(cells) % self.levels,
-        }
-        table = pl.DataFrame(labels)[:, : 1 + (self.levels > 1)].cast(pl.String)
-        offsets = np.arange(cells + 1) * each * sides
+        factors = self._drift_factors.ravel()
+        # Each participant does a block of trials for each level and stimulus.
+        blocks = np.repeat(participants, len(factors), axis=0)
+        blocks[:, model.table.where("signed")] *= np.tile(factors, len(participants))[:, None]
+        block_size = self.trials // len(factors)
+        rt = np.empty(len(blocks) * block_size)
+        upper = np.empty(len(rt), bool)
+        simulate_rows(model, self.observation, rng, blocks, Simulated(rt, upper))
+        cells = self._cells(len(participants))
+        cell_size = 2 * block_size if self.two_stimuli else block_size
+        offsets = np.arange(cells.height + 1) * cell_size
         if not self.two_stimuli:
-            return Sample(table, offsets, rt, upper)
-        stimulus = np.tile(np.repeat(np.array([1, 0], np.int8), each), cells)
-        return Sample(table, offsets, rt, upper == stimulus, stimulus, response_coded=True)
+            return Sample(cells, offsets, rt=rt, correct=upper)
+        upper_then_lower = np.repeat(np.array([1, 0], np.int8), block_size)
+        stimulus = np.tile(upper_then_lower, cells.height)
+        return Sample(
+            cells, offsets, rt=rt, correct=upper == stimulus, stimulus=stimulus, response_coded=True
+        )
+
+    def _cells(self, participants: int) -> pl.DataFrame:
+        columns = {"subject": np.repeat(np.arange(participants), self.levels)}
+        if self.levels > 1:
+            columns["level"] = np.tile(np.arange(self.levels), participants)
+        return pl.DataFrame(columns).cast(pl.String)
 
     @property
     def observation(self) -> Observation:
-        """Guesses come from 0.1 s to about 2.8 s in the 2017 population."""
+        """The window of the guesses. It runs from 0.1 s to about 2.8 s in the 2017 population."""
         return Observation.in_simulations(self.population.model.slow_rt(self.population.means))
 
     def screened(self, sample: Sample, fence: screening.Fence) -> Sample:
+        """The trials that `read` would keep."""
         if self.as_papers:
             return sample
         return sample.filter(screening.screen(sample, Recipe(), fence) == 0)
 
     def analyse(
-        self, sample: Sample, variant: str, intervals: bool = False
+        self, sample: Sample, method: str, intervals: bool = False
     ) -> tuple[Sample, Estimates]:
-        estimator, binned, tied = VARIANTS[variant]
-        table = self.population.model.table
-        parameters: dict[str, float | Rule] = {}
-        if tied:
-            parameters |= {name: [] for name in table.with_role("main") if not table[name].signed}
-        if estimator.uses_each_trial:
-            for name, default in table.defaults("bias").items():
-                spread = self.population.spreads[name]
-                if spread.mean != default or spread.sd > 0:
-                    parameters[name] = []  # it is estimated, with one value for each participant
-            if self.as_papers:
-                parameters[CONTAMINANTS.name] = 0.0
+        """The trials in the cells for which a method gives estimates, and those estimates."""
+        variant = VARIANTS[method]
         spec = Spec(
-            estimator, parameters, self.population.model, binned, intervals=intervals, jobs=1
+            estimator=variant.estimator,
+            parameters=self._constraints(variant),
+            model=self.population.model,
+            binned=variant.binned,
+            intervals=intervals,
+            jobs=1,
         )
-        sample = estimator.in_own_cells(sample)
+        sample = variant.estimator.in_own_cells(sample)
         return sample, spec.estimate(sample)
 
+    def _constraints(self, variant: Variant) -> dict[str, float | Rule]:
+        """The parameters that are fixed in the fits, or that have one value for each participant."""
+        table = self.population.model.table
+        varies_with_nothing: Rule = []
+        constraints: dict[str, float | Rule] = {}
+        if variant.tied:
+            for name in table.with_role("main"):
+                if not table[name].signed:
+                    constraints[name] = varies_with_nothing
+        if variant.estimator.uses_each_trial:
+            # A bias is estimated if the population has one.
+            for name, unbiased in table.defaults("bias").items():
+                spread = self.population.spreads[name]
+                if spread.mean != unbiased or spread.sd > 0:
+                    constraints[name] = varies_with_nothing
+            if self.as_papers:
+                constraints[CONTAMINANTS.name] = 0.0
+        return constraints
 
-def checked_methods(methods: str | Sequence[str], model: type[Model]) -> tuple[str, ...]:
-    names = tuple(dict.fromkeys([methods] if isinstance(methods, str) else methods))
-    for name in names or [""]:
-        require_choice(Option("method"), name, VARIANTS)
-        find_estimator(VARIANTS[name].estimator.name, model)
-    return names
+
+Protocol = StudyProtocol  # The command `simulate` imports it by this name.
 
 
-def need_both_stimuli(methods: Sequence[str]) -> bool:
-    return any(VARIANTS[name].estimator.needs_both_stimuli for name in methods)
-
-
-def as_grid(option: str, values: int | Sequence[int], least: int) -> list[int]:
-    grid = sorted(set(np.ravel(values).tolist()))
-    for value in grid or [None]:
-        require_whole(option, value, least, MOST_TRIALS)
-    return grid
+def as_counts(option: Option, values: int | Sequence[int]) -> list[int]:
+    """One or more numbers of trials or participants, in order. Each must be at least 2."""
+    counts = sorted(set(np.ravel(values).tolist()))
+    if not counts:
+        raise InputError("no_numbers", "{option} needs at least one number.", option=option)
+    for count in counts:
+        require_whole(option, count, 2, MOST_TRIALS)
+    return counts
 
 
 def simulate(
     population: Population, *, trials: int = 100, participants: int = 1, seed: int | None = None
 ) -> Result:
-    """Simulated trials as a table that `read` takes. The upper response counts as correct."""
+    """Simulate an experiment, as a table that `read` takes.
+
+    Args:
+        population: Where the participants are drawn from.
+        trials: The number of trials for each participant.
+        participants: How many participants to draw.
+        seed: The seed of the random numbers. By default it is a new one, which the notes give.
+
+    Returns:
+        A `Result` with a row for each trial. Its table has `subject`, `rt` in seconds, and
+            `correct`, which is 1 for a response at the upper boundary and 0 for the other.
+
+    Raises:
+        InputError: If a count is not a whole number above 0, or there would be over 100 million
+            trials.
+
+    Examples:
+        >>> result = ezd.simulate(ezd.Population.of_2017(), participants=3, trials=50, seed=1)
+        >>> result.table.columns, result.table.height
+        (['subject', 'rt', 'correct'], 150)
+    """
     require_whole(Option("participants"), participants, 1)
-    protocol = Protocol(population, trials)
+    protocol = StudyProtocol(population, trials)
     if trials * participants > MOST_TRIALS:
-        raise InputError(f"That is over {MOST_TRIALS:,} trials. Simulate them in parts.")
-    rng = generator(seed := fresh_seed() if seed is None else seed)
-    sample = protocol.run(
-        rng, population.draw(rng.standard_normal((participants, len(population.spreads))))
-    )
+        raise InputError(
+            "too_many_trials",
+            "That is over {most:,} trials. Simulate them in parts.",
+            most=MOST_TRIALS,
+        )
+    if seed is None:
+        seed = fresh_seed()
+    rng = generator(seed)
+    normal = rng.standard_normal((participants, len(population.spreads)))
+    sample = protocol.run(rng, population.draw(normal))
     table = pl.DataFrame(
         {"subject": sample.cell + 1, "rt": sample.rt, "correct": sample.correct.astype(np.int8)}
     )
-    notes = (repr(population), f"Simulated with seed {seed}. `correct` is 1 at the upper boundary.")
-    return Result(table=table, notes=notes)
+    note = Message(
+        "simulated", "Simulated with seed {seed}. `correct` is 1 at the upper boundary.", seed=seed
+    )
+    return Result(table=table, notes=(describe(population), note))

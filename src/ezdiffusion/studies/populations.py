@@ -13,16 +13,18 @@ from ezdiffusion.analysis.reliability import agreement, split_halves
 from ezdiffusion.base.arrays import Floats
 from ezdiffusion.base.errors import InputError, require_choice, require_positive
 from ezdiffusion.base.forks import require_working_polars
-from ezdiffusion.base.messages import Option
+from ezdiffusion.base.messages import Message, Option
 from ezdiffusion.base.seeds import DEFAULT_SEED
 from ezdiffusion.data.trials import Trials, require_trials
 from ezdiffusion.estimation.fit import fit
+from ezdiffusion.estimation.options import ModelOptions
 from ezdiffusion.models.catalogue import DEFAULT_MODEL, find_model
 from ezdiffusion.models.model import Model, require_possible
 from ezdiffusion.models.parameters import PAPER_SCALE, Parameter
 from ezdiffusion.reading.columns import with_plain_conditions
 
 Given = float | Sequence[float]
+PILOT_SPLITS = 10
 
 
 class Spread(NamedTuple):
@@ -34,27 +36,48 @@ class Spread(NamedTuple):
     high: float = math.inf
 
 
-# Van Ravenzwaaij, Donkin & Vandekerckhove (2017), at s = 0.1.
+# This is the population of van Ravenzwaaij, Donkin & Vandekerckhove (2017), at s = 0.1.
 OF_2017: dict[str, Any] = {
-    "drift": (0.223, 0.08, 0, 0.586),
-    "boundary": (0.125, 0.025, 0.056, 0.393),
-    "nondecision": (0.435, 0.09, 0.206, 0.942),
-    "drift_sd": (0.133, 0.06, 0.05, 0.329),
-    "start_range": (0.3, 0.09, 0.05, 0.9),
-    "nondecision_range": (0.183, 0.037),
+    "drift": Spread(mean=0.223, sd=0.08, low=0, high=0.586),
+    "boundary": Spread(mean=0.125, sd=0.025, low=0.056, high=0.393),
+    "nondecision": Spread(mean=0.435, sd=0.09, low=0.206, high=0.942),
+    "drift_sd": Spread(mean=0.133, sd=0.06, low=0.05, high=0.329),
+    "start_range": Spread(mean=0.3, sd=0.09, low=0.05, high=0.9),
+    "nondecision_range": Spread(mean=0.183, sd=0.037),
 }
-BIAS_OF_2017 = (0.5, 0.04, 0.25, 0.75)
+BIAS_OF_2017 = Spread(mean=0.5, sd=0.04, low=0.25, high=0.75)
 
 
+# Seeds and checkpoints depend on the names and the order of these fields; see tasks.py.
 @dataclass(frozen=True, init=False, repr=False)
 class Population:
-    """Each parameter is a number, `(mean, sd)` or `(mean, sd, low, high)`, given at noise `scale`.
+    """The people from whom simulated participants are drawn.
 
-    Draws are also kept possible. As in the 2017 paper, a non-decision range that varies stays
-    under 0.95 of the participant's non-decision time.
+    Each parameter has a truncated normal distribution. A draw also stays among the values that the
+    model allows. As in the 2017 paper, a non-decision range that varies stays under 0.95 of the
+    participant's non-decision time.
+
+    Args:
+        scale: The within-trial noise s of the values given here, and of a study's results.
+        model: "ddm" for the diffusion model, or your own subclass of `Model`.
+        **parameters: For each parameter, a number that holds for everyone, or `(mean, sd)`, or
+            `(mean, sd, low, high)`. The diffusion model needs `drift`, `boundary` and `nondecision`.
+            It also takes `start`, `drift_sd`, `start_range`, `nondecision_range` and `contaminants`.
+
+    Attributes:
+        spreads: Each parameter's `mean`, `sd`, `low` and `high`, at s = 1.
+        scale: The within-trial noise at which results are given.
+        model: The class of the model.
+
+    Raises:
+        InputError: If a parameter is unknown or lacking, or its numbers are impossible.
+
+    Examples:
+        >>> ezd.Population(scale=1, drift=(2, 0.5), boundary=1.2, nondecision=0.3)
+        Population at s = 1: drift 2 ± 0.5, boundary 1.2, nondecision 0.3, start 0.5.
     """
 
-    spreads: Mapping[str, Spread]  # at s = 1
+    spreads: Mapping[str, Spread]
     scale: float
     model: type[Model]
 
@@ -66,9 +89,11 @@ class Population:
         for name in parameters:
             require_choice("A parameter", name, model.table.names)
         given = model.table.defaults() | parameters
-        if lacking := [Option(name) for name in model.table.names if name not in given]:
+        lacking = [Option(name) for name in model.table.names if name not in given]
+        if lacking:
             raise InputError("parameters_lacking", "A population needs {options}.", options=lacking)
         spreads = {x.name: _spread(x, given[x.name], scale) for x in model.table}
+        # A frozen dataclass can set its own fields only in this way.
         object.__setattr__(self, "spreads", spreads)
         object.__setattr__(self, "scale", float(scale))
         object.__setattr__(self, "model", model)
@@ -76,15 +101,34 @@ class Population:
 
     @property
     def means(self) -> dict[str, float]:
-        """Each parameter's mean before truncation, at s = 1."""
+        """The parameters of a typical participant.
+
+        Returns:
+            Each parameter's mean before truncation, at s = 1.
+
+        Examples:
+            >>> round(ezd.Population.of_2017().means["drift"], 2)
+            2.23
+        """
         return {name: spread.mean for name, spread in self.spreads.items()}
 
     @classmethod
     def of_2017(cls, *, bias: bool = False, scale: float = PAPER_SCALE) -> "Population":
-        """The 2017 paper's; with `bias`, that of its fourth set, whose starts vary."""
-        return cls(scale=PAPER_SCALE, **OF_2017, start=BIAS_OF_2017 if bias else 0.5).changed(
-            scale=scale
-        )
+        """The population of van Ravenzwaaij, Donkin & Vandekerckhove (2017).
+
+        Args:
+            bias: Take that of the paper's fourth set, in which the start varies between people.
+            scale: The within-trial noise s at which to give results.
+
+        Returns:
+            A `Population` of the diffusion model.
+
+        Examples:
+            >>> ezd.Population.of_2017()
+            Population at s = 0.1: drift 0.223 ± 0.08, boundary 0.125 ± 0.025, ...
+        """
+        start = BIAS_OF_2017 if bias else 0.5
+        return cls(scale=PAPER_SCALE, **OF_2017, start=start).changed(scale=scale)
 
     @classmethod
     def from_pilot(
@@ -98,65 +142,139 @@ class Population:
     ) -> "Population":
         """Means and SDs from a pilot study, averaged over its conditions and groups.
 
-        Trials that are not split by any are split as `write_report` would split them.
-        A variance is the covariance of estimates from two halves of the trials, whose sampling
-        noise is independent and so drops out.
+        A parameter's variance is taken as the covariance of its estimates from two halves of the
+        trials. Their sampling noise is independent, and so it drops out.
+
+        Args:
+            trials: The result of `read`. If they are not split by any condition, they are split as
+                `write_report` would split them.
+            method: The method of the fits, as in `fit`.
+            scale: The within-trial noise s at which to give results.
+            seed: The seed of the random halves.
+            model: "ddm" for the diffusion model, or your own subclass of `Model`.
+
+        Returns:
+            A `Population`. A parameter that the method does not estimate has its default.
+
+        Raises:
+            InputError: If the pilot has fewer than four subjects, or the method cannot fit the model.
+
+        Examples:
+            >>> pilot = ezd.read("examples/study", by="condition")
+            >>> round(ezd.Population.from_pilot(pilot, "ez").means["drift"], 1)
+            1.8
         """
         require_trials(trials)
         trials = with_plain_conditions(trials)
         require_working_polars()
         whole = fit(trials, method, model=model)
         values = whole.estimates.values | comparable(whole.sample, whole.estimates)
-        _, sample, halves = split_halves(trials, {"method": method, "model": model}, 10, seed, None)
-        level, parameters = sample.group_cells(sample.conditions), dict[str, Given]()
-        with np.errstate(invalid="ignore", divide="ignore"):
-            for name, pairs in halves.items():
-                variance = np.nanmean(
-                    [agreement(pairs[..., level == i])[0] for i in np.unique(level)]
-                )
-                found = np.nanmean(values[name]), np.sqrt(np.maximum(variance, 0))
-                parameters[name] = [float(whole.spec.table[name].to_scale(x, scale)) for x in found]
+        options = ModelOptions(method=method, model=model)
+        halves = split_halves(trials, options, repeats=PILOT_SPLITS, seed=seed)
+        condition = halves.sample.group_cells(halves.sample.conditions)
+        parameters: dict[str, Given] = {}
+        for name, pairs in halves.estimates.items():
+            covariances = [
+                agreement(pairs[..., condition == number]).covariance
+                for number in np.unique(condition)
+            ]
+            mean = np.nanmean(values[name])
+            sd = np.sqrt(np.maximum(np.nanmean(covariances), 0))
+            parameters[name] = [
+                float(whole.spec.table[name].to_scale(x, scale)) for x in (mean, sd)
+            ]
         return cls(scale=scale, model=model, **parameters)
 
     def changed(self, *, scale: float, **parameters: Given) -> "Population":
-        """With some parameters replaced; `scale` is theirs, and that of results."""
+        """A copy in which some parameters are replaced.
+
+        Args:
+            scale: The within-trial noise s of the new values, and of a study's results.
+            **parameters: The new values, in any of the forms that `Population` takes.
+
+        Returns:
+            A new `Population`. Its other parameters describe the same people as before.
+
+        Raises:
+            InputError: If a parameter is unknown, or its numbers are impossible.
+
+        Examples:
+            >>> ezd.Population.of_2017().changed(scale=1, drift=(3, 0.5))
+            Population at s = 1: drift 3 ± 0.5, boundary 1.25 ± 0.25, ...
+        """
         require_positive(Option("scale"), scale)
-        kept = {
+        present: dict[str, Given] = {
             name: [self.model.table[name].to_scale(x, scale) for x in spread]
             for name, spread in self.spreads.items()
         }
-        return Population(scale=scale, model=self.model, **{**kept, **parameters})
+        return Population(scale=scale, model=self.model, **(present | parameters))
 
     def draw(self, normal: Floats, shifts: Mapping[str, float] | None = None) -> Floats:
-        """Participants by parameters at s = 1, from standard normal numbers of that shape.
+        """Turn standard normal numbers into the parameters of participants.
 
-        `shifts` move means, and leave the limits where they are.
+        Args:
+            normal: A row for each participant, and a column for each parameter in `spreads`.
+            shifts: Amounts to add to the means of some parameters, at s = 1. The limits stay put.
+
+        Returns:
+            The participants' parameters at s = 1, in the shape of `normal`.
+
+        Examples:
+            >>> import numpy as np
+            >>> population = ezd.Population.of_2017()
+            >>> normal = np.random.default_rng(1).standard_normal((20, len(population.spreads)))
+            >>> population.draw(normal).shape
+            (20, 8)
         """
+        shifts = shifts or {}
         drawn: dict[str, Floats] = {}
-        for (name, (mean, sd, low, high)), z in zip(self.spreads.items(), normal.T, strict=True):
-            mean += (shifts or {}).get(name, 0)
-            bottom, top = self.model.population_limits(self.model.table[name], mean, sd > 0, drawn)
-            if sd == 0:
-                drawn[name] = np.minimum(np.full(len(z), mean), top)
-                continue
-            top = np.minimum(top, high)
-            bottom = np.minimum(np.maximum(bottom, low), top)
-            first, last = ndtr((bottom - mean) / sd), ndtr((top - mean) / sd)
-            drawn[name] = np.clip(mean + sd * ndtri(first + (last - first) * ndtr(z)), bottom, top)
+        for (name, spread), z in zip(self.spreads.items(), normal.T, strict=True):
+            mean = spread.mean + shifts.get(name, 0)
+            parameter = self.model.table[name]
+            lowest, highest = self.model.population_limits(parameter, mean, spread.sd > 0, drawn)
+            if spread.sd == 0:
+                drawn[name] = np.minimum(np.full(len(z), mean), highest)
+            else:
+                highest = np.minimum(highest, spread.high)
+                lowest = np.minimum(np.maximum(lowest, spread.low), highest)
+                drawn[name] = _truncated_normal(z, mean, spread.sd, lowest, highest)
         return np.column_stack(list(drawn.values()))
 
     def __repr__(self) -> str:
-        parts = []
-        for parameter in self.model.table:
-            mean, sd = (parameter.to_scale(x, self.scale) for x in self.spreads[parameter.name][:2])
-            if sd > 0:
-                parts.append(f"{parameter.name} {mean:.3g} ± {sd:.2g}")
-            elif mean or parameter.role == "main":
-                parts.append(f"{parameter.name} {mean:.3g}")
-        return f"Population at s = {self.scale:g}: {', '.join(parts)}."
+        return str(describe(self))
+
+
+def describe(population: Population) -> Message:
+    """The note that says who was simulated. It leaves out the minor parameters that are 0."""
+    parts = []
+    for parameter in population.model.table:
+        name = parameter.name
+        mean = parameter.to_scale(population.spreads[name].mean, population.scale)
+        sd = parameter.to_scale(population.spreads[name].sd, population.scale)
+        if sd > 0:
+            parts.append(
+                Message("varies", "{name} {mean:.3g} ± {sd:.2g}", name=name, mean=mean, sd=sd)
+            )
+        elif mean != 0 or parameter.role == "main":
+            parts.append(Message("constant", "{name} {mean:.3g}", name=name, mean=mean))
+    return Message(
+        "population",
+        "Population at s = {scale:g}: {parameters:100}.",
+        scale=population.scale,
+        parameters=parts,
+    )
+
+
+def _truncated_normal(z: Floats, mean: float, sd: float, lowest: Any, highest: Any) -> Floats:
+    """The values at the same percentiles of a truncated normal as `z` has in the standard normal."""
+    below_lowest = ndtr((lowest - mean) / sd)
+    below_highest = ndtr((highest - mean) / sd)
+    percentiles = below_lowest + (below_highest - below_lowest) * ndtr(z)
+    return np.asarray(np.clip(mean + sd * ndtri(percentiles), lowest, highest))
 
 
 def _spread(parameter: Parameter, value: Given, scale: float) -> Spread:
+    """One, two or four numbers from the user, as a distribution at s = 1."""
     numbers = parameter.from_scale(np.ravel(value).astype(float), scale)
     if len(numbers) in (1, 2, 4):
         spread = Spread(*numbers.tolist())

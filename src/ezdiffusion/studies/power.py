@@ -10,21 +10,48 @@ import polars as pl
 
 from ezdiffusion.base import views
 from ezdiffusion.base.errors import InputError, require_choice, require_fraction, require_whole
-from ezdiffusion.base.messages import Option
+from ezdiffusion.base.messages import Message, Option
 from ezdiffusion.base.result import Result
+from ezdiffusion.estimation.methods import DEFAULT_METHOD
 from ezdiffusion.models.model import Model, require_possible
-from ezdiffusion.studies.experiments import Protocol, as_grid, checked_methods, need_both_stimuli
-from ezdiffusion.studies.populations import Population
-from ezdiffusion.studies.rejections import Experiment, Study
+from ezdiffusion.studies import sample_size
+from ezdiffusion.studies.experiments import StudyProtocol, as_counts
+from ezdiffusion.studies.populations import Population, describe
+from ezdiffusion.studies.rejections import Experiment, PowerStudy
 from ezdiffusion.studies.running import Runner
+from ezdiffusion.studies.variants import checked_methods, need_both_stimuli
+
+DEFAULT_EFFECT_SIZE = 0.8
+MOST_REPLICATIONS = 10_000_000
+LONGEST_EFFECT = 3  # An effect of more seconds than this was surely meant in milliseconds.
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
 class Power(Result):
-    """One row for each design, method and tested measure, with a 95% Monte Carlo interval.
+    """What `power` returns. Its table has one row for each design, method and tested measure.
+
+    These are its columns. `replicate_power` gives some of them, and adds `set`.
+
+    - `effect_on`: The parameter that truly differs.
+    - `effect_size`, `effect`: That difference in SDs of the population, and in its own units.
+    - `trials`, `participants`: The trials of a participant in a condition, and the size of a group.
+    - `method`: The method of the estimates. It is "observed" for mean RT and accuracy.
+    - `tested`: The parameter that was tested, or `rt_mean` or `accuracy`.
+    - `rejection_rate`: The share of significant tests. This is power for the parameter that
+      differs, and the rate of false alarms for the other parameters.
+    - `rejection_rate_lower`, `rejection_rate_upper`: Its 95% Monte Carlo interval.
+    - `failed_fits`: How many of the method's fits gave no estimate or did not converge.
+    - `scale`: The within-trial noise at which `effect` is given.
 
     Attributes:
-        smallest: For a target, each method's smallest design at each number of trials.
+        model: The class of the model that was simulated.
+        smallest: With a `target`, the row of the smallest design that reaches it, for each effect,
+            number of trials and method. If none does, it is that of the largest design tried.
+
+    Examples:
+        >>> result = ezd.power(effect_size=2, participants=5, target=0.8, replications=20)
+        >>> result.smallest["tested"].to_list(), result.smallest["rejection_rate"][0] >= 0.8
+        (['drift'], True)
     """
 
     model: type[Model]
@@ -32,12 +59,9 @@ class Power(Result):
 
     def brief(self) -> pl.DataFrame:
         table = views.with_intervals(self.table, ["rejection_rate"])
-        design = [
-            x
-            for x in ("set", "effect_size", "trials", "participants", "method")
-            if x in table.columns
-        ]
-        return table.pivot("tested", index=design, values="rejection_rate")
+        design = ["set", "effect_size", "trials", "participants", "method"]
+        index = [name for name in design if name in table.columns]
+        return table.pivot("tested", index=index, values="rejection_rate")
 
 
 def power(
@@ -48,7 +72,7 @@ def power(
     effect: float | None = None,
     participants: int | Sequence[int] = (10, 20, 30, 40, 50),
     trials: int | Sequence[int] = 100,
-    method: str | Sequence[str] = "ez",
+    method: str | Sequence[str] = DEFAULT_METHOD,
     within: bool = False,
     correlation: float = 0.8,
     levels: int = 1,
@@ -60,63 +84,71 @@ def power(
 ) -> Power:
     """Simulate experiments with two groups or conditions, and t-test each method's estimates.
 
+    Every combination of `effect_size`, `participants` and `trials` is a design.
+
     Args:
-        population: By default, that of the 2017 paper.
+        population: Where the participants are drawn from; by default, that of the 2017 paper.
         effect_on: The parameter that differs.
-        effect_size: The difference, in SDs of the population (default 0.8).
+        effect_size: One or more differences, in SDs of the population (default 0.8).
         effect: The difference in the parameter's own units instead, at the population's scale.
-        participants: In each group.
-        trials: For each participant and condition.
-        method: Those of `fit`. `full-quantile` uses the quantile objective, and `full-tied`
-            lets only drift vary over `levels`; so do the other methods with these endings.
-        within: Whether each participant does both conditions.
-        correlation: Of a participant's parameters between the two conditions.
-        levels: Of difficulty, among which each participant's trials are shared.
-        replications: Simulated experiments for each design.
+        participants: One or more sizes of each group.
+        trials: One or more numbers of trials, for each participant and condition.
+        method: One or more of the methods of `fit`. `full-quantile` uses the quantile objective, and
+            `full-tied` lets only drift vary over `levels`; so do other methods with these endings.
+        within: Whether each participant does both conditions. By default there are two groups.
+        correlation: With `within`, that of a participant's parameters between the two conditions.
+        levels: The number of levels of difficulty, among which a participant's trials are shared.
+        replications: The number of simulated experiments for each design.
         alpha: The significance level.
-        target: Also search for the fewest participants that give this power.
+        target: Also search for the fewest participants, up to 2,000, that give this power.
         as_papers: Analyse with no screening and no contaminants.
-        running: `seed`, `jobs`, `scheduler` and `checkpoint`, as in `Runner`.
+        **running: Where and how to run. `seed` is the seed of the random numbers (default 1), and
+            it alone decides the results. `jobs` is the number of cores (default: all). `scheduler`
+            is the address of a Dask scheduler to run on. `checkpoint` is a file that keeps finished
+            work, so that the same call resumes.
+
+    Returns:
+        A `Power`. Its table has `effect_on`, `effect_size`, `effect`, `trials`, `participants`,
+            `method`, `tested`, `rejection_rate` with its `_lower` and `_upper`, `failed_fits` and
+            `scale`.
+
+    Raises:
+        InputError: If an option is out of range, the effect makes a parameter impossible, a method
+            cannot fit the model, or the checkpoint or the scheduler cannot be used.
+
+    Examples:
+        >>> table = ezd.power(participants=20, trials=50, replications=10).table
+        >>> table["tested"].to_list()
+        ['drift', 'boundary', 'nondecision', 'rt_mean', 'accuracy']
     """
     population = population or Population.of_2017()
     methods = checked_methods(method, population.model)
     require_choice(Option("effect_on"), effect_on, population.model.table.names)
-    require_whole(Option("replications"), replications, 1, 10_000_000)
-    for option, value in (("--alpha", alpha), ("--target", target), ("--correlation", correlation)):
-        if value is not None and not (option == "--correlation" and value in (0, 1)):
-            require_fraction(option, value)
+    require_whole(Option("replications"), replications, 1, MOST_REPLICATIONS)
+    require_fraction(Option("alpha"), alpha)
+    if target is not None:
+        require_fraction(Option("target"), target)
+    if correlation not in (0, 1):
+        require_fraction(Option("correlation"), correlation)
+    shifts = _shifts(population, effect_on, effect_size, effect)
     two_stimuli = population.model.table[effect_on].role == "bias" or need_both_stimuli(methods)
+    protocols = [
+        StudyProtocol(population, n, levels=levels, two_stimuli=two_stimuli, as_papers=as_papers)
+        for n in as_counts(Option("trials"), trials)
+    ]
+    group_sizes = as_counts(Option("participants"), participants)
+    paired_correlation = correlation if within else None
     experiments = [
-        Experiment(
-            Protocol(population, n, levels, two_stimuli, as_papers),
-            people,
-            effect_on,
-            shift,
-            correlation if within else None,
-        )
-        for shift, n, people in product(
-            _shifts(population, effect_on, effect_size, effect),
-            as_grid("--trials", trials, 2),
-            as_grid("--participants", participants, 2),
-        )
+        Experiment(protocol, group_size, effect_on, shift, paired_correlation)
+        for shift, protocol, group_size in product(shifts, protocols, group_sizes)
     ]
-    study = Study(Runner(**running), replications, alpha)
+    study = PowerStudy(runner=Runner(**running), replications=replications, alpha=alpha)
     table = study.rates(experiments, methods)
-    kind = (
-        f"paired t-tests (r = {correlation:g})"
-        if within
-        else "Student's t-tests between two groups"
-    )
-    notes = [
-        repr(population),
-        f"{replications:,} replications of {kind} at α = {alpha:g}; seed {study.runner.seed}.",
-    ]
-    notes.append(f"The rate for {effect_on} is power; for other parameters it is false alarms.")
-    notes += study.runner.notes()
+    notes = [describe(population), *_description(study, effect_on, paired_correlation)]
     smallest = None
-    if target:
-        table, smallest = study.search(table, experiments, methods, target)
-        notes += _verdicts(smallest, target, within)
+    if target is not None:
+        table, smallest = sample_size.search(study, table, experiments, methods, target)
+        notes += sample_size.verdicts(smallest, target, within)
     return Power(
         table=table,
         notes=tuple(notes),
@@ -126,54 +158,74 @@ def power(
     )
 
 
-def failures(table: pl.DataFrame) -> tuple[str, ...]:
-    counts = (
-        table.filter(tested=table["tested"][0])  # each of a method's tests repeats the count
-        .group_by("method", maintain_order=True)
-        .agg(pl.sum("failed_fits"))
-    )
+def failures(table: pl.DataFrame) -> tuple[Message, ...]:
+    """A warning for each method of which some fits failed."""
+    # All of a method's tests repeat the same count, so the rows of the first measure are enough.
+    rows = table.filter(tested=table["tested"][0])
+    counts = rows.group_by("method", maintain_order=True).agg(pl.sum("failed_fits"))
     return tuple(
-        f"{n:,} fits by {method} gave no estimate or did not converge; each test used those "
-        "with an estimate."
+        Message(
+            "failed_fits",
+            "{n:,} fits by {method} gave no estimate or did not converge; each test used those "
+            "with an estimate.",
+            n=n,
+            method=method,
+        )
         for method, n in counts.iter_rows()
-        if n
+        if n > 0
     )
 
 
 def _shifts(
-    population: Population, name: str, sizes: float | Sequence[float] | None, effect: float | None
+    population: Population,
+    effect_on: str,
+    effect_size: float | Sequence[float] | None,
+    effect: float | None,
 ) -> list[float]:
-    parameter = population.model.table[name]
-    mean, sd, *_ = population.spreads[name]
-    if effect is not None and sizes is not None:
-        raise InputError("Give --effect-size or --effect, not both.")
-    if effect is not None and parameter.is_time and abs(effect) > 3:
-        raise InputError(f"--effect is in seconds. For {effect:g} ms, write {effect / 1000:g}.")
-    if effect is None and sd == 0:
-        raise InputError(f"{name} has no SD in this population. Give --effect, in its own units.")
-    given = (
-        np.unique(0.8 if sizes is None else sizes) * sd
-        if effect is None
-        else [parameter.from_scale(effect, population.scale)]
-    )
-    require_possible(population.model, {name: mean + np.array(given)})
-    return [float(x) for x in given]
+    """The differences in the parameter's mean that are to be simulated, at s = 1."""
+    parameter = population.model.table[effect_on]
+    spread = population.spreads[effect_on]
+    if effect is None:
+        if spread.sd == 0:
+            raise InputError(
+                "no_sd",
+                "{name} has no SD in this population. Give {--effect}, in its own units.",
+                name=effect_on,
+            )
+        shifts = np.unique(DEFAULT_EFFECT_SIZE if effect_size is None else effect_size) * spread.sd
+    else:
+        if effect_size is not None:
+            raise InputError("two_effects", "Give {--effect-size} or {--effect}, not both.")
+        if parameter.is_time and abs(effect) > LONGEST_EFFECT:
+            raise InputError(
+                "effect_in_milliseconds",
+                "{--effect} is in seconds. For {given:g} ms, write {seconds:g}.",
+                given=effect,
+                seconds=effect / 1000,
+            )
+        shifts = np.array([parameter.from_scale(effect, population.scale)])
+    require_possible(population.model, {effect_on: spread.mean + shifts})
+    return [float(shift) for shift in shifts]
 
 
-def _verdicts(smallest: pl.DataFrame, target: float, within: bool) -> list[str]:
-    lines = []
-    for row in smallest.iter_rows(named=True):
-        design = (
-            f"{row['participants']:,} participants{'' if within else ' a group'} with "
-            f"{row['trials']:,} trials"
-        )
-        outcome = (
-            "the smallest design is"
-            if row["rejection_rate"] >= target
-            else "it is out of reach even for"
-        )
-        lines.append(
-            f"For power {target:g} on an effect of {row['effect']:.3g} by {row['method']}, "
-            f"{outcome} {design} ({row['rejection_rate']:.2f})."
-        )
-    return lines
+def _description(study: PowerStudy, effect_on: str, correlation: float | None) -> list[Message]:
+    if correlation is None:
+        tests = Message("two_groups", "Student's t-tests between two groups")
+    else:
+        tests = Message("paired", "paired t-tests (r = {r:g})", r=correlation)
+    return [
+        Message(
+            "replications",
+            "{n:,} replications of {tests} at α = {alpha:g}; seed {seed}.",
+            n=study.replications,
+            tests=tests,
+            alpha=study.alpha,
+            seed=study.runner.seed,
+        ),
+        Message(
+            "meaning_of_rates",
+            "The rate for {parameter} is power; for other parameters it is false alarms.",
+            parameter=effect_on,
+        ),
+        *study.runner.notes(),
+    ]

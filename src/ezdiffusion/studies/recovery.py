@@ -1,74 +1,121 @@
 """`recover`: how close each method's estimates come to the truth."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from itertools import product
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
 from ezdiffusion.base.arrays import Floats
 from ezdiffusion.base.errors import require_whole
-from ezdiffusion.base.messages import Option
+from ezdiffusion.base.messages import Message, Option
 from ezdiffusion.base.result import Result
 from ezdiffusion.data.screening import Fence
+from ezdiffusion.estimation.methods import DEFAULT_METHOD
 from ezdiffusion.models.model import Model
-from ezdiffusion.studies.experiments import Protocol, as_grid, checked_methods, need_both_stimuli
-from ezdiffusion.studies.populations import Population
-from ezdiffusion.studies.running import Runner, Task, batches
+from ezdiffusion.models.parameters import Parameter
+from ezdiffusion.studies.experiments import StudyProtocol, as_counts
+from ezdiffusion.studies.populations import Population, describe
+from ezdiffusion.studies.running import Runner
+from ezdiffusion.studies.tasks import Task, batches
+from ezdiffusion.studies.variants import checked_methods, need_both_stimuli
+
+MOST_REPLICATIONS = 1_000_000
+WHISKER_IQRS = 1.5  # Tukey's whiskers reach at most this many interquartile ranges from the box.
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
 class Recovery(Result):
-    """One row for each number of trials, method and estimated parameter.
+    """What `recover` returns. Its table has a row for each number of trials, method and parameter.
+
+    These are its columns. `replicate_recovery` gives the quartiles beside the true parameters.
+
+    - `trials`, `method`, `estimated`: The trials of a participant, the method and the parameter.
+    - `truth`: The mean of the participants' true values.
+    - `bias`, `sd`, `rmse`: The mean, the SD and the root mean square of estimate minus truth.
+    - `correlation`: That of the estimates with the true values, if those vary.
+    - `coverage`: The share of participants whose 95% interval holds their true value.
+    - `q25`, `median`, `q75`: The quartiles of the estimates.
+    - `failed_fits`: How many fits gave no estimate or did not converge.
+    - `scale`: The within-trial noise at which the values are given.
 
     Attributes:
-        boxes: The same rows with `truth`, quartiles and Tukey's whiskers, for box plots.
+        boxes: The same rows for box plots, with Tukey's `whisker_low` and `whisker_high`.
+        model: The class of the model that was simulated.
+
+    Examples:
+        >>> result = ezd.recover(trials=100, replications=20)
+        >>> result.boxes["estimated"].to_list()
+        ['drift', 'boundary', 'nondecision']
     """
 
     boxes: pl.DataFrame
     model: type[Model]
 
     def brief(self) -> pl.DataFrame:
-        return (
-            self.table
-            if "bias" not in self.table.columns
-            else self.table.drop("q25", "median", "q75")
-        )
+        if "bias" in self.table.columns:
+            return self.table.drop("q25", "median", "q75")
+        return self.table
 
 
+class Recovered(NamedTuple):
+    """One parameter of each participant, at s = 1. Checkpoints store the four in this order.
+
+    Attributes:
+        truth: The value that was simulated.
+        estimate: The method's estimate.
+        covered: It is 1 if the interval holds the truth, and otherwise 0.
+        failed: It is 1 if the fit gave no estimate or did not converge, and otherwise 0.
+    """
+
+    truth: Floats
+    estimate: Floats
+    covered: Floats
+    failed: Floats
+
+
+# Checkpoints depend on the name of this class, and on the names and the order of its fields.
 @dataclass(frozen=True)
 class RecoveryTask(Task):
-    protocol: Protocol
+    """Some participants, analysed by one method. Each participant is a replication."""
+
+    protocol: StudyProtocol
     method: str
 
     def run(self, fence: Fence) -> Floats:
-        """Truth, estimate, whether covered and whether failed; by parameters by participants."""
+        """An array whose axes are the fields of `Recovered`, the parameters and the participants.
+
+        It is NaN for a parameter that the method does not estimate.
+        """
         rng = self.rng(self.protocol)
         table = self.protocol.population.model.table
-        truth = self.protocol.population.draw(rng.standard_normal((self.replications, len(table))))
-        sample = self.protocol.screened(self.protocol.run(rng, truth), fence)
-        _, estimates = self.protocol.analyse(sample, self.method, intervals=True)
-        step = len(estimates.failed) // self.replications
-        last = slice(step - 1, None, step)  # of ez2's two cells, that of the upper stimulus
-        failed = estimates.failed
-        found = np.full((4, len(table), self.replications), np.nan)
-        for name, (_, lower, upper) in estimates.intervals.items():
-            true = truth[:, (i := table.index(name))]
-            found[:, i] = (
-                true,
-                estimates.values[name][last],
-                (lower[last] <= true) & (true <= upper[last]),
-                failed[last],
+        people = self.protocol.population.draw(rng.standard_normal((self.replications, len(table))))
+        sample = self.protocol.screened(self.protocol.run(rng, people), fence)
+        cells, estimates = self.protocol.analyse(sample, self.method, intervals=True)
+        # A method may give each participant a cell for each stimulus. The last is that of the upper
+        # stimulus, whose drift has the sign of the true one.
+        last_cell = np.arange(len(cells)).reshape(self.replications, -1)[:, -1]
+        numbers = np.full((len(Recovered._fields), len(table), self.replications), np.nan)
+        for name, interval in estimates.intervals.items():
+            truth = people[:, table.index(name)]
+            covered = (interval.lower[last_cell] <= truth) & (truth <= interval.upper[last_cell])
+            numbers[:, table.index(name)] = Recovered(
+                truth=truth,
+                estimate=estimates.values[name][last_cell],
+                covered=covered.astype(float),
+                failed=estimates.failed[last_cell].astype(float),
             )
-        return found
+        return numbers
 
 
 def recover(
     population: Population | None = None,
     *,
     trials: int | Sequence[int] = (50, 250, 1000),
-    method: str | Sequence[str] = "ez",
+    method: str | Sequence[str] = DEFAULT_METHOD,
     replications: int = 1000,
     as_papers: bool = False,
     **running: Any,
@@ -76,87 +123,129 @@ def recover(
     """Simulate participants, and compare each method's estimates with their parameters.
 
     Args:
-        population: By default, that of the 2017 paper. Its parameters may be plain numbers.
-        trials: For each participant.
-        method: Those of `power`. All methods see the same trials.
-        replications: Simulated participants for each number of trials.
+        population: Where the participants are drawn from; by default, that of the 2017 paper. Its
+            parameters may be plain numbers.
+        trials: One or more numbers of trials for each participant.
+        method: One or more of the methods of `power`. All of them see the same trials.
+        replications: The number of simulated participants for each number of trials.
         as_papers: Analyse with no screening and no contaminants.
-        running: `seed`, `jobs`, `scheduler` and `checkpoint`, as in `Runner`.
+        **running: Where and how to run. `seed` is the seed of the random numbers (default 1), and
+            it alone decides the results. `jobs` is the number of cores (default: all). `scheduler`
+            is the address of a Dask scheduler to run on. `checkpoint` is a file that keeps finished
+            work, so that the same call resumes.
+
+    Returns:
+        A `Recovery`. Its table has `trials`, `method`, `estimated`, `truth`, `bias`, `sd`, `rmse`,
+            `correlation`, `coverage`, `q25`, `median`, `q75`, `failed_fits` and `scale`.
+
+    Raises:
+        InputError: If an option is out of range, a method cannot fit the model, or the checkpoint or
+            the scheduler cannot be used.
+
+    Examples:
+        >>> population = ezd.Population(scale=1, drift=2, boundary=1.2, nondecision=0.3)
+        >>> table = ezd.recover(population, trials=1000, replications=20).table
+        >>> table["median"].round(1).to_list()
+        [2.0, 1.2, 0.3]
     """
     population = population or Population.of_2017()
     methods = checked_methods(method, population.model)
     runner = Runner(**running)
-    require_whole(Option("replications"), replications, 2, 1_000_000)
+    require_whole(Option("replications"), replications, 2, MOST_REPLICATIONS)
     protocols = [
-        Protocol(population, n, 1, need_both_stimuli(methods), as_papers)
-        for n in as_grid("--trials", trials, 2)
+        StudyProtocol(population, n, two_stimuli=need_both_stimuli(methods), as_papers=as_papers)
+        for n in as_counts(Option("trials"), trials)
     ]
-    tasks = [
-        RecoveryTask(runner.seed, *batch, protocol, name)
-        for protocol in protocols
-        for name in methods
-        for batch in batches(replications, protocol.trials)
-    ]
-    rows, parts = [], []
-    for task, found in zip(tasks, runner.run(tasks), strict=True):
-        parts.append(found)
-        if task.first + task.replications == replications:
-            whole, parts = np.concatenate(parts, axis=-1), []
-            for parameter, values in zip(
-                population.model.table, whole.transpose(1, 0, 2), strict=True
-            ):
-                if np.isfinite(values[0]).any():
-                    labels = {
-                        "trials": task.protocol.trials,
-                        "method": task.method,
-                        "estimated": parameter.name,
-                    }
-                    rows.append(
-                        labels
-                        | _measures(values, parameter.to_scale(1.0, population.scale))
-                        | {"scale": population.scale}
-                    )
+    designs = list(product(protocols, methods))
+    tasks = [_tasks(protocol, name, replications, runner.seed) for protocol, name in designs]
+    rows = []
+    for (protocol, name), numbers in zip(designs, runner.run(tasks), strict=True):
+        rows += _rows(protocol, name, np.concatenate(numbers, axis=-1))
     table = pl.DataFrame(rows).fill_nan(None)
-    failed = table.filter(pl.col("failed_fits") > 0).unique(
-        ["trials", "method"], maintain_order=True
+    note = Message(
+        "replications",
+        "{n:,} simulated participants a row; seed {seed}.",
+        n=replications,
+        seed=runner.seed,
     )
     return Recovery(
         table=table.drop("whisker_low", "whisker_high"),
         boxes=table,
         model=population.model,
-        notes=(
-            repr(population),
-            *runner.notes(),
-            f"{replications:,} simulated participants a row; seed {runner.seed}.",
-        ),
-        warnings=tuple(
-            f"With {n} trials, {k:,} fits by {name} gave no estimate or did not converge."
-            for n, name, k in failed["trials", "method", "failed_fits"].iter_rows()
-        ),
+        notes=(describe(population), *runner.notes(), note),
+        warnings=_failures(table),
     )
 
 
-def _measures(values: Floats, factor: float) -> dict[str, Any]:
-    truth, estimate, covered, failed = values
-    known = np.isfinite(estimate)
-    true, found = (
-        x[known] * factor if known.sum() > 1 else np.full(2, np.nan) for x in (truth, estimate)
-    )
-    error, (q25, median, q75) = found - true, np.quantile(found, [0.25, 0.5, 0.75])
-    inside = found[~((found < 2.5 * q25 - 1.5 * q75) | (found > 2.5 * q75 - 1.5 * q25))]
+def _tasks(protocol: StudyProtocol, method: str, replications: int, seed: int) -> list[Task]:
+    return [
+        RecoveryTask(
+            seed=seed,
+            first=batch.first,
+            replications=batch.replications,
+            protocol=protocol,
+            method=method,
+        )
+        for batch in batches(replications, protocol.trials)
+    ]
+
+
+def _rows(protocol: StudyProtocol, method: str, numbers: Floats) -> list[dict[str, Any]]:
+    """A row for each parameter that the method estimated, from the numbers of `RecoveryTask`."""
+    table = protocol.population.model.table
+    scale = protocol.population.scale
+    rows = []
+    for parameter in table:
+        recovered = Recovered(*numbers[:, table.index(parameter.name)])
+        if np.isfinite(recovered.truth).any():
+            labels = {"trials": protocol.trials, "method": method, "estimated": parameter.name}
+            rows.append(labels | _measures(recovered, parameter, scale))
+    return rows
+
+
+def _measures(recovered: Recovered, parameter: Parameter, scale: float) -> dict[str, Any]:
+    has_estimate = np.isfinite(recovered.estimate)
+    if has_estimate.sum() >= 2:
+        truth = parameter.to_scale(recovered.truth[has_estimate], scale)
+        estimate = parameter.to_scale(recovered.estimate[has_estimate], scale)
+    else:
+        # There is no spread to describe. These values make every measure of it NaN.
+        truth = np.full(2, np.nan)
+        estimate = np.full(2, np.nan)
+    error = estimate - truth
+    correlation = math.nan
+    if np.ptp(truth) > 0 and np.ptp(estimate) > 0:
+        correlation = np.corrcoef(truth, estimate)[0, 1]
+    q25, median, q75 = np.quantile(estimate, [0.25, 0.5, 0.75])
+    longest_whisker = WHISKER_IQRS * (q75 - q25)
+    is_outlier = (estimate < q25 - longest_whisker) | (estimate > q75 + longest_whisker)
     return {
-        "truth": truth.mean() * factor,
+        "truth": parameter.to_scale(recovered.truth.mean(), scale),
         "bias": error.mean(),
         "sd": error.std(ddof=1),
         "rmse": np.sqrt((error**2).mean()),
-        "correlation": np.corrcoef(true, found)[0, 1]
-        if np.ptp(true) > 0 and np.ptp(found) > 0
-        else np.nan,
-        "coverage": covered.mean(),
+        "correlation": correlation,
+        "coverage": recovered.covered.mean(),
         "q25": q25,
         "median": median,
         "q75": q75,
-        "whisker_low": inside.min(),
-        "whisker_high": inside.max(),
-        "failed_fits": int(failed.sum()),
+        "whisker_low": estimate[~is_outlier].min(),
+        "whisker_high": estimate[~is_outlier].max(),
+        "failed_fits": int(recovered.failed.sum()),
+        "scale": scale,
     }
+
+
+def _failures(table: pl.DataFrame) -> tuple[Message, ...]:
+    """A warning for each number of trials and method of which some fits failed."""
+    rows = table.filter(pl.col("failed_fits") > 0).unique(["trials", "method"], maintain_order=True)
+    return tuple(
+        Message(
+            "failed_fits",
+            "With {trials} trials, {n:,} fits by {method} gave no estimate or did not converge.",
+            trials=trials,
+            n=n,
+            method=method,
+        )
+        for trials, method, n in rows["trials", "method", "failed_fits"].iter_rows()
+    )

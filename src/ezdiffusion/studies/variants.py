@@ -1,0 +1,54 @@
+"""The methods that a study can compare: those of `fit`, and such as `full-quantile` or `ez-tied`."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from ezdiffusion.base.errors import require_choice
+from ezdiffusion.base.messages import Option
+from ezdiffusion.estimation.estimator import Estimator
+from ezdiffusion.estimation.methods import METHODS, find_estimator
+from ezdiffusion.models.model import Model
+
+
+class Variant(NamedTuple):
+    """A method as studies name it.
+
+    Attributes:
+        estimator: The way of estimating.
+        binned: Whether it uses the quantile objective, as in `full-quantile`.
+        tied: Whether only drift varies over the levels of difficulty, as in `full-tied`.
+    """
+
+    estimator: Estimator
+    binned: bool = False
+    tied: bool = False
+
+
+def _all_variants() -> dict[str, Variant]:
+    variants = {name: Variant(estimator) for name, estimator in METHODS.items()}
+    for name, estimator in METHODS.items():
+        if estimator.uses_each_trial:
+            variants[f"{name}-quantile"] = Variant(estimator, binned=True)
+    for name, estimator in METHODS.items():
+        if estimator.can_tie:
+            variants[f"{name}-tied"] = Variant(estimator, tied=True)
+    return variants
+
+
+VARIANTS = _all_variants()
+
+
+def checked_methods(methods: str | Sequence[str], model: type[Model]) -> tuple[str, ...]:
+    """The names without repeats. There must be at least one, and each must suit the model."""
+    if isinstance(methods, str):
+        methods = [methods]
+    if len(methods) == 0:
+        require_choice(Option("method"), "", VARIANTS)
+    for name in methods:
+        require_choice(Option("method"), name, VARIANTS)
+        find_estimator(VARIANTS[name].estimator.name, model)
+    return tuple(dict.fromkeys(methods))
+
+
+def need_both_stimuli(methods: Sequence[str]) -> bool:
+    return any(VARIANTS[name].estimator.needs_both_stimuli for name in methods)
