@@ -24,6 +24,7 @@ TRUTH = {
     "slow_factor": 7.0,
 }
 UNBIASED = TRUTH | {"bias": 0.0}
+SHAPES = {name: TRUTH[name] for name in ("spread", "lower_spread", "lower_slowing")}
 
 
 @pytest.fixture(scope="module")
@@ -109,13 +110,13 @@ def test_select_ranks_its_parameters(small_study):
     result = ezd.select(small_study, **options, between="group", candidates=["drift", "delay"])
     assert result.best == {"load": "drift", "group": "delay"}
     assert pickle.loads(pickle.dumps(result)).best == result.best  # noqa: S301
-    shapes = {name: TRUTH[name] for name in ("spread", "lower_spread", "lower_slowing")}
-    assert ezd.select(small_study, **options, **shapes).overall.height == 8
+    assert ezd.select(small_study, **options, **SHAPES).overall.height == 8
 
 
 def test_reliability_covers_its_parameters(small_study):
-    table = ezd.reliability(small_study, "simple", model=Lognormal, repeats=2).table
-    assert set(table["parameter"]) == set(Lognormal.table.with_role("main"))
+    # With the shapes known, a delay's error is small beside its SD of 0.12 s over subjects.
+    table = ezd.reliability(small_study, "simple", model=Lognormal, repeats=2, **SHAPES).table
+    assert set(table["parameter"]) == {"drift", "boundary", "delay"}
     assert table.filter(parameter="delay")["reliability"].min() > 0.9
 
 

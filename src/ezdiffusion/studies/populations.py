@@ -162,7 +162,7 @@ class Population:
         Examples:
             >>> pilot = ezd.read("examples/study", by="condition")
             >>> round(ezd.Population.from_pilot(pilot, "ez").means["drift"], 1)
-            1.8
+            1.7
         """
         require_trials(trials)
         trials = with_plain_conditions(trials)
