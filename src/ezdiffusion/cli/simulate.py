@@ -2,7 +2,7 @@ from ezdiffusion.base.seeds import DEFAULT_SEED
 from ezdiffusion.cli.options import PLOTTED, READING, Plotted, Reading
 from ezdiffusion.cli.planning import PEOPLE, People
 from ezdiffusion.models.model import Model
-from ezdiffusion.studies.experiments import Protocol, simulate
+from ezdiffusion.studies.experiments import StudyProtocol, simulate
 from ezdiffusion.studies.populations import Population
 
 
@@ -29,7 +29,7 @@ def command(
 
 def _average_participant(population: Population, trials: int) -> Model:
     """The model at the population's means, with guesses at the times at which they are simulated."""
-    observation = Protocol(population, trials).observation
+    observation = StudyProtocol(population, trials).observation
     guess_rts = (observation.fastest_guess, observation.slowest_guess)
     at_unit_noise = population.model(**population.means, scale=1.0, contaminant_rts=guess_rts)
     return at_unit_noise.rescaled(population.scale)

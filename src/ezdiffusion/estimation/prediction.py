@@ -12,7 +12,11 @@ from ezdiffusion.base.arrays import Floats, Ints
 from ezdiffusion.data.sample import Sample
 from ezdiffusion.estimation.estimates import Estimates
 from ezdiffusion.models.model import Model
-from ezdiffusion.models.observation import Observation, share_of_guesses
+from ezdiffusion.models.observation import ASSUMED, CONTAMINANTS, Observation, share_of_guesses
+
+# A new RT may be faster than a fit allows. With no guesses, that one trial would have an infinite
+# deviance, and every model would look equally bad.
+LEAST_SHARE_OF_GUESSES = ASSUMED[CONTAMINANTS.name]
 
 
 class Histograms(NamedTuple):
@@ -32,13 +36,14 @@ def deviance(model: type[Model], sample: Sample, estimates: Estimates, source: I
         trials = np.arange(sample.offsets[cell], sample.offsets[cell + 1])
         observed = Observation.in_fits(sample.rt[trials].max())
         row = estimates.row(source[cell])
+        share = max(float(share_of_guesses(model.table, row)), LEAST_SHARE_OF_GUESSES)
         deviances[cell] = 0
         for is_mirrored in np.unique(mirrored[trials]):
             own = trials[mirrored[trials] == is_mirrored]
             rows = model.table.mirrored(row[None], is_mirrored)
             logs = np.empty(len(own))
             model.kernels().log_density(sample.rt[own], upper[own], rows, logs)
-            logs = observed.log_density(logs, sample.rt[own], share_of_guesses(model.table, row))
+            logs = observed.log_density(logs, sample.rt[own], share)
             deviances[cell] -= 2 * logs.sum()
     return deviances
 

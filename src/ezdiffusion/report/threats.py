@@ -8,7 +8,7 @@ from collections.abc import Iterator
 import polars as pl
 
 from ezdiffusion.analysis.comparison import ALPHA, Comparison
-from ezdiffusion.analysis.layout import OBSERVED
+from ezdiffusion.analysis.subject_means import OBSERVED_MEASURES
 from ezdiffusion.base.messages import Message
 from ezdiffusion.base.views import show
 from ezdiffusion.report.advice import advice_on, allows_for
@@ -105,7 +105,7 @@ def _missing_subjects(tests: Comparison) -> Iterator[Message]:
 def _fragile_effects(analysis: Analysis, tests: Comparison) -> Iterator[Message]:
     """Warn of effects that vanish, or cannot be tested, without the subjects who have flags."""
     fragile = tests.table.filter(
-        ~pl.col("parameter").is_in(OBSERVED),
+        ~pl.col("parameter").is_in(OBSERVED_MEASURES),
         pl.col("p") < ALPHA,
         pl.col("p_unflagged").is_null() | (pl.col("p_unflagged") >= ALPHA),
     )
