@@ -177,3 +177,13 @@ def test_a_covariate_may_be_a_renamed_expression():
 def test_select_needs_a_split_of_the_subjects():
     with pytest.raises(ezd.InputError, match="repeats= must be"):
         ezd.select(FIT.trials, between="group", repeats=0)
+
+
+@pytest.mark.parametrize("options", [{}, {"contaminants": 0}])
+def test_a_held_out_rt_that_is_too_fast_does_not_spoil_a_selection(options):
+    trials = ezd.read(EXAMPLE, by="condition")
+    table = ezd.select(
+        trials, within="condition", method="regularized", candidates=["none", "drift"], **options
+    ).table
+    assert table["cv_error"].is_finite().all()
+    assert table["model"][0] == "drift"  # in the simulated study, only drift differs
