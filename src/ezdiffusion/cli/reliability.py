@@ -28,7 +28,12 @@ def command(
     Args:
         repeats: The number of random splits.
     """
-    output.check(files)
-    output.deliver(
-        reliability(reading.read(files), repeats=repeats, **asdict(fitting), **asdict(computing))
+    output.check(reading.inputs(files))
+    result = reliability(
+        reading.read(files),
+        repeats=repeats,
+        seed=computing.seed,
+        jobs=computing.jobs,
+        **asdict(fitting),
     )
+    output.deliver(result)

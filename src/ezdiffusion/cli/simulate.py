@@ -1,9 +1,9 @@
-from dataclasses import astuple
-
 from ezdiffusion.base.seeds import DEFAULT_SEED
 from ezdiffusion.cli.options import PLOTTED, READING, Plotted, Reading
 from ezdiffusion.cli.planning import PEOPLE, People
-from ezdiffusion.studies.experiments import Protocol, simulate
+from ezdiffusion.models.model import Model
+from ezdiffusion.studies.experiments import StudyProtocol, simulate
+from ezdiffusion.studies.populations import Population
 
 
 def command(
@@ -21,9 +21,15 @@ def command(
         participants: How many to draw from the population.
         seed: The seed of the random numbers (default: a new one, which is reported).
     """
-    output.check(people.pilot)
+    output.check(reading.inputs(people.pilot))
     population = people.build(reading, DEFAULT_SEED if seed is None else seed)
     output.deliver(simulate(population, trials=trials, participants=participants, seed=seed))
-    window = astuple(Protocol(population, trials).observation)
-    typical = population.model(**population.means, scale=1.0, contaminant_rts=window)
-    output.draw(lambda plots: plots.process(typical.rescaled(population.scale)))
+    output.draw(lambda plots: plots.process(_average_participant(population, trials)))
+
+
+def _average_participant(population: Population, trials: int) -> Model:
+    """The model at the population's means, with guesses at the times at which they are simulated."""
+    observation = StudyProtocol(population, trials).observation
+    guess_rts = (observation.fastest_guess, observation.slowest_guess)
+    at_unit_noise = population.model(**population.means, scale=1.0, contaminant_rts=guess_rts)
+    return at_unit_noise.rescaled(population.scale)

@@ -8,10 +8,10 @@ import polars as pl
 from ezdiffusion.base import views
 from ezdiffusion.base.arrays import Mask
 from ezdiffusion.base.errors import InputError
+from ezdiffusion.base.forks import require_working_polars
 from ezdiffusion.base.messages import Message, Setting
 from ezdiffusion.base.result import Result
 from ezdiffusion.base.seeds import DEFAULT_SEED
-from ezdiffusion.data import screening
 from ezdiffusion.data.sample import Sample, beside
 from ezdiffusion.data.trials import Trials, require_trials
 from ezdiffusion.estimation import flags, preparation
@@ -81,7 +81,7 @@ class Fit(Result):
             raise InputError(
                 "no_formula",
                 "Coefficients belong to formulas. Give one, such as {example}.",
-                example=Setting(drift="~ load"),
+                example=Setting({self.estimates.estimated[0]: "~ load"}),
             )
         factors = {x.name: x.to_scale(1.0, self.scale) for x in self.spec.table}
         numbers = pl.col("estimate", "se", "lower", "upper")
@@ -141,7 +141,7 @@ def fit(
     Examples:
         >>> trials = ezd.read("examples/study", by="condition")
         >>> round(ezd.fit(trials).table["drift"].mean(), 2)
-        0.18
+        0.17
         >>> ezd.fit(trials, "simple", boundary="~ 1").table["boundary"].n_unique()
         24
     """
@@ -187,10 +187,10 @@ def fit_with(
         "flags": flags.as_text(raised, len(sample)),
     }
     # A formula may have split the cells, or found rows without its predictor.
-    news = [x for x in trials.messages() if x not in as_read.messages()]
+    new_messages = [x for x in trials.messages() if x not in as_read.messages()]
     return Fit(
         table=beside(sample.cells, columns),
-        notes=(*news, *_description(trials, spec, estimates, scale), *estimates.notes),
+        notes=(*new_messages, *_description(trials, spec, estimates, scale), *estimates.notes),
         warnings=tuple(_warnings(trials, sample, spec, raised)),
         inputs=trials.inputs,
         scale=scale,
@@ -203,6 +203,7 @@ def fit_with(
 
 
 def require_fit(result: object) -> None:
+    require_working_polars()
     if not isinstance(result, Fit):
         raise InputError(
             "not_a_fit",
@@ -233,21 +234,17 @@ def _flags(
     )
 
 
-def _warnings(trials: Trials, sample: Sample, spec: Spec, raised: dict[Flag, Mask]) -> list[str]:
+def _warnings(
+    trials: Trials, sample: Sample, spec: Spec, raised: dict[Flag, Mask]
+) -> list[Message]:
     warnings = [
         *preparation.coded_numbers(sample, spec),
-        *flags.explained(raised, spec.estimator.advice),
+        *flags.explained(raised, spec.estimator.advice(spec.model)),
     ]
     if spec.estimator.needs_checks and (failures := check(trials, alpha=CHECKS_ALPHA).failures()):
         warnings.append(failures)
-    too_slow = int(trials.table["n_too_slow"].sum()) if "n_too_slow" in trials.table else 0
-    if not spec.estimator.uses_each_trial and screening.has_heavy_tail(
-        too_slow, len(trials), trials.recipe
-    ):
-        warnings.append(
-            f"{too_slow:,} RTs lay beyond the fence, so lapses are common or the tail is long. "
-            "Either can move these estimates by several per cent; confirm with --method regularized."
-        )
+    if not spec.estimator.uses_each_trial and trials.heavy_tail:
+        warnings.append(trials.heavy_tail)
     return warnings
 
 

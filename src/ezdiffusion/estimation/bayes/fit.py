@@ -102,8 +102,7 @@ def _sample(
             "too_many_draws",
             "That is too many draws to hold for so large a model. Lower {--draws}.",
         )
-    likelihood = posterior.hierarchy.likelihood
-    is_slow = likelihood.is_slow(posterior.hierarchy.sample)
+    is_slow = posterior.hierarchy.likelihood.is_slow(posterior.hierarchy.sample)
     return sampler.sample(
         posterior.density,
         posterior.start,
@@ -112,7 +111,6 @@ def _sample(
         chains=chains,
         seed=seed,
         cores=(jobs or cores()) if is_slow else 1,
-        slow=is_slow or likelihood.estimator.uses_each_trial,
     )
 
 

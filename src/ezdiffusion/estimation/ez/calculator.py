@@ -138,7 +138,7 @@ def ez(
     summaries, shape = _as_summaries(accuracy, rt_variance, rt_mean, trials, rt_unit)
     table, raised = _estimated(summaries, scale, has_trials=trials is not None)
     shaped = {name: _shaped(table[name].to_numpy(), shape) for name in (*EZ_PARAMETERS, "flags")}
-    warnings = flags.explained(raised, PlainEZ.advice)
+    warnings = flags.explained(raised, PlainEZ().advice(Diffusion))
     return EZ(table=table, warnings=tuple(warnings), scale=scale, **shaped)
 
 

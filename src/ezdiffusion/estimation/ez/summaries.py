@@ -48,7 +48,7 @@ class Summaries(NamedTuple):
     def flags_with(self, nondecision: Floats) -> dict[Flag, Mask]:
         """The flags that every EZ method raises, given its estimates of non-decision time."""
         return {
-            flags.TOO_FEW: self.timed < flags.FEW_TIMED,
+            flags.TOO_FEW: self.timed < flags.FEW_CORRECT,
             flags.NO_VARIANCE: self.variance == 0,
             flags.NEGATIVE: nondecision < 0,
         }
