@@ -12,7 +12,8 @@ from helpers import EXAMPLE
 
 import ezdiffusion as ezd
 from ezdiffusion.base import terminal
-from ezdiffusion.base.parallel import progress, spread
+from ezdiffusion.base.parallel import map_on_threads
+from ezdiffusion.base.watching import progress
 from ezdiffusion.estimation.bayes import sampler
 
 HIDE_CURSOR = "\x1b[?25l"
@@ -117,13 +118,13 @@ def test_a_loop_within_a_worker_thread_is_cancelled_but_reports_nothing():
         return "finished"
 
     with ezd.watch(progress=reports.append, cancelled=stop.is_set), pytest.raises(ezd.Cancelled):
-        next(spread(work, range(9), 2, "Outer"))
+        next(map_on_threads(work, range(9), 2, "Outer"))
     assert reports == [ezd.Progress("Outer", 0, 9)]
 
 
 def test_a_watch_concerns_only_its_own_block_and_thread():
     def work():
-        return list(spread(abs, [-1, -2, -3], 2))
+        return list(map_on_threads(abs, [-1, -2, -3], 2))
 
     with ezd.watch(cancelled=lambda: True), ThreadPoolExecutor(1) as pool:
         assert pool.submit(work).result() == [1, 2, 3]

@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 
 from ezdiffusion.engine.compiling import OPTIONS
 from ezdiffusion.engine.newton import Newton, find_step
-from ezdiffusion.engine.objective import Design
+from ezdiffusion.engine.objective import BlockDesign
 
 
 @numba.njit(**OPTIONS)
@@ -21,7 +21,7 @@ def solve(design, newton, x, lower, upper):
 def test_against_a_dense_solution(rng, groups, local, shared, at_bound):
     slots = local + shared
     size = groups * local + shared
-    design = Design(np.ones((1, slots)), np.zeros(size, np.int64), np.zeros(8), local=local)
+    design = BlockDesign(np.ones((1, slots)), np.zeros(size, np.int64), np.zeros(8), local=local)
     scores = rng.normal(size=(groups, slots, 20))
     curvature = scores @ scores.transpose(0, 2, 1)
     whole = np.zeros((size, size))

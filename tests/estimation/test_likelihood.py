@@ -13,7 +13,7 @@ from numpy.testing import assert_allclose
 import ezdiffusion as ezd
 from ezdiffusion.design.blocks import separate_cells
 from ezdiffusion.engine.likelihood import workspace
-from ezdiffusion.engine.objective import Design, evaluate
+from ezdiffusion.engine.objective import BlockDesign, evaluate
 from ezdiffusion.estimation.ez.summaries import EZ_PARAMETERS
 from ezdiffusion.estimation.likelihood.packing import pack
 from ezdiffusion.estimation.likelihood.searching import bound_model
@@ -70,7 +70,7 @@ def test_gradients_match_differences(seed, binned):
             for name in ezd.Diffusion.table.names
         ]
     )
-    every = Design(np.ones((1, 8)), np.arange(8), np.zeros(8))
+    every = BlockDesign(np.ones((1, 8)), np.arange(8), np.zeros(8))
     differences = [
         (objective(data, every, x + h)[0] - objective(data, every, x - h)[0]) / 2e-6
         for h in 1e-6 * np.eye(8)

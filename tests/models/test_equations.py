@@ -4,7 +4,8 @@ import pytest
 from numpy.testing import assert_allclose
 
 import ezdiffusion as ezd
-from ezdiffusion.engine.wiener.moments import cumulants, expit, upper_logit
+from ezdiffusion.base.arrays import expit
+from ezdiffusion.engine.wiener.moments import cumulants, upper_logit
 
 
 def test_the_appendix_example():

@@ -7,7 +7,7 @@ import numba
 import numpy as np
 import polars as pl
 import pytest
-from helpers import study
+from helpers import EXAMPLE, study
 from scipy import special
 
 import ezdiffusion as ezd
@@ -165,3 +165,13 @@ def test_an_instance_and_a_misspelt_keyword_are_refused(trials):
         ezd.fit(trials, "full", model=Small(-1, 0.7, scale=1))
     with pytest.raises(ezd.InputError, match="Did you mean 'drift'"):
         ezd.fit(trials, drfit=None)
+
+
+def test_without_a_signed_parameter_each_stimulus_needs_its_own_cells():
+    with pytest.raises(ezd.InputError, match="no signed parameter"):
+        ezd.fit(ezd.read(EXAMPLE, stimulus="stimulus", upper="right"), "full", model=Small)
+    trials = ezd.read(EXAMPLE, stimulus="stimulus", upper="right", by="stimulus")
+    table = ezd.fit(trials, "full", model=Small, contaminants=0).table
+    is_right = table["stimulus"] == "right"
+    expected = np.where(is_right, table["accuracy"], 1 - table["accuracy"]).clip(0.01, 0.99)
+    assert (np.abs(table["share"] - expected) < 0.002).all()

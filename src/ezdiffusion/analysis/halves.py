@@ -8,8 +8,8 @@ import polars as pl
 from ezdiffusion.base.arrays import Ints
 from ezdiffusion.base.errors import require_whole
 from ezdiffusion.base.messages import Option
-from ezdiffusion.base.parallel import progress
 from ezdiffusion.base.seeds import generator
+from ezdiffusion.base.watching import progress
 from ezdiffusion.data.sample import Sample, sort_by_cell
 
 BATCH_TRIALS = 1_000_000  # Splits are fitted in batches of about this size, to limit memory.

@@ -11,7 +11,7 @@ from ezdiffusion.analysis.ranking import OVERALL, Scores
 from ezdiffusion.base.arrays import Floats, Ints, Mask
 from ezdiffusion.base.errors import InputError
 from ezdiffusion.base.messages import Message
-from ezdiffusion.base.parallel import progress
+from ezdiffusion.base.watching import progress
 from ezdiffusion.data.sample import Sample
 from ezdiffusion.estimation.estimator import Spec
 

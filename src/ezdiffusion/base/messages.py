@@ -104,11 +104,27 @@ class Message(str):
         return next(filter(None, map(_option_in, values)), None)
 
     def for_python(self) -> str:
-        """The text, with options as keywords."""
+        """Word it for Python.
+
+        Returns:
+            The text, with options as keywords.
+
+        Examples:
+            >>> ezd.Message("example", "Check {--rt-unit}.").for_python()
+            'Check rt_unit=.'
+        """
         return str(self)
 
     def for_command_line(self) -> str:
-        """The text, with options as they are typed in a shell."""
+        """Word it for the command line.
+
+        Returns:
+            The text, with options as they are typed in a shell.
+
+        Examples:
+            >>> ezd.Message("example", "Check {--rt-unit}.").for_command_line()
+            'Check --rt-unit.'
+        """
         return _Wording("for_command_line").vformat(self.template, (), self.values)
 
 

@@ -12,15 +12,13 @@ from ezdiffusion.base.errors import require_whole
 from ezdiffusion.base.messages import Option
 from ezdiffusion.base.watching import progress, stop_if_cancelled, watch
 
-__all__ = ["cores", "progress", "spread"]
-
 Task = TypeVar("Task")
 Outcome = TypeVar("Outcome")
 
 MOST_JOBS = 4096
 
 
-def spread(
+def map_on_threads(
     work: Callable[[Task], Outcome], tasks: Sequence[Task], jobs: int | None, label: str = ""
 ) -> Iterator[Outcome]:
     """`map` on `jobs` threads (default: all cores), with its progress reported under `label`.

@@ -3,6 +3,7 @@
 import numpy as np
 
 from ezdiffusion.base.arrays import Floats, Mask
+from ezdiffusion.base.errors import InputError
 from ezdiffusion.base.messages import Message
 from ezdiffusion.data.sample import Sample
 from ezdiffusion.design.blocks import Design
@@ -18,6 +19,9 @@ def mirrored_trials(sample: Sample, design: Design, table: Table) -> Mask:
     """
     if not sample.response_coded or sample.stimulus is None or sample.stimulus.all():
         return np.zeros(len(sample.rt), bool)
+    if not table.where("signed").any():
+        _require_stimuli_apart(sample, design)
+        return np.zeros(len(sample.rt), bool)
     # Each outcome is coded −1 and 1, so that responding at chance leaves nothing to explain.
     upper = 2.0 * sample.upper - 1
     if_signed = _explained(design, table, upper)
@@ -30,6 +34,17 @@ def mirrored_trials(sample: Sample, design: Design, table: Table) -> Mask:
     if if_signed > 0 and (has_own_drifts or if_signed > if_mirrored + by_bias):
         return np.zeros(len(sample.rt), bool)
     return np.asarray(sample.stimulus == 0)
+
+
+def _require_stimuli_apart(sample: Sample, design: Design) -> None:
+    """With no parameter to change its sign, one set of values cannot serve both stimuli."""
+    units = design.trial_unit
+    if np.isin(units[sample.stimulus == 0], units[sample.stimulus == 1]).any():
+        raise InputError(
+            "stimuli_pooled",
+            "This model has no signed parameter, so it needs cells of their own for the two stimuli. "
+            "Add the stimulus to {--by}, or leave out {--upper}.",
+        )
 
 
 def _explained(design: Design, table: Table, outcome: Floats) -> float:

@@ -10,7 +10,7 @@ from ezdiffusion.engine.compiling import helper, kernel
 from ezdiffusion.engine.constants import FALSE
 from ezdiffusion.engine.kernels import COARSE
 from ezdiffusion.engine.likelihood import Data, Work, workspace
-from ezdiffusion.engine.objective import Design, chain_curvature, evaluate
+from ezdiffusion.engine.objective import BlockDesign, chain_curvature, evaluate
 from ezdiffusion.engine.search import Block, minimise
 
 SAME_OPTIMUM = 0.01
@@ -57,7 +57,7 @@ class Fitted(NamedTuple):
 
 @helper
 def _make_possible(
-    data: Data, design: Design, block: Block, is_time: Mask, x: Floats, work: Work
+    data: Data, design: BlockDesign, block: Block, is_time: Mask, x: Floats, work: Work
 ) -> None:
     """Shorten the times in `x` until every RT can have come about."""
     for _ in range(MOST_SHRINKINGS):
@@ -70,7 +70,7 @@ def _make_possible(
 
 @helper
 def _explore(
-    data: Data, design: Design, block: Block, starts: Floats, strategy: Strategy, work: Work
+    data: Data, design: BlockDesign, block: Block, starts: Floats, strategy: Strategy, work: Work
 ) -> Floats:
     """Search coarsely from each start, in place, until enough agree. Gives their values."""
     coarse = Data(data.rt, data.counts, data.of_guess, data.runs, data.binned, COARSE, data.model)
@@ -105,7 +105,7 @@ def _explore(
 @kernel
 def fit_blocks(
     data: Data,
-    design: Design,
+    design: BlockDesign,
     first_runs: Ints,
     limits: Limits,
     starts: Floats,

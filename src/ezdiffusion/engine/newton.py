@@ -1,7 +1,7 @@
 """The Newton step of a search with bounds.
 
 The curvature is kept as each group's share, in an array of groups by slots by slots. A group's
-*local* slots come first, and the rest are *shared* by all groups (see `Design`). The step is found
+*local* slots come first, and the rest are *shared* by all groups (see `BlockDesign`). The step is found
 by Cholesky's method, in a time that grows only in proportion to the number of groups.
 """
 
@@ -12,7 +12,7 @@ import numpy as np
 
 from ezdiffusion.base.arrays import Floats, Mask
 from ezdiffusion.engine.compiling import helper, inlined, lean
-from ezdiffusion.engine.objective import Design, coefficient, group_count
+from ezdiffusion.engine.objective import BlockDesign, coefficient, group_count
 
 
 class Newton(NamedTuple):
@@ -34,7 +34,7 @@ class Newton(NamedTuple):
 
 
 @helper
-def empty_newton(design: Design, coefficients: int) -> Newton:
+def empty_newton(design: BlockDesign, coefficients: int) -> Newton:
     """Room for the equations of a design."""
     slots = design.matrix.shape[1]
     shape = (group_count(design), slots, slots)
@@ -48,7 +48,9 @@ def empty_newton(design: Design, coefficients: int) -> Newton:
 
 
 @lean
-def find_step(design: Design, newton: Newton, x: Floats, lower: Floats, upper: Floats) -> float:
+def find_step(
+    design: BlockDesign, newton: Newton, x: Floats, lower: Floats, upper: Floats
+) -> float:
     """Fill `newton.step`, and give the objective's slope along it.
 
     A coefficient at a bound stays there if the gradient, or the step, would take it outside.
@@ -75,7 +77,7 @@ def find_step(design: Design, newton: Newton, x: Floats, lower: Floats, upper: F
 
 
 @inlined
-def _factorise(design: Design, newton: Newton) -> None:
+def _factorise(design: BlockDesign, newton: Newton) -> None:
     """Fill the factor row by row, and leave the result of the forward substitution in the step."""
     groups, slots, _ = newton.curvature.shape
     for k in range(slots):
@@ -91,7 +93,7 @@ def _factorise(design: Design, newton: Newton) -> None:
 
 
 @inlined
-def _local_entry(design: Design, newton: Newton, group: int, k: int, j: int) -> None:
+def _local_entry(design: BlockDesign, newton: Newton, group: int, k: int, j: int) -> None:
     """Entry (k, j) of a group's factor, where slot j is local."""
     row = coefficient(design, group, k)
     column = coefficient(design, group, j)
@@ -103,7 +105,7 @@ def _local_entry(design: Design, newton: Newton, group: int, k: int, j: int) -> 
 
 
 @inlined
-def _shared_entry(design: Design, newton: Newton, k: int, j: int) -> None:
+def _shared_entry(design: BlockDesign, newton: Newton, k: int, j: int) -> None:
     """Entry (k, j) of the factor where both slots are shared, so that every group adds to it."""
     curvature = 0.0
     remainder = 0.0
@@ -122,7 +124,13 @@ def _shared_entry(design: Design, newton: Newton, k: int, j: int) -> None:
 
 @inlined
 def _finish_entry(
-    design: Design, newton: Newton, group: int, k: int, j: int, remainder: float, curvature: float
+    design: BlockDesign,
+    newton: Newton,
+    group: int,
+    k: int,
+    j: int,
+    remainder: float,
+    curvature: float,
 ) -> None:
     """Set an entry from what remains of its curvature, and carry the forward substitution past it."""
     factor = newton.factor
@@ -137,7 +145,7 @@ def _finish_entry(
 
 
 @inlined
-def _substitute_back(design: Design, newton: Newton) -> None:
+def _substitute_back(design: BlockDesign, newton: Newton) -> None:
     """Turn the result of the forward substitution into the step."""
     groups, slots, _ = newton.factor.shape
     step = newton.step

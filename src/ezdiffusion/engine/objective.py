@@ -16,7 +16,7 @@ from ezdiffusion.engine.likelihood import Data, Work, add_runs, clear_unit, unit
 BARRIER = 4e-3  # about how much log likelihood the barrier costs at a joint limit
 
 
-class Design(NamedTuple):
+class BlockDesign(NamedTuple):
     """A block's design.
 
     A unit's slot `s` stands for a coefficient `k`, which adds `matrix[unit, s]` times itself to the
@@ -33,18 +33,18 @@ class Design(NamedTuple):
 
 
 @inlined
-def group_count(design: Design) -> int:
+def group_count(design: BlockDesign) -> int:
     shared = design.matrix.shape[1] - design.local
     return (len(design.parameter_index) - shared) // design.local if design.local else 1
 
 
 @inlined
-def _group_of(design: Design, unit: int) -> int:
+def _group_of(design: BlockDesign, unit: int) -> int:
     return int(design.group[unit]) if design.local else 0
 
 
 @inlined
-def coefficient(design: Design, group: int, slot: int) -> int:
+def coefficient(design: BlockDesign, group: int, slot: int) -> int:
     """The coefficient that a group's slot stands for."""
     if slot < design.local:
         return group * design.local + slot
@@ -52,14 +52,20 @@ def coefficient(design: Design, group: int, slot: int) -> int:
 
 
 @inlined
-def _parameter_of(design: Design, slot: int) -> int:
+def _parameter_of(design: BlockDesign, slot: int) -> int:
     """A slot stands for the same parameter in every group."""
     return int(design.parameter_index[coefficient(design, 0, slot)])
 
 
 @lean
 def evaluate(
-    data: Data, first: int, last: int, design: Design, x: Floats, work: Work, with_curvature: bool
+    data: Data,
+    first: int,
+    last: int,
+    design: BlockDesign,
+    x: Floats,
+    work: Work,
+    with_curvature: bool,
 ) -> float:
     """Minus the log likelihood of the runs from `first` to `last`; infinite where impossible."""
     units = len(design.matrix)
@@ -83,7 +89,7 @@ def evaluate(
 
 
 @lean
-def chain_gradient(design: Design, work: Work, out: Floats) -> None:
+def chain_gradient(design: BlockDesign, work: Work, out: Floats) -> None:
     """Each group's share of the gradient, as groups by slots."""
     for slot in range(out.shape[1]):
         parameter = _parameter_of(design, slot)
@@ -95,7 +101,7 @@ def chain_gradient(design: Design, work: Work, out: Floats) -> None:
 
 
 @lean
-def chain_curvature(design: Design, work: Work, out: Floats) -> None:
+def chain_curvature(design: BlockDesign, work: Work, out: Floats) -> None:
     """Each group's share of the curvature, as groups by slots by slots."""
     slots = out.shape[1]
     for k in range(slots):

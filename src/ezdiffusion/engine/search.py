@@ -15,7 +15,7 @@ from ezdiffusion.engine.constants import FALSE, TRUE
 from ezdiffusion.engine.likelihood import Data, Work
 from ezdiffusion.engine.newton import Newton, empty_newton, find_step
 from ezdiffusion.engine.objective import (
-    Design,
+    BlockDesign,
     chain_curvature,
     chain_gradient,
     coefficient,
@@ -70,7 +70,7 @@ class Scratch(NamedTuple):
 @helper
 def minimise(
     data: Data,
-    design: Design,
+    design: BlockDesign,
     block: Block,
     x: Floats,
     work: Work,
@@ -124,7 +124,7 @@ def minimise(
 
 
 @helper
-def _empty_scratch(design: Design, coefficients: int) -> Scratch:
+def _empty_scratch(design: BlockDesign, coefficients: int) -> Scratch:
     groups = group_count(design)
     slots = design.matrix.shape[1]
     return Scratch(
@@ -140,7 +140,7 @@ def _empty_scratch(design: Design, coefficients: int) -> Scratch:
 @lean
 def _penalised(
     data: Data,
-    design: Design,
+    design: BlockDesign,
     block: Block,
     x: Floats,
     work: Work,
@@ -166,7 +166,7 @@ def _penalised(
 
 
 @lean
-def _sum_over_groups(design: Design, group_gradients: Floats, gradient: Floats) -> None:
+def _sum_over_groups(design: BlockDesign, group_gradients: Floats, gradient: Floats) -> None:
     for k in range(len(gradient)):
         gradient[k] = 0.0
     for group in range(len(group_gradients)):
@@ -175,7 +175,7 @@ def _sum_over_groups(design: Design, group_gradients: Floats, gradient: Floats) 
 
 
 @lean
-def _reset_curvature(design: Design, block: Block, work: Work, curvature: Floats) -> None:
+def _reset_curvature(design: BlockDesign, block: Block, work: Work, curvature: Floats) -> None:
     """Take the curvature from the scores of the last evaluation, and from the penalties."""
     chain_curvature(design, work, curvature)
     for group in range(len(curvature)):
@@ -188,7 +188,7 @@ def _reset_curvature(design: Design, block: Block, work: Work, curvature: Floats
 
 @inlined
 def _is_near_best(
-    design: Design, curvature: Floats, x: Floats, value: float, best_x: Floats, best: float
+    design: BlockDesign, curvature: Floats, x: Floats, value: float, best_x: Floats, best: float
 ) -> bool:
     """Whether `x` is only a little worse than the best optimum so far, and lies close to it."""
     if not best < value < best + NEAR_BEST_VALUE:
@@ -222,7 +222,7 @@ def _first_length(block: Block, x: Floats, step: Floats, longest: float) -> floa
 @inlined
 def _line_search(
     data: Data,
-    design: Design,
+    design: BlockDesign,
     block: Block,
     x: Floats,
     work: Work,
@@ -255,7 +255,7 @@ def _line_search(
 
 
 @inlined
-def _move_to_candidate(design: Design, x: Floats, newton: Newton, scratch: Scratch) -> None:
+def _move_to_candidate(design: BlockDesign, x: Floats, newton: Newton, scratch: Scratch) -> None:
     """Accept the candidate, and update the curvature by how the gradient has changed."""
     groups, slots = scratch.group_gradients.shape
     for group in range(groups):

@@ -7,7 +7,7 @@ import numpy as np
 from ezdiffusion.base.arrays import Floats
 from ezdiffusion.base.errors import InputError, require_whole
 from ezdiffusion.base.messages import Message, Option, Setting
-from ezdiffusion.base.parallel import spread
+from ezdiffusion.base.parallel import map_on_threads
 from ezdiffusion.base.seeds import generator
 from ezdiffusion.data.sample import Sample, sort_by_cell
 from ezdiffusion.estimation import flags
@@ -76,4 +76,4 @@ def _resampled_estimates(
         values = quick.estimate(sample.take(drawn, sample.offsets)).values
         return np.array([values[name] for name in names])
 
-    return np.array(list(spread(refit, range(resamples), spec.jobs, "Resampling")))
+    return np.array(list(map_on_threads(refit, range(resamples), spec.jobs, "Resampling")))

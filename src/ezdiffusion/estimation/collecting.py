@@ -48,7 +48,10 @@ class Collector:
         covariance: Covariance | None,
         converged: Mask,
     ) -> None:
-        """`x` is blocks by coefficients, and `rows` has the design of each of a block's `cells`."""
+        """Take in one pattern's results.
+
+        `x` is blocks by coefficients, and `rows` has the design of each of a block's `cells`.
+        """
         for name in self.found:
             own = WeightedSums(
                 rows.grouping, rows.matrix * (pattern.slot_parameter == self.table.index(name))
@@ -80,9 +83,8 @@ class Collector:
             if parameter.is_squared or not parameter.is_tested:
                 lowest, highest = (for_search(parameter, x) for x in parameter.limits)
                 lower, upper = np.clip([lower, upper], lowest, highest)
-            if (
-                parameter.is_squared
-            ):  # at zero the delta method fails, so go by the interval's width
+            if parameter.is_squared:
+                # At zero the delta method fails, so the error comes from the interval's width.
                 lower, upper = np.sqrt([lower, upper])
                 error = (upper - lower) / (2 * Z95)
             intervals[name] = Interval(error, lower, upper)

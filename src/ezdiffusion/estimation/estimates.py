@@ -6,9 +6,8 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from ezdiffusion.base.arrays import Z95, Array, Floats, Mask
+from ezdiffusion.base.arrays import Z95, Array, Floats, Mask, expit, logit
 from ezdiffusion.base.messages import Message
-from ezdiffusion.engine.wiener.moments import expit, logit
 from ezdiffusion.estimation import flags
 from ezdiffusion.estimation.flags import Flag
 from ezdiffusion.models.parameters import Parameter, Table

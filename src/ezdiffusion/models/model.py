@@ -13,7 +13,7 @@ from ezdiffusion.base.arrays import Floats, Ints, Mask
 from ezdiffusion.base.errors import DataWarning, InputError, require_positive, require_whole
 from ezdiffusion.base.masks import combined, filled, masked, masks_of
 from ezdiffusion.base.messages import Message
-from ezdiffusion.base.parallel import spread
+from ezdiffusion.base.parallel import map_on_threads
 from ezdiffusion.base.seeds import fresh_seed, generator
 from ezdiffusion.models import observation
 from ezdiffusion.models.broadcasting import as_arrays, as_responses, as_rows, for_kernel
@@ -302,7 +302,7 @@ class Model(Declaration):
                 Simulated(rt.reshape(-1)[part], upper.reshape(-1)[part]),
             )
 
-        for _ in spread(draw, range(0, rt.size, CHUNK), jobs, "Simulating"):
+        for _ in map_on_threads(draw, range(0, rt.size, CHUNK), jobs, "Simulating"):
             pass
         return Simulated(self._masked(rt), self._masked(upper))
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ezdiffusion.base.messages import Message
-from ezdiffusion.base.parallel import spread
+from ezdiffusion.base.parallel import map_on_threads
 from ezdiffusion.reading.formats import open_file
 from ezdiffusion.reading.formats.delimited import Layout
 from ezdiffusion.reading.formats.sheet import EmptyFileError, Sheet
@@ -46,7 +46,7 @@ def open_sources(sources: Sources) -> OpenFiles:
     by_source = []
     warnings = []
     first_empty = None
-    opened = spread(attempt, sources.items, None, "Opening")
+    opened = map_on_threads(attempt, sources.items, None, "Opening")
     for source, sheets in zip(sources.items, opened, strict=True):
         if isinstance(sheets, EmptyFileError):
             first_empty = first_empty or sheets

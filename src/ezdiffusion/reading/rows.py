@@ -9,7 +9,7 @@ import polars as pl
 from ezdiffusion.base.arrays import Ints, Mask
 from ezdiffusion.base.errors import InputError, nearest
 from ezdiffusion.base.messages import Option
-from ezdiffusion.base.parallel import spread
+from ezdiffusion.base.parallel import map_on_threads
 from ezdiffusion.data.ledger import Part, locate
 from ezdiffusion.data.values import MISSING, as_text, fold
 from ezdiffusion.reading.formats.sheet import Sheet
@@ -85,7 +85,9 @@ def load_rows(
     missing: Collection[str] = (),
 ) -> Rows:
     """Parse the `wanted` columns; the `measured` ones are expected to hold numbers."""
-    tables = list(spread(lambda x: _load_sheet(x, wanted, measured), sheets, None, "Reading"))
+    tables = list(
+        map_on_threads(lambda x: _load_sheet(x, wanted, measured), sheets, None, "Reading")
+    )
     return Rows(_stack(tables, missing), [part for part, _ in tables], joined_names(sheets))
 
 

@@ -14,10 +14,10 @@ from ezdiffusion.base.messages import Message, for_command_line
 from ezdiffusion.data import screening
 from ezdiffusion.data.ledger import Reason
 from ezdiffusion.estimation import flags
+from ezdiffusion.estimation.ez.advice import advice_for
 from ezdiffusion.estimation.ez.checks import Checks
 from ezdiffusion.estimation.ez.summaries import EZ_PARAMETERS
 from ezdiffusion.estimation.fit import Fit
-from ezdiffusion.report.advice import advice_on
 
 MODEL_NOTES = ("fixed", "tied", "coding")  # the codes of the notes that say what was fitted
 LEAST_FOR_CORRELATION = 4
@@ -93,7 +93,8 @@ def check_summary(checks: Checks, fit: Fit) -> pl.DataFrame:
         fail=(pl.col("result") == "fail").sum(),
         fail_bonferroni=(pl.col("result_bonferroni") == "fail").sum(),
     )
-    advice = pl.Series(for_command_line(advice_on(check, fit) for check in summary["check"]))
+    messages = [advice_for(check, fit.estimates) for check in summary["check"]]
+    advice = pl.Series(for_command_line(messages))
     return summary.with_columns(advice=pl.when(pl.col("fail_bonferroni") > 0).then(advice))
 
 

@@ -11,7 +11,7 @@ from ezdiffusion.analysis.comparison import ALPHA, Comparison
 from ezdiffusion.analysis.subject_means import OBSERVED_MEASURES
 from ezdiffusion.base.messages import Message
 from ezdiffusion.base.views import show
-from ezdiffusion.report.advice import advice_on, allows_for
+from ezdiffusion.estimation.ez.advice import advice_for
 from ezdiffusion.report.analysis import Analysis
 from ezdiffusion.report.tables import flag_counts
 from ezdiffusion.report.wording import effect_name, possible_effects
@@ -64,14 +64,15 @@ def _poor_agreement(analysis: Analysis) -> Iterator[Message]:
 
 def _failed_checks(analysis: Analysis) -> Iterator[Message]:
     for row in analysis.tables["check_summary"].iter_rows(named=True):
-        if row["fail_bonferroni"] > 0 and not allows_for(row["check"], analysis.fit):
+        advice = advice_for(row["check"], analysis.fit.estimates)
+        if row["fail_bonferroni"] > 0 and advice.code != "allowed_for":
             yield Message(
                 "check_fails",
                 "The check of {check} fails in {failed} of {tested} cells. {advice}",
                 check=row["check"],
                 failed=row["fail_bonferroni"],
                 tested=row["tested"],
-                advice=advice_on(row["check"], analysis.fit),
+                advice=advice,
             )
 
 

@@ -12,8 +12,9 @@ from ezdiffusion.base.errors import InputError
 from ezdiffusion.base.extras import missing_extra
 from ezdiffusion.base.forks import require_working_polars
 from ezdiffusion.base.messages import Message
-from ezdiffusion.base.parallel import progress, spread
+from ezdiffusion.base.parallel import map_on_threads
 from ezdiffusion.base.seeds import DEFAULT_SEED
+from ezdiffusion.base.watching import progress
 from ezdiffusion.data.screening import FENCE, Fence
 from ezdiffusion.studies.checkpoints import Checkpoint
 from ezdiffusion.studies.tasks import Task, digest
@@ -82,7 +83,7 @@ class Runner:
     def _compute(self, tasks: Sequence[Task], fence: Fence) -> Iterator[Floats]:
         if self.scheduler and tasks:
             return progress(_on_cluster(tasks, fence, self.scheduler), len(tasks), "Simulating")
-        return spread(lambda task: task.run(fence), tasks, self.jobs, "Simulating")
+        return map_on_threads(lambda task: task.run(fence), tasks, self.jobs, "Simulating")
 
 
 def _on_cluster(tasks: Sequence[Task], fence: Fence, address: str) -> Iterator[Floats]:

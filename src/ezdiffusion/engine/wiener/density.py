@@ -16,7 +16,7 @@ from ezdiffusion.engine.elementary import MOST_NODES, NODES, WEIGHTS, exp, exp_w
 from ezdiffusion.engine.lanes import Lanes, every, splat, sqrt, where
 
 Terms = tuple[Lanes, Lanes, Lanes, Lanes, Lanes, Lanes, Lanes, Lanes]
-VALUE, BY_DRIFT, BY_BOUNDARY, BY_START, BY_VARIANCE, BY_RANGE, BY_TIME, TIMED = range(8)
+VALUE, BY_DRIFT, BY_BOUNDARY, BY_START, BY_VARIANCE, BY_RANGE, BY_TIME, TIME_BY_TIME = range(8)
 
 # Both series are right to 1e-10 between these values of τ.
 LARGE_TIME_FROM = 0.16
@@ -24,7 +24,7 @@ SMALL_TIME_UP_TO = 0.55
 HALF_PI_SQUARED = math.pi**2 / 2
 
 
-class Model(NamedTuple):
+class Process(NamedTuple):
     """Parameters as the lower boundary sees them, and how finely to integrate.
 
     `effort` is EXACT for errors near 1e-9; COARSE gives about 1e-4 in a fifth of the time.
@@ -41,9 +41,9 @@ class Model(NamedTuple):
 
 
 @inlined
-def negligible(model: Model) -> float:
+def negligible(process: Process) -> float:
     """Parts smaller than the largest by this exponent are left out."""
-    return 23 * model.effort
+    return 23 * process.effort
 
 
 @inlined
@@ -135,18 +135,20 @@ def at_start(t: Lanes, v: Lanes, a: Lanes, w: Lanes, variance: Lanes) -> tuple[T
 
 
 @inlined
-def start_limits(model: Model) -> tuple[float, float]:
+def start_limits(process: Process) -> tuple[float, float]:
     """The nearest and the farthest starting point, as distances from the boundary."""
-    half = model.start_range / 2
-    return model.boundary * max(model.start - half, 0.0), model.boundary * (model.start + half)
+    half = process.start_range / 2
+    return process.boundary * max(process.start - half, 0.0), process.boundary * (
+        process.start + half
+    )
 
 
 @lean
-def likeliest_start(model: Model, t: float) -> tuple[float, float]:
+def likeliest_start(process: Process, t: float) -> tuple[float, float]:
     """The start that gives most density at `t`, and the exponent there."""
-    near, far = start_limits(model)
-    z = min(max(-model.drift * t, near), far)
-    return z, (z + model.drift * t) ** 2 / (2 * t * (1 + model.variance * t))
+    near, far = start_limits(process)
+    z = min(max(-process.drift * t, near), far)
+    return z, (z + process.drift * t) ** 2 / (2 * t * (1 + process.variance * t))
 
 
 @lean
@@ -166,66 +168,70 @@ def times_at_exponent(
 
 
 @lean
-def _useful_starts(model: Model, first: float, last: float) -> tuple[float, float]:
+def _useful_starts(process: Process, first: float, last: float) -> tuple[float, float]:
     """The nearest and the farthest start that matter between two times.
 
     As a function of the start, the density is nearly a Gaussian around −drift × t.
     """
-    near, far = start_limits(model)
+    near, far = start_limits(process)
     low = far
     high = near
     for t in (first, last):
-        centre = -model.drift * t
-        width = t * (1 + model.variance * t)
-        _, exponent = likeliest_start(model, t)
-        reach = math.sqrt(2 * width * (exponent + negligible(model)))
+        centre = -process.drift * t
+        width = t * (1 + process.variance * t)
+        _, exponent = likeliest_start(process, t)
+        reach = math.sqrt(2 * width * (exponent + negligible(process)))
         low = min(low, max(centre - reach, near))
         high = max(high, min(centre + reach, far))
     return low, high
 
 
 @lean
-def _start_nodes(model: Model, low: float, high: float, first: float, last: float) -> int:
+def _start_nodes(process: Process, low: float, high: float, first: float, last: float) -> int:
     """How many nodes integrate the starts from `low` to `high`, between two times."""
     nodes = 0.0
     half = (high - low) / 2
     for t in (first, last):
-        width = t * (1 + model.variance * t)
+        width = t * (1 + process.variance * t)
         slope = (
-            abs(low + half + model.drift * t) / width + 1 / math.sqrt(width) + 2 / model.boundary
+            abs(low + half + process.drift * t) / width
+            + 1 / math.sqrt(width)
+            + 2 / process.boundary
         )
         # Near the other boundary the density falls steeply, by the factor 1 − exp(−2a(a − z) / t).
         # That matters less, the further the density there lies below its peak.
-        steepness = 2 * model.boundary / t
-        _, peak_exponent = likeliest_start(model, t)
-        depth = steepness * (model.boundary - high) + (high + model.drift * t) ** 2 / (2 * width)
+        steepness = 2 * process.boundary / t
+        _, peak_exponent = likeliest_start(process, t)
+        depth = steepness * (process.boundary - high) + (high + process.drift * t) ** 2 / (
+            2 * width
+        )
         depth -= peak_exponent
-        change = half * (slope + steepness * max(1 - depth / negligible(model), 0.0) ** 2)
+        change = half * (slope + steepness * max(1 - depth / negligible(process), 0.0) ** 2)
         needed = 2.6 + 2.3 * math.sqrt(change) + 0.05 * change + 1.5 * half / math.sqrt(width)
         nodes = max(nodes, needed)
-    return int(min(1 + (nodes - 1) * model.effort + 0.99 * (1 - model.effort), MOST_NODES))
+    return int(min(1 + (nodes - 1) * process.effort + 0.99 * (1 - process.effort), MOST_NODES))
 
 
 @inlined
-def _start_varies(model: Model) -> bool:
+def _start_varies(process: Process) -> bool:
     """Whether the start range is wide enough to make a difference that a float can show."""
-    return model.start_range > 1e-7 * model.start
+    return process.start_range > 1e-7 * process.start
 
 
 @lean
-def over_starts(t: Lanes, first: float, last: float, model: Model, shift: float) -> Terms:
+def over_starts(t: Lanes, first: float, last: float, process: Process, shift: float) -> Terms:
     """The terms averaged over the start range, for times from `first` to `last`."""
-    low, high = start_limits(model)
+    low, high = start_limits(process)
     nodes = 1
-    if _start_varies(model):
-        low, high = _useful_starts(model, first, last)
-        nodes = _start_nodes(model, low, high, first, last)
-    fall_begins = model.boundary - negligible(model) * last / (2 * model.boundary)
+    if _start_varies(process):
+        low, high = _useful_starts(process, first, last)
+        nodes = _start_nodes(process, low, high, first, last)
+    fall_begins = process.boundary - negligible(process) * last / (2 * process.boundary)
     if nodes < MOST_NODES or not low < fall_begins < high:
-        return _between_starts(t, model, low, high, nodes, shift)
+        return _between_starts(t, process, low, high, nodes, shift)
     # The fall next to the other boundary is too steep for one rule, so it gets a rule of its own.
-    before_fall = _between_starts(t, model, low, fall_begins, nodes, shift)
-    within_fall = _between_starts(t, model, fall_begins, high, nodes, shift)
+    before_fall = _between_starts(t, process, low, fall_begins, nodes, shift)
+    within_fall = _between_starts(t, process, fall_begins, high, nodes, shift)
     return _add_terms(before_fall, within_fall)
 
 
@@ -239,27 +245,27 @@ def _add_terms(x: Terms, y: Terms) -> Terms:
         x[BY_VARIANCE] + y[BY_VARIANCE],
         x[BY_RANGE] + y[BY_RANGE],
         x[BY_TIME] + y[BY_TIME],
-        x[TIMED] + y[TIMED],
+        x[TIME_BY_TIME] + y[TIME_BY_TIME],
     )
 
 
 @lean
 def _between_starts(
-    t: Lanes, model: Model, low: float, high: float, nodes: int, shift: float
+    t: Lanes, process: Process, low: float, high: float, nodes: int, shift: float
 ) -> Terms:
     """What the starts from `low` to `high` add to the average."""
-    middle = model.start
+    middle = process.start
     half = 0.0
     share = 1.0
     per_range = 0.0
-    if _start_varies(model):
-        middle = (low + high) / (2 * model.boundary)
-        half = (high - low) / (2 * model.boundary)
-        share = 2 * half / model.start_range
-        per_range = 0.5 / model.start_range**2
-    v = splat(model.drift)
-    a = splat(model.boundary)
-    variance = splat(model.variance)
+    if _start_varies(process):
+        middle = (low + high) / (2 * process.boundary)
+        half = (high - low) / (2 * process.boundary)
+        share = 2 * half / process.start_range
+        per_range = 0.5 / process.start_range**2
+    v = splat(process.drift)
+    a = splat(process.boundary)
+    variance = splat(process.variance)
     h = by_v = by_a = by_w = by_variance = by_range = by_time = splat(0.0)
     for node in range(nodes):
         w = middle + half * NODES[nodes, node]
@@ -270,6 +276,6 @@ def _between_starts(
         by_a += weight * terms[BY_BOUNDARY]
         by_w += weight * terms[BY_START]
         by_variance += weight * terms[BY_VARIANCE]
-        by_range += weight * terms[BY_START] * ((w - model.start) * per_range)
+        by_range += weight * terms[BY_START] * ((w - process.start) * per_range)
         by_time += weight * terms[BY_TIME]
     return h, by_v, by_a, by_w, by_variance, by_range, by_time, t * by_time

@@ -11,7 +11,7 @@ from ezdiffusion.engine.elementary import log
 from ezdiffusion.engine.kernels import EXACT, SHIFT_ROW, VALUE_ROW
 from ezdiffusion.engine.lanes import WIDTH, lane, load, splat, store, where
 from ezdiffusion.engine.wiener import table as tables
-from ezdiffusion.engine.wiener.density import VALUE, Model, at_start
+from ezdiffusion.engine.wiener.density import VALUE, Process, at_start
 from ezdiffusion.engine.wiener.order import (
     BOUNDARY,
     DRIFT,
@@ -29,7 +29,7 @@ BUFFER_LENGTH = 6 * BATCH
 
 
 @inlined
-def _seen_from(row: Floats, upper: bool) -> Model:
+def _seen_from(row: Floats, upper: bool) -> Process:
     return facing(row, row[DRIFT_SD] ** 2, row[START_RANGE], upper, EXACT)
 
 
@@ -94,11 +94,11 @@ def cdf(rt: Floats, upper: Mask, rows: Floats, out: Floats) -> None:
     table = np.empty(tables.SIZE)
     for row in range(len(rows)):
         for response in (False, True):
-            model = _seen_from(rows[row], response)
+            process = _seen_from(rows[row], response)
             grid = tables.Grid(0.0, 1.0, 0)
             for trial in range(row * run, (row + 1) * run):
                 if upper[trial] == response:
                     if grid.panels == 0:
-                        grid = tables.tabulate(table, model, 0.0, math.inf)
-                    value = lane(cumulative(min(rt[trial], 1e100), model, table, grid)[0], VALUE)
+                        grid = tables.tabulate(table, process, 0.0, math.inf)
+                    value = lane(cumulative(min(rt[trial], 1e100), process, table, grid)[0], VALUE)
                     out[trial] = min(max(value, 0.0), 1.0)

@@ -6,8 +6,8 @@ boundary²ⁿ × c_n(L). Written so, Equations 5, 7 and 9 need no special case a
 
 import numpy as np
 
-from ezdiffusion.base.arrays import Floats
-from ezdiffusion.engine.wiener.moments import cumulants, expit, logit, summary_covariance
+from ezdiffusion.base.arrays import Floats, expit, logit
+from ezdiffusion.engine.wiener.moments import cumulants, summary_covariance
 
 
 def forward(drift: Floats, boundary: Floats, nondecision: Floats) -> tuple[Floats, Floats, Floats]:

@@ -38,11 +38,11 @@ def _terms(
     terms: Floats,
 ) -> None:
     start_range = math.sqrt(parameters[START_RANGE])
-    model = facing(parameters, parameters[DRIFT_SD], start_range, upper, effort)
+    process = facing(parameters, parameters[DRIFT_SD], start_range, upper, effort)
     if binned:
-        bins(rt, size, model, upper, table, terms)
+        bins(rt, size, process, upper, table, terms)
     else:
-        densities(rt, size, model, upper, floor, table, terms)
+        densities(rt, size, process, upper, floor, table, terms)
 
 
 def _barrier(parameters: Floats, is_free: Mask, height: float, gradient: Floats) -> float:

@@ -88,17 +88,6 @@ def upper_logit(drift: ArrayLike, boundary: ArrayLike, start: ArrayLike = 0.5) -
     return np.asarray(np.log(odds) + x * np.where(x > 0, w, 1 - w))
 
 
-def logit(p: ArrayLike) -> Floats:
-    """The log odds of a probability. Importing SciPy's would slow the start of plain EZ."""
-    return np.asarray(np.log(p) - np.log1p(np.negative(p)))
-
-
-def expit(x: ArrayLike) -> Floats:
-    """The probability that has these log odds."""
-    with np.errstate(invalid="ignore"):  # a missing value stays missing, without a warning
-        return np.asarray(np.exp(-np.logaddexp(0, np.negative(x))))
-
-
 def summary_covariance(accuracy: Floats, kappa: Floats, trials: Floats, timed: Floats) -> Floats:
     """Sampling covariance (last two axes) of logit accuracy, RT mean and log RT variance.
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from ezdiffusion.base.arrays import Floats
-from ezdiffusion.engine.wiener.moments import cumulants, expit, upper_logit
+from ezdiffusion.base.arrays import Floats, expit
+from ezdiffusion.engine.wiener.moments import cumulants, upper_logit
 
 NODES, WEIGHTS = np.polynomial.legendre.leggauss(24)
 DRIFT_SDS = 8.0

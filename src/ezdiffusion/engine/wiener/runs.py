@@ -18,9 +18,9 @@ from ezdiffusion.engine.wiener.density import (
     BY_START,
     BY_TIME,
     BY_VARIANCE,
-    TIMED,
+    TIME_BY_TIME,
     VALUE,
-    Model,
+    Process,
     at_start,
 )
 from ezdiffusion.engine.wiener.order import (
@@ -44,9 +44,9 @@ LEAST_TRIALS_FOR_TABLE = 4
 
 
 @inlined
-def facing(row: Floats, variance: float, start_range: float, upper: bool, effort: float) -> Model:
+def facing(row: Floats, variance: float, start_range: float, upper: bool, effort: float) -> Process:
     """The process as one boundary sees it. The upper one is the lower one of its mirror image."""
-    return Model(
+    return Process(
         -row[DRIFT] if upper else row[DRIFT],
         row[BOUNDARY],
         row[NONDECISION],
@@ -77,37 +77,39 @@ def _write_column(
 
 @lean
 def densities(
-    rt: Floats, size: int, model: Model, upper: bool, floor: float, table: Floats, terms: Floats
+    rt: Floats, size: int, process: Process, upper: bool, floor: float, table: Floats, terms: Floats
 ) -> None:
     """Write the terms of each RT. Errors are judged against its density plus `floor`."""
-    width = model.nondecision_range
-    if model.start_range == 0 and width == 0:
-        _without_ranges(rt, size, model, upper, terms)
+    width = process.nondecision_range
+    if process.start_range == 0 and width == 0:
+        _without_ranges(rt, size, process, upper, terms)
         return
     has_table = width > 0 and size >= LEAST_TRIALS_FOR_TABLE
-    grid = _tabulate_windows(rt, size, model, table, terms) if has_table else Grid(0.0, 1.0, 1)
+    grid = _tabulate_windows(rt, size, process, table, terms) if has_table else Grid(0.0, 1.0, 1)
     per_width = 1 / width if width > 0 else 0.0
     for trial in range(size):
-        middle = rt[trial] - model.nondecision
-        if has_table and _from_table(middle, trial, model, upper, floor, table, grid, terms):
+        middle = rt[trial] - process.nondecision
+        if has_table and _from_table(middle, trial, process, upper, floor, table, grid, terms):
             continue
-        mean, shift = over_window(rt[trial], model)
-        by_width = (lane(mean, TIMED) - middle * lane(mean, BY_TIME)) * per_width
+        mean, shift = over_window(rt[trial], process)
+        by_width = (lane(mean, TIME_BY_TIME) - middle * lane(mean, BY_TIME)) * per_width
         _write_column(terms, trial, mean, upper, lane(mean, BY_TIME), by_width)
         terms[SHIFT_ROW, trial] = shift
 
 
 @inlined
-def _tabulate_windows(rt: Floats, size: int, model: Model, table: Floats, terms: Floats) -> Grid:
+def _tabulate_windows(
+    rt: Floats, size: int, process: Process, table: Floats, terms: Floats
+) -> Grid:
     """Tabulate the decision times that the RTs allow, and find each one's window in the table."""
     earliest = math.inf
     latest = 0.0
     for trial in range(size):
         earliest = min(earliest, rt[trial])
         latest = max(latest, rt[trial])
-    width = model.nondecision_range
-    shortest_delay = model.nondecision - width / 2
-    grid = tabulate(table, model, earliest - shortest_delay - width, latest - shortest_delay)
+    width = process.nondecision_range
+    shortest_delay = process.nondecision - width / 2
+    grid = tabulate(table, process, earliest - shortest_delay - width, latest - shortest_delay)
     stride = terms.shape[1]
     per_step = 1 / grid.step
     for trial in range(0, size, WIDTH):
@@ -121,7 +123,7 @@ def _tabulate_windows(rt: Floats, size: int, model: Model, table: Floats, terms:
 def _from_table(
     middle: float,
     trial: int,
-    model: Model,
+    process: Process,
     upper: bool,
     floor: float,
     table: Floats,
@@ -133,7 +135,7 @@ def _from_table(
     begin = terms[WINDOW_BEGIN_ROW, trial]
     if not end < grid.panels + 1e-9:
         return False
-    width = model.nondecision_range
+    width = process.nondecision_range
     per_width = 1 / width
     high, high_slope, high_error = look_up(table, grid.panels, end)
     low, low_slope, low_error = look_up(table, grid.panels, begin)
@@ -141,7 +143,7 @@ def _from_table(
     # Over a narrow window, the errors at its two ends largely cancel.
     error = (high_error + low_error) * min(6 * (end - begin), 1.0)
     error += 1e-15 * lane(high, VALUE) + 1e-13 * abs(high_slope) + 1e-290  # for rounding
-    tolerance = TOLERANCE if model.effort == EXACT else COARSE_TOLERANCE
+    tolerance = TOLERANCE if process.effort == EXACT else COARSE_TOLERANCE
     if not error * per_width < tolerance * (lane(mean, VALUE) + floor):
         return False
     # These are the slopes of the table itself, so that a search sees one consistent surface.
@@ -154,15 +156,15 @@ def _from_table(
 
 
 @lean
-def _without_ranges(rt: Floats, size: int, model: Model, upper: bool, terms: Floats) -> None:
-    drift = splat(model.drift)
-    boundary = splat(model.boundary)
-    start = splat(model.start)
-    variance = splat(model.variance)
+def _without_ranges(rt: Floats, size: int, process: Process, upper: bool, terms: Floats) -> None:
+    drift = splat(process.drift)
+    boundary = splat(process.boundary)
+    start = splat(process.start)
+    variance = splat(process.variance)
     sign = -1.0 if upper else 1.0
     stride = terms.shape[1]
     for trial in range(0, size, WIDTH):
-        t = load(rt, trial) - model.nondecision
+        t = load(rt, trial) - process.nondecision
         is_possible = t > 1e-30
         values, shift = at_start(where(is_possible, t, 1.0), drift, boundary, start, variance)
         store(terms, VALUE_ROW * stride + trial, where(is_possible, values[VALUE], 0.0))
@@ -182,10 +184,10 @@ def _without_ranges(rt: Floats, size: int, model: Model, upper: bool, terms: Flo
 
 
 @lean
-def cumulative(rt: float, model: Model, table: Floats, grid: Grid) -> tuple[Lanes, float]:
+def cumulative(rt: float, process: Process, table: Floats, grid: Grid) -> tuple[Lanes, float]:
     """The defective CDF with its derivatives as terms, and its derivative by the non-decision range."""
-    middle = rt - model.nondecision
-    width = model.nondecision_range
+    middle = rt - process.nondecision
+    width = process.nondecision_range
     end = middle + width / 2
     end_of_table = math.exp(grid.origin + grid.panels * grid.step)
     if end <= 0:
@@ -198,7 +200,7 @@ def cumulative(rt: float, model: Model, table: Floats, grid: Grid) -> tuple[Lane
     by_range = 0.0
     low = max((math.log(max(end - width, 1e-300)) - grid.origin) / grid.step, 0.0)
     high = min((math.log(end) - grid.origin) / grid.step, grid.panels)
-    nodes = 5 if model.effort == EXACT else 3
+    nodes = 5 if process.effort == EXACT else 3
     while low < high:
         half = (min(math.floor(low) + 1.0, high) - low) / 2
         for node in range(nodes):
@@ -213,13 +215,15 @@ def cumulative(rt: float, model: Model, table: Floats, grid: Grid) -> tuple[Lane
 
 
 @lean
-def bins(edges: Floats, size: int, model: Model, upper: bool, table: Floats, terms: Floats) -> None:
+def bins(
+    edges: Floats, size: int, process: Process, upper: bool, table: Floats, terms: Floats
+) -> None:
     """As `densities`, for the probability of each bin that ends at one of the rising `edges`."""
-    grid = tabulate(table, model, 0.0, math.inf)
+    grid = tabulate(table, process, 0.0, math.inf)
     before = splat(0.0)
     by_width_before = 0.0
     for edge in range(size):
-        upto, by_width = cumulative(min(edges[edge], 1e100), model, table, grid)
+        upto, by_width = cumulative(min(edges[edge], 1e100), process, table, grid)
         within = upto - before
         _write_column(terms, edge, within, upper, lane(within, BY_TIME), by_width - by_width_before)
         before = upto

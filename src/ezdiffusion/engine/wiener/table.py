@@ -16,7 +16,7 @@ from ezdiffusion.engine.lanes import WIDTH, Lanes, across, lane, load, splat, st
 from ezdiffusion.engine.wiener.density import (
     HALF_PI_SQUARED,
     VALUE,
-    Model,
+    Process,
     negligible,
     over_starts,
     start_limits,
@@ -43,17 +43,17 @@ class Grid(NamedTuple):
 
 
 @lean
-def tabulate(table: Floats, model: Model, earliest: float, latest: float) -> Grid:
+def tabulate(table: Floats, process: Process, earliest: float, latest: float) -> Grid:
     """Fill `table` between two decision times, leaving out where the density is negligible."""
-    near, far = start_limits(model)
+    near, far = start_limits(process)
     near = max(near, 1e-9 * far)
     # Trials that end here against the drift take as long as if the drift led here.
-    onset, _ = times_at_exponent(near, -abs(model.drift), model.variance, negligible(model))
-    tail = model.boundary**2 * (1 + negligible(model) / HALF_PI_SQUARED)
+    onset, _ = times_at_exponent(near, -abs(process.drift), process.variance, negligible(process))
+    tail = process.boundary**2 * (1 + negligible(process) / HALF_PI_SQUARED)
     origin = math.log(max(earliest, onset))
     span = max(math.log(max(min(latest, tail), onset)) - origin, 1e-3)
     # A strong drift makes a narrow peak, which needs narrow panels.
-    step = min(0.4, 0.9 / math.sqrt(abs(model.drift) * far + 1e-9)) / model.effort
+    step = min(0.4, 0.9 / math.sqrt(abs(process.drift) * far + 1e-9)) / process.effort
     panels = min(math.ceil(span / step), MOST_PANELS)
     step = span / panels
     ratio = math.exp(step)
@@ -62,7 +62,7 @@ def tabulate(table: Floats, model: Model, earliest: float, latest: float) -> Gri
     integrals = splat(0.0)
     for offset in range(0, panels * PANEL, PANEL):
         t = panel_start * node_ratios
-        terms = over_starts(t, panel_start, panel_start * ratio, model, shift=0.0)
+        terms = over_starts(t, panel_start, panel_start * ratio, process, shift=0.0)
         for node in range(WIDTH):
             store(table, offset + node * WIDTH, across(terms, node) * (lane(t, node) * step / 2))
         integrals = _integrate_panel(table, offset, integrals)

@@ -74,7 +74,6 @@ def sample(
     chains: int,
     seed: int,
     cores: int,
-    slow: bool = False,
 ) -> Chains:
     """NUTS. `density` makes a chain's function for the log density and its gradient."""
     draws_done = [0] * chains

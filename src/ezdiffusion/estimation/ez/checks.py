@@ -15,11 +15,9 @@ from ezdiffusion.base.result import Result
 from ezdiffusion.data.sample import Sample, beside
 from ezdiffusion.data.trials import Trials, require_trials
 from ezdiffusion.estimation.ez import assumptions
-from ezdiffusion.estimation.ez.advice import ADVICE, BIAS, RISE, SKEW, SPEED, advice_for
+from ezdiffusion.estimation.ez.advice import ADVICE, BIAS, RISE, SKEW, SPEED
 from ezdiffusion.estimation.ez.assumptions import Evidence
 from ezdiffusion.estimation.ez.summaries import ERRORS
-
-__all__ = ["ADVICE", "BIAS", "RISE", "SKEW", "SPEED", "Checks", "advice_for", "check"]
 
 LEAST_SKEW = 1.0  # decision times have about 1.9, and varying non-decision time dilutes it
 FEW_TRIALS = "too few trials to tell"

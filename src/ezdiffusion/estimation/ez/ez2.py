@@ -1,5 +1,6 @@
 """EZ with a biased start: pairing the cells of the two stimuli, and giving each its estimates."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -12,7 +13,6 @@ from ezdiffusion.design import coding
 from ezdiffusion.estimation import flags
 from ezdiffusion.estimation.estimates import Estimates, wald
 from ezdiffusion.estimation.estimator import Spec
-from ezdiffusion.estimation.ez.ez2_equations import Solution, solve, standard_errors
 from ezdiffusion.estimation.ez.summaries import summarise
 
 TOWARD_UPPER = np.array([[-1], [1]])  # the sign of each stimulus's correct response
@@ -36,6 +36,9 @@ def by_stimulus(sample: Sample) -> Sample:
 
 def estimate(sample: Sample, spec: Spec) -> Estimates:
     """Each cell's estimates. The two cells of a pair have the same boundary and start."""
+    # Imported only now, since SciPy is slow to import and plain EZ does without it.
+    from ezdiffusion.estimation.ez.ez2_equations import Solution, solve, standard_errors
+
     summaries = summarise(sample, spec.pool_errors)
     pairs = _pairs(sample)
     paired = summaries.at(pairs)
@@ -46,10 +49,10 @@ def estimate(sample: Sample, spec: Spec) -> Estimates:
         else:
             errors = Solution._make(np.full_like(values, np.nan) for values in solution)
     solution = solution._replace(drift=solution.drift * TOWARD_UPPER)
-    values = _by_cell(solution, pairs, len(sample))
+    values = _by_cell(solution._asdict(), pairs, len(sample))
     intervals = {
         name: wald(spec.table[name], values[name], error)
-        for name, error in _by_cell(errors, pairs, len(sample)).items()
+        for name, error in _by_cell(errors._asdict(), pairs, len(sample)).items()
     }
     raised = summaries.flags_with(values["nondecision"])
     raised[flags.NO_SOLUTION] = np.isnan(values["start"])
@@ -75,10 +78,10 @@ def _pairs(sample: Sample) -> Ints:
     return pairs[:, is_filled.all(axis=0)]
 
 
-def _by_cell(solution: Solution, pairs: Ints, cells: int) -> dict[str, Floats]:
+def _by_cell(solution: Mapping[str, Floats], pairs: Ints, cells: int) -> dict[str, Floats]:
     """Each parameter with an entry for each cell, which is NaN if the cell is in no pair."""
     columns = {}
-    for name, values in solution._asdict().items():
+    for name, values in solution.items():
         columns[name] = np.full(cells, np.nan)
         columns[name][pairs] = values
     return columns

@@ -12,21 +12,16 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
+from scipy.optimize import newton
+from scipy.optimize.elementwise import find_root
 
-from ezdiffusion.base.arrays import Array, Floats, Ints
-from ezdiffusion.engine.wiener.moments import (
-    cumulants,
-    expit,
-    logit,
-    summary_covariance,
-    upper_logit,
-)
+from ezdiffusion.base.arrays import Floats, Ints, expit, logit
+from ezdiffusion.engine.wiener.moments import cumulants, summary_covariance, upper_logit
 from ezdiffusion.estimation.ez.summaries import Summaries
 
 GRID = np.linspace(0.02, 0.98, 25)  # a solution is sought between neighbours among these starts
 CENTRAL_GRID = GRID[np.abs(GRID - 0.5) < 0.18]
 TOLERANCES = {"xatol": 1e-12, "xrtol": 1e-12, "fatol": 1e-12}
-MARGIN = 1e-3  # widens a bracket, whose two ends would meet at an unbiased start
 NUDGE = 1e-5  # the step of numerical derivatives
 ACCURACY, MEAN, VARIANCE = range(3)  # the order of a cell's summaries in their covariance
 UNKNOWNS = 6  # two drifts, a boundary, two non-decision times and a start; as many as summaries
@@ -71,7 +66,8 @@ def solve(summaries: Summaries, pooled: bool = False) -> Solution:
 
     pair = np.arange(log_odds.shape[-1])
     bracket = _least_biased_bracket(disagreement, pair)
-    start = _root(disagreement, bracket, pair)
+    found = find_root(disagreement, bracket, args=(pair,), tolerances=TOLERANCES)
+    start = np.where(found.success, found.x, np.nan)
     strength, log_boundary, mean = implied(start, pair)
     boundary = np.exp(log_boundary.mean(axis=0))
     return Solution(strength / boundary, boundary, summaries.mean - mean * boundary**2, start)
@@ -98,15 +94,6 @@ def standard_errors(solution: Solution, summaries: Summaries, pooled: bool) -> S
     covariance[:, lower[:, None], lower] = of_lower
     covariance[:, upper[:, None], upper] = of_upper
     return Solution.from_rows(np.sqrt(((inverse @ covariance) * inverse).sum(axis=-1)).T)
-
-
-def _root(function: Callable[..., Floats], bracket: tuple[Floats, Floats], *args: Array) -> Floats:
-    """For each entry, where `function(x, *args)` is zero within its bracket; otherwise NaN."""
-    # Imported only now, since SciPy is slow to import and plain EZ does without it.
-    from scipy.optimize.elementwise import find_root
-
-    found = find_root(function, bracket, args=args, tolerances=TOLERANCES)
-    return np.where(found.success, found.x, np.nan)
 
 
 def _least_biased_bracket(
@@ -136,17 +123,21 @@ def _own_starts(start: Floats) -> Floats:
 
 def _strength(log_odds: Floats, own_start: Floats) -> Floats:
     """The drift × boundary that gives these log odds of a correct response."""
+    # A cell with no data is solved as one at chance, since a NaN would never converge.
+    is_known = np.isfinite(log_odds + own_start)
+    target = np.where(is_known, log_odds, 0).ravel()
+    start = np.where(is_known, own_start, 0.5).ravel()
 
-    def excess(strength: Floats, log_odds: Floats, own_start: Floats) -> Floats:
-        return upper_logit(strength, boundary=1, start=own_start) - log_odds
+    def excess(strength: Floats) -> Floats:
+        return upper_logit(strength, boundary=1, start=start) - target
 
-    # With no drift, the log odds are those of the start. From there they rise with the strength at
-    # a slope of 1, which gradually becomes twice the start's distance from the other boundary.
-    rise = log_odds - logit(own_start)
-    last_slope = 2 * np.where(rise > 0, own_start, 1 - own_start)
-    lowest = np.minimum(rise, rise / last_slope) - MARGIN
-    highest = np.maximum(rise, rise / last_slope) + MARGIN
-    return _root(excess, (lowest, highest), log_odds, own_start)
+    def slope(strength: Floats) -> Floats:
+        return (excess(strength + NUDGE) - excess(strength)) / NUDGE
+
+    # With no drift the log odds are those of the start, and from there they rise with a slope of 1.
+    # They rise smoothly and steadily, so Newton's method needs no bracket.
+    strength = newton(excess, target - logit(start), fprime=slope, tol=1e-7)
+    return np.where(is_known, strength.reshape(is_known.shape), np.nan)
 
 
 def _both_responses(strength: Floats, own_start: Floats, orders: int) -> tuple[Floats, Floats]:

@@ -10,13 +10,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ezdiffusion.base.arrays import Floats, Ints, Mask
+from ezdiffusion.base.arrays import Floats, Ints, Mask, logit
 from ezdiffusion.data.sample import Sample
 from ezdiffusion.design.blocks import Design, Pattern, separate_cells
 from ezdiffusion.design.grouping import WeightedSums
 from ezdiffusion.design.tying import tied_cells
 from ezdiffusion.engine.wiener import equations
-from ezdiffusion.engine.wiener.moments import cumulants, logit, summary_covariance
+from ezdiffusion.engine.wiener.moments import cumulants, summary_covariance
 from ezdiffusion.estimation import flags
 from ezdiffusion.estimation.collecting import Collector, free_parameters
 from ezdiffusion.estimation.estimates import Estimates

@@ -28,14 +28,17 @@ def fit_by_likelihood(sample: Sample, spec: Spec, is_penalised: bool) -> Estimat
     unusable = _unusable_cells(sample, spec, free)
     design = _design(sample, spec, free, usable=~np.any(list(unusable.values()), axis=0))
     mirrored = coding.mirrored_trials(sample, design, table)
-    search = (
-        Search(sample, spec, design, mirrored, fixed, is_penalised) if design.patterns else None
-    )
+    batches = []
+    lower_bounds = np.zeros((len(sample), len(table)))
+    if design.patterns:  # there are none if no cell can be fitted
+        search = Search(sample, spec, design, mirrored, fixed, is_penalised)
+        batches = search.run()
+        lower_bounds = search.lower
 
     collector = Collector(sample, table, free)
     loglik = np.full(len(sample), np.nan)
     at_bound = np.zeros(len(sample), bool)
-    for batch in search.run() if search else []:
+    for batch in batches:
         cells, first_units, rows = design.cell_rows(batch.pattern)
         covariance = _covariance(batch, is_penalised) if spec.intervals else None
         found = batch.found
@@ -44,8 +47,7 @@ def fit_by_likelihood(sample: Sample, spec: Spec, is_penalised: bool) -> Estimat
         at_bound[cells] = _at_bound(batch, rows, table)
 
     values = collector.values(fixed)
-    if search:
-        values |= _with_exact_zeros(values, free, table, search.lower)
+    values |= _with_exact_zeros(values, free, table, lower_bounds)
     raised = unusable | {
         flags.UNCONVERGED: ~collector.converged,
         flags.AT_LIMIT: at_bound | spec.model.at_joint_limit(values, free),
@@ -133,7 +135,10 @@ def _at_bound(batch: Batch, rows: WeightedSums, table: Table) -> Mask:
 def _with_exact_zeros(
     values: Mapping[str, Floats], free: list[str], table: Table, lower_bounds: Floats
 ) -> dict[str, Floats]:
-    """A search holds some parameters just above zero, where their derivatives exist."""
+    """Report as 0 the estimates that ended at a tiny lower bound.
+
+    Those bounds are not 0 itself, because the derivatives do not exist there.
+    """
     rounded = {}
     for name in free:
         if table[name].default == 0 and table[name].bounds[0] > 0:

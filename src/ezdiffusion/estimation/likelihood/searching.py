@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from ezdiffusion.base.arrays import Floats, Ints, Mask
-from ezdiffusion.base.parallel import spread
+from ezdiffusion.base.parallel import map_on_threads
 from ezdiffusion.data.sample import Sample
 from ezdiffusion.design.blocks import Design, Pattern
 from ezdiffusion.engine import objective
@@ -89,7 +89,7 @@ class Search:
             tasks += self._tasks(batch, first_runs)
             first_runs = first_runs[len(batch.pattern.units) :]
         label = "Fitting" if self.spec.intervals else ""
-        for _ in spread(lambda task: task(), tasks, self.spec.jobs, label):
+        for _ in map_on_threads(lambda task: task(), tasks, self.spec.jobs, label):
             pass
         return batches
 
@@ -149,7 +149,7 @@ class Search:
         unit_sizes = self.design.unit_sizes[pattern.units]
         starts = self._starts(batch, unit_sizes)
         strategy = self._strategy(pattern)
-        block_design = objective.Design(
+        block_design = objective.BlockDesign(
             matrix=np.ascontiguousarray(pattern.matrix),
             parameter_index=pattern.parameter_index,
             fixed=self.constants,
