@@ -169,7 +169,7 @@ def test_a_far_value_that_is_no_code_is_kept_with_a_warning():
 
 
 def test_a_code_in_a_formula_is_refused():
-    with pytest.raises(ezd.InputError, match=r'age = 999 .* --where "age NOT IN \(999\)"'):
+    with pytest.raises(ezd.InputError, match=r"age = 999 .* where=.age NOT IN \(999\)"):
         ezd.fit(ezd.read(with_age(999, 8)), nondecision="~ age")
     trial = pl.int_range(pl.len())
     data = experiment(2).with_columns(

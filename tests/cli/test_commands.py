@@ -125,9 +125,8 @@ def test_plain_ez_and_help_load_no_heavy_library(arguments):
         ("simulate", ["MEAN,SD,LOW,HIGH"]),
     ],
 )
-def test_help_gives_each_parameter_with_its_unit_and_default(cli, monkeypatch, command, phrases):
-    monkeypatch.setenv("COLUMNS", "300")
-    text = cli(f"{command} --help").out
+def test_help_gives_each_parameter_with_its_unit_and_default(cli, command, phrases):
+    text = " ".join(cli(f"{command} --help").out.replace("│", " ").split())  # at any width
     options = ["--" + name.replace("_", "-") + " " for name in ezd.Diffusion.table.names]
     wanted = [*options, *phrases, "in seconds", "share of boundary", "0.5 is unbiased"]
     assert [phrase for phrase in wanted if phrase not in text] == []
@@ -162,3 +161,9 @@ def test_columns_whose_names_look_like_patterns(cli, tmp_path, name, column, lin
     plain = cli(line.replace("NAME", column), "plain.csv").table
     odd = cli(line.replace("NAME", name), "odd.csv").table
     assert odd.select(pl.selectors.float()).equals(plain.select(pl.selectors.float()))
+
+
+def test_ez2_is_drawn_against_the_full_model_in_its_own_cells(cli, tmp_path):
+    options = "--method ez2 --stimulus stimulus --figure agreement --plot a.png"
+    assert cli(f"fit {EXAMPLE} {options}").code == 0
+    assert (tmp_path / "a.png").exists()

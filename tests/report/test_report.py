@@ -170,28 +170,33 @@ def biased_with_slow_errors():
 NO_VARIABILITY = {"drift_sd": 0, "start_range": 0, "nondecision_range": 0}
 
 
+OTHER_METHOD = "--method regularized or --method full"
+ADVICE = [OTHER_METHOD, "Use --method ez2", "--drift-sd", "Add --upper", "Estimate it: --start"]
+
+
 @pytest.mark.parametrize(
-    ("upper", "options", "advises_full_model", "advises_biased_start"),
+    ("upper", "options", "expected"),
     [
-        (None, {}, True, True),
-        ("right", {"method": "ez2"}, True, False),
-        ("right", {"method": "simple"}, True, False),
-        (None, {"method": "regularized"}, False, True),
-        ("right", {"method": "full"}, False, False),
-        ("right", {"method": "full", "start": 0.5, **NO_VARIABILITY}, False, False),
+        (None, {}, [OTHER_METHOD, "Use --method ez2"]),
+        ("right", {"method": "ez2"}, [OTHER_METHOD]),
+        ("right", {"method": "simple"}, ["--drift-sd"]),
+        (None, {"method": "regularized"}, ["Add --upper"]),
+        ("right", {"method": "full"}, []),
+        (
+            "right",
+            {"method": "full", "start": 0.5, **NO_VARIABILITY},
+            ["--drift-sd", "Estimate it: --start"],
+        ),
     ],
 )
-def test_advice_fits_the_method_in_use(
-    tmp_path, biased_with_slow_errors, upper, options, advises_full_model, advises_biased_start
-):
+def test_advice_fits_the_method_in_use(tmp_path, biased_with_slow_errors, upper, options, expected):
     trials = ezd.read(
         biased_with_slow_errors, correct="response = stimulus", response="response", upper=upper
     )
     failed = ezd.check(trials).table.filter(result_bonferroni="fail")
     assert {"error speed", "start bias"} <= set(failed["check"])
     page = written(tmp_path, trials, **options)
-    assert ("--method regularized or --method full" in page) == advises_full_model
-    assert ("Use --method ez2" in page) == advises_biased_start
+    assert [advice for advice in ADVICE if advice in page] == expected
     assert "no check fails" not in page
 
 

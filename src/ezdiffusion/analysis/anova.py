@@ -7,7 +7,7 @@ from itertools import combinations
 import numpy as np
 from scipy import special
 
-from ezdiffusion.analysis.statistics import EffectTest, noncentrality_limits
+from ezdiffusion.analysis.statistics import F_TEST, EffectTest, noncentrality_limits
 from ezdiffusion.base.arrays import Array, Floats, Ints
 
 
@@ -128,7 +128,7 @@ def _f_test(
     )
     return EffectTest(
         effect=effect,
-        test="F",
+        test=F_TEST,
         statistic=f,
         df=df * sphericity,
         df_error=df_error * sphericity,

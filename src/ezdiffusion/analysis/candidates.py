@@ -1,9 +1,7 @@
 """The candidates that `select` ranks. Each is a set of parameters that may vary with a factor."""
 
-import re
 from collections.abc import Sequence
 
-from ezdiffusion.analysis import factors
 from ezdiffusion.analysis.anova import subsets
 from ezdiffusion.base.errors import InputError, require_choice
 from ezdiffusion.base.messages import Option, Setting
@@ -30,8 +28,15 @@ def find_candidates(labels: Sequence[str] | None, spec: Spec) -> list[Candidate]
     if not labels:
         return _all_combinations([name for name in spec.table.with_role("main") if name in free])
     candidates = []
-    for text in factors.as_list(labels):
-        names = re.findall(r"\w+", text)
+    for text in [labels] if isinstance(labels, str) else labels:
+        if not isinstance(text, str) or "," in text:
+            raise InputError(
+                "bad_candidate",
+                "Join the parameters of one candidate by +, and give each candidate by itself, as "
+                "in {example}.",
+                example=Setting(candidates=["drift", "drift+boundary"]),
+            )
+        names = [name.strip() for name in text.split("+")]
         for name in names:
             require_choice(Option("candidates"), name, [NO_PARAMETERS, *free])
         candidate = tuple(name for name in free if name in names)

@@ -59,7 +59,8 @@ def without_flagged(
     ]
     warning = Message(
         "conclusions_change",
-        "Without {who}, these effects cross p = .05: {effects}.",
+        "Without {who}, these effects cross p = {alpha}: {effects}.",
+        alpha=f"{alpha:g}".removeprefix("0"),
         who=who,
         effects=effects,
     )

@@ -24,8 +24,10 @@ def table_of_effects(means: SubjectMeans, student: bool) -> pl.DataFrame:
     if not rows:
         raise InputError("nothing_varies", "Cannot test: no estimate varies over subjects.")
     table = pl.DataFrame(rows, schema_overrides={"contrast": pl.String}).fill_nan(None)
-    as_first_met = pl.Enum(table["effect"].unique(maintain_order=True))
-    return _with_adjusted_p(table.sort(pl.col("effect").cast(as_first_met), maintain_order=True))
+    in_order_of_appearance = pl.Enum(table["effect"].unique(maintain_order=True))
+    return _with_adjusted_p(
+        table.sort(pl.col("effect").cast(in_order_of_appearance), maintain_order=True)
+    )
 
 
 def _with_adjusted_p(table: pl.DataFrame) -> pl.DataFrame:

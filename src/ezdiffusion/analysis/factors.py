@@ -42,10 +42,14 @@ def resolve(trials: Trials, cells: pl.DataFrame, within: Names, between: Names) 
         between=[spelling.get(fold(name), name) for name in as_list(between)],
     )
     for name in named.within:
+        if name in named.between:
+            raise InputError(
+                "within_and_between",
+                "Give {name} as {--within} or as {--between}, not both.",
+                name=name,
+            )
         if name not in conditions:
-            with_conditions(
-                trials, [name]
-            )  # This raises a better error if there is no such column.
+            _require_column(trials, name)
             raise InputError(
                 "not_split",
                 "The trials were not split by {name}. Read them with {remedy}.",
@@ -66,6 +70,11 @@ def resolve(trials: Trials, cells: pl.DataFrame, within: Names, between: Names) 
         within=[name for name in varied if varies_within(cells, name)],
         between=[name for name in varied if not varies_within(cells, name)],
     )
+
+
+def _require_column(trials: Trials, name: str) -> None:
+    """Splitting by a column that the files lack raises an error that lists those they have."""
+    with_conditions(trials, [name])
 
 
 def of_subjects(trials: Trials, column: str, subjects: list[str]) -> pl.Series:

@@ -18,6 +18,7 @@ MOST_REPEATS = 1000
 
 def random_halves(strata: Ints, rng: np.random.Generator) -> Ints:
     """Put each item into half 0 or half 1, so that each stratum is divided evenly."""
+    # Adding a random fraction to each stratum's number lets one quick sort shuffle them all.
     shuffled_within_strata = np.argsort(strata + rng.random(len(strata)))
     half = np.empty(len(strata), np.int64)
     half[shuffled_within_strata] = np.arange(len(strata)) % 2
@@ -48,6 +49,8 @@ def other_half(batch: Sample, sample: Sample) -> Ints:
 def _as_batch(sample: Sample, splits: list[Ints]) -> Sample:
     """A copy of the sample's cells for each half of each split, with the trials of that half."""
     copies = 2 * len(splits)
+    # Split i has the copies 2i and 2i + 1. The cells and the subjects of each copy are numbered on
+    # from those of the copy before.
     cell_of_trial = [(2 * i + half) * len(sample) + sample.cell for i, half in enumerate(splits)]
     copy = np.repeat(np.arange(copies), len(sample))
     original_cell = np.tile(np.arange(len(sample)), copies)

@@ -22,6 +22,7 @@ from ezdiffusion.estimation.methods import DEFAULT_METHOD
 from ezdiffusion.estimation.options import ModelOptions
 
 LEAST_SUBJECTS = 4
+DEFAULT_REPEATS = 20
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
@@ -71,7 +72,7 @@ def reliability(
     trials: Trials,
     method: str = DEFAULT_METHOD,
     *,
-    repeats: int = 20,
+    repeats: int = DEFAULT_REPEATS,
     seed: int = DEFAULT_SEED,
     jobs: int | None = None,
     **options: Any,
@@ -138,7 +139,7 @@ def split_halves(
         raise InputError(
             "too_few_subjects",
             "Differences between subjects take at least {least} of them to measure. "
-            "Check {--subject}; for a smaller pilot, give the parameters by hand.",
+            "Check {--subject}.",
             least=LEAST_SUBJECTS,
         )
     batches = [spec.estimate(batch) for batch in halves.split(sample, repeats, seed)]

@@ -22,6 +22,8 @@ from ezdiffusion.estimation.methods import DEFAULT_METHOD
 from ezdiffusion.estimation.options import ModelOptions
 from ezdiffusion.reading.columns import with_conditions
 
+DEFAULT_REPEATS = 10
+
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
 class Selection(Result):
@@ -84,7 +86,7 @@ def select(
     within: Names = None,
     between: Names = None,
     candidates: Sequence[str] | None = None,
-    repeats: int = 10,
+    repeats: int = DEFAULT_REPEATS,
     seed: int = DEFAULT_SEED,
     jobs: int | None = None,
     **options: Any,

@@ -27,7 +27,7 @@ def score_between(
     trials: Trials, spec: Spec, factor: str, candidates: list[Candidate], *, repeats: int, seed: int
 ) -> Scores:
     """The overall criteria, from each subject's mean estimates."""
-    require_whole(Option("repeats"), repeats, 1)
+    require_whole(Option("repeats"), repeats, 1, halves.MOST_REPEATS)
     sample = trials.sample
     names = sample.cells["subject"].unique(maintain_order=True)
     group_names = factors.of_subjects(trials, factor, names.to_list())
@@ -44,7 +44,8 @@ def score_between(
     if len(sizes) < 2 or sizes.min() < LEAST_IN_GROUP:
         raise InputError(
             "groups_too_small",
-            "Splitting the subjects takes two groups of {factor}, with four in each.",
+            "Splitting the subjects takes two groups of {factor}, with {least} in each.",
+            least=LEAST_IN_GROUP,
             factor=factor,
         )
     splits = [

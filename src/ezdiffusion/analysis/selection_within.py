@@ -65,11 +65,11 @@ def _specs(sample: Sample, spec: Spec, factor: str, candidates: list[Candidate])
         if name != factor and not _is_nested(sample, name, factor)
     ]
     in_candidates = {name for candidate in candidates for name in candidate}
-    at_stake = {*spec.table.with_role("main"), *in_candidates} - spec.parameters.keys()
+    varied_or_tied = {*spec.table.with_role("main"), *in_candidates} - spec.parameters.keys()
     specs = []
     for candidate in candidates:
         parameters = dict(spec.parameters)
-        for name in at_stake:
+        for name in varied_or_tied:
             parameters[name] = sample.conditions if name in candidate else other_conditions
         specs.append(replace(spec, parameters=parameters))
     return specs

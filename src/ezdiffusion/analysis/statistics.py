@@ -13,6 +13,10 @@ from ezdiffusion.base.arrays import Z95, Floats
 CAUCHY_SCALE = 0.5**0.5  # This is the default prior on the effect size (Rouder et al., 2009).
 LARGEST_LOG = 700  # A float overflows soon after exp(700).
 
+# These stand in the column `test`.
+F_TEST = "F"
+PEARSON = "Pearson"
+
 KindOfTTest = Literal["paired", "Student", "Welch"]
 
 
@@ -137,7 +141,7 @@ def correlation(effect: str, x: Floats, y: Floats) -> EffectTest:
     lower, upper = fisher_interval(r, len(x))
     return EffectTest(
         effect=effect,
-        test="Pearson",
+        test=PEARSON,
         statistic=t,
         df=float(df),
         p=_two_sided_p(t, df),

@@ -128,6 +128,10 @@ class Message(str):
         return _Wording("for_command_line").vformat(self.template, (), self.values)
 
 
+def as_warning(message: str) -> Message:
+    return Message("warning", "Warning: {warning}", warning=message)
+
+
 def for_command_line(lines: Iterable[str]) -> list[str]:
     """Messages and plain lines, as the command line and the report word them."""
     return [line.for_command_line() if isinstance(line, Message) else line for line in lines]

@@ -8,7 +8,7 @@ import polars as pl
 
 from ezdiffusion.base import views
 from ezdiffusion.base.forks import require_working_polars
-from ezdiffusion.base.messages import Message
+from ezdiffusion.base.messages import as_warning
 from ezdiffusion.base.output import write_table
 
 MOST_ROWS_SHOWN = 40
@@ -93,8 +93,7 @@ class Result:
             >>> trials.messages()[0] == trials.notes[0]
             True
         """
-        warnings = [Message("warning", "Warning: {warning}", warning=x) for x in self.warnings]
-        return [*self.notes, *warnings]
+        return [*self.notes, *map(as_warning, self.warnings)]
 
     def __repr__(self) -> str:
         require_working_polars()

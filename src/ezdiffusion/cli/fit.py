@@ -1,3 +1,4 @@
+from dataclasses import replace
 from typing import Literal
 
 from ezdiffusion.cli.options import (
@@ -64,4 +65,5 @@ def _ez_and_likelihood(fit: Fit) -> tuple[Fit, Fit]:
     """The fit from summaries and the fit by likelihood. Whichever is lacking is made now."""
     if fit.spec.estimator.uses_each_trial:
         return fit_with(fit.trials, ModelOptions(method="ez", scale=fit.scale)), fit
-    return fit, fit_with(fit.trials, ModelOptions(method="full", scale=fit.scale))
+    same_cells = replace(fit.trials, sample=fit.sample)  # ez2 gives each stimulus its own cell
+    return fit, fit_with(same_cells, ModelOptions(method="full", scale=fit.scale))

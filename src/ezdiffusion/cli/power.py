@@ -15,17 +15,26 @@ from ezdiffusion.cli.planning import (
 )
 from ezdiffusion.models.catalogue import ALL_PARAMETERS
 from ezdiffusion.models.parameters import require_scale
-from ezdiffusion.studies.power import power
+from ezdiffusion.studies.power import (
+    DEFAULT_ALPHA,
+    DEFAULT_CORRELATION,
+    DEFAULT_EFFECT_SIZE,
+    DEFAULT_PARTICIPANTS,
+    DEFAULT_REPLICATIONS,
+    DEFAULT_TRIALS,
+    power,
+)
 
-PARTICIPANTS = "10,20,30,40,50"
-TRIALS = "100"
+PARTICIPANTS = ",".join(map(str, DEFAULT_PARTICIPANTS))
+TRIALS = str(DEFAULT_TRIALS)
 
 
 def command(
     *,
     effect_on: str = "drift",
     effect_size: Annotated[
-        list[str] | None, several_values("In SDs of the population (default: 0.8).")
+        list[str] | None,
+        several_values(f"In SDs of the population (default: {DEFAULT_EFFECT_SIZE})."),
     ] = None,
     effect: float | None = None,
     participants: Annotated[
@@ -36,11 +45,11 @@ def command(
     ] = None,
     method: Methods = None,
     within: bool = False,
-    correlation: float = 0.8,
+    correlation: float = DEFAULT_CORRELATION,
     levels: int = 1,
     target: float | None = None,
-    replications: int = 500,
-    alpha: float = 0.05,
+    replications: int = DEFAULT_REPLICATIONS,
+    alpha: float = DEFAULT_ALPHA,
     as_papers: bool = False,
     people: People = PEOPLE,
     running: Running = RUNNING,

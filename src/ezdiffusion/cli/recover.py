@@ -11,9 +11,9 @@ from ezdiffusion.cli.planning import (
     method_list,
     several_values,
 )
-from ezdiffusion.studies.recovery import recover
+from ezdiffusion.studies.recovery import DEFAULT_REPLICATIONS, DEFAULT_TRIALS, recover
 
-TRIALS = "50,250,1000"
+TRIALS = ",".join(map(str, DEFAULT_TRIALS))
 
 
 def command(
@@ -22,7 +22,7 @@ def command(
         list[str] | None, several_values(f"For each participant (default: {TRIALS}).")
     ] = None,
     method: Methods = None,
-    replications: int = 1000,
+    replications: int = DEFAULT_REPLICATIONS,
     as_papers: bool = False,
     people: People = PEOPLE,
     running: Running = RUNNING,

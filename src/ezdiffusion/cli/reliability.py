@@ -1,6 +1,6 @@
 from dataclasses import asdict
 
-from ezdiffusion.analysis.reliability import reliability
+from ezdiffusion.analysis.reliability import DEFAULT_REPEATS, reliability
 from ezdiffusion.cli.options import (
     COMPUTING,
     FITTING,
@@ -18,7 +18,7 @@ def command(
     files: Files,
     /,
     *,
-    repeats: int = 20,
+    repeats: int = DEFAULT_REPEATS,
     reading: Reading = READING,
     fitting: Fitting = FITTING,
     computing: Computing = COMPUTING,

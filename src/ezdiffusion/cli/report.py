@@ -4,7 +4,7 @@ from typing import Any
 
 from ezdiffusion.analysis.factors import as_list
 from ezdiffusion.base.errors import require_choice
-from ezdiffusion.base.messages import Message
+from ezdiffusion.base.messages import Message, as_warning
 from ezdiffusion.cli.options import (
     COMPUTING,
     FITTING,
@@ -71,7 +71,7 @@ def command(
         **options,
     )
     say([*analysis.fit.trials.notes, "", *findings(analysis)])
-    say(Message("warning", "Warning: {warning}", warning=threat) for threat in threats(analysis))
+    say(map(as_warning, threats(analysis)))
     say([Message("wrote_report", "Wrote {path}. Open it in a browser.", path=out)])
 
 

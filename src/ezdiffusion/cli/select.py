@@ -1,6 +1,6 @@
 from dataclasses import asdict
 
-from ezdiffusion.analysis.selection import select
+from ezdiffusion.analysis.selection import DEFAULT_REPEATS, select
 from ezdiffusion.cli.options import (
     COMPUTING,
     FITTING,
@@ -23,7 +23,7 @@ def command(
     within: Within = None,
     between: Between = None,
     candidates: list[str] | None = None,
-    repeats: int = 10,
+    repeats: int = DEFAULT_REPEATS,
     reading: Reading = READING,
     fitting: Fitting = FITTING,
     computing: Computing = COMPUTING,

@@ -13,12 +13,16 @@ DEFAULT_METHOD = PlainEZ.name
 
 def find_estimator(method: str, model: type[Model]) -> Estimator:
     require_choice(Option("method"), method, METHODS)
-    if not METHODS[method].can_fit(model):
+    require_can_fit(METHODS[method], model)
+    return METHODS[method]
+
+
+def require_can_fit(estimator: Estimator, model: type[Model]) -> None:
+    if not estimator.can_fit(model):
         raise InputError(
             "method_cannot_fit_model",
             "The method {method} cannot fit the model {model}. Use one of: {choices}.",
-            method=method,
+            method=estimator.name,
             model=model.__name__,
             choices=[Setting(method=x.name) for x in METHODS.values() if x.can_fit(model)],
         )
-    return METHODS[method]

@@ -189,11 +189,12 @@ class Parameter:
         """
         return value / scale if self.scales_with_noise else value
 
-    def axis_label(self, scale: float) -> str:
+    def axis_label(self, scale: float, two_lines: bool = False) -> str:
         """Its label with its unit.
 
         Args:
             scale: The within-trial noise at which its values are shown.
+            two_lines: Put the unit on a line of its own.
 
         Returns:
             The text for an axis.
@@ -202,10 +203,13 @@ class Parameter:
             >>> ezd.Diffusion.table["drift"].axis_label(0.1)
             'drift (s = 0.1)'
         """
+        unit = self.unit
         if self.scales_with_noise:
-            return f"{self.label} (s = {scale:g})"
-        unit = "seconds" if self.is_time else self.unit
-        return f"{self.label} ({unit})" if unit else self.label
+            unit = f"s = {scale:g}"
+        elif self.is_time:
+            unit = "seconds"
+        gap = "\n" if two_lines else " "
+        return f"{self.label}{gap}({unit})" if unit else self.label
 
 
 def for_search(parameter: Parameter, value: Any) -> Any:

@@ -10,7 +10,8 @@ from matplotlib.figure import Figure
 from ezdiffusion.analysis.selection import Selection
 from ezdiffusion.base.arrays import Floats
 from ezdiffusion.base.messages import Command
-from ezdiffusion.estimation.ez.checks import BIAS, SKEW, SPEED, Checks
+from ezdiffusion.estimation.ez.advice import BIAS, SKEW, SPEED
+from ezdiffusion.estimation.ez.checks import Checks
 from ezdiffusion.plots import style
 from ezdiffusion.plots.arguments import require_result
 from ezdiffusion.plots.style import BLUE, GREY, INK, RED, LineStyle

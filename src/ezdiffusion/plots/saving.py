@@ -8,6 +8,7 @@ from typing import Any
 import matplotlib
 from matplotlib.figure import Figure
 
+from ezdiffusion.base.errors import InputError
 from ezdiffusion.base.output import FIGURES, check_target, write_file
 
 # Without a date or random ids, the same figure always gives the same file.
@@ -39,6 +40,12 @@ def save(figure: Figure, path: str | Path, *, force: bool = False) -> None:
         >>> fit = ezd.fit(ezd.read("examples/study", by="condition"))
         >>> ezd.plots.save(ezd.plots.estimates(fit), "estimates.svg")
     """
+    if not isinstance(figure, Figure):
+        raise InputError(
+            "not_a_figure",
+            "This saves a figure, not a {kind}. Draw one first, as by ezd.plots.estimates(fit).",
+            kind=type(figure).__name__,
+        )
     path = Path(path)
     check_target(path, FIGURES, force=force)
     write_file(path, as_image(figure, path.suffix.removeprefix(".").lower()))

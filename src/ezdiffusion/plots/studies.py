@@ -50,7 +50,7 @@ def recovery(result: Recovery) -> Figure:
     """
     require_result(result, Recovery, Command("recover"))
     colours = style.colour_of_each(result.boxes["method"].unique(maintain_order=True).to_list())
-    if "figure" in result.boxes.columns:
+    if "figure" in result.boxes.columns:  # only `replicate_recovery` adds this column
         contents = _in_pairs(_figures_of_2007(result.boxes))
     else:
         contents = [_Boxes("", rows) for rows in result.boxes.partition_by("estimated")]
@@ -61,9 +61,8 @@ def recovery(result: Recovery) -> Figure:
         figure, axes = style.panels(len(contents))
     for (title, rows), panel in zip(contents, axes, strict=True):
         _draw_boxes(panel, rows, colours)
-        label = result.model.table[rows["estimated"][0]].axis_label(rows["scale"][0])
-        if panels_are_small:
-            label = label.replace(" (", "\n(")  # the unit goes on a line of its own
+        parameter = result.model.table[rows["estimated"][0]]
+        label = parameter.axis_label(rows["scale"][0], two_lines=panels_are_small)
         style.label(panel, x="trials", y=label, title=title)
     style.legend(figure, [(method, {"color": colour}) for method, colour in colours.items()])
     return figure
@@ -154,7 +153,7 @@ def power(result: Power) -> Figure:
     """
     require_result(result, Power, Command("power"))
     table = result.table.filter(pl.col("method") != OBSERVED)
-    if "set" in table.columns:
+    if "set" in table.columns:  # only `replicate_power` adds this column
         return _figures_of_2017(result, table.filter(pl.col("tested") == pl.col("effect_on")))
     designs = table.partition_by("effect", "trials")
     colours = style.colour_of_each(table["method"].unique(maintain_order=True).to_list())

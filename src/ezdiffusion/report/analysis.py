@@ -18,7 +18,7 @@ from ezdiffusion.reading.columns import with_conditions, with_plain_conditions
 from ezdiffusion.report import tables
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Analysis:
     """What `write_report` returns: the results and the tables that are on the page.
 
@@ -32,7 +32,8 @@ class Analysis:
         tables: Each table of the page, unrounded, by its name: "reading", "totals", "cells",
             "means", "estimates", "flags", "check_summary", "checks", "agreement" and "settings".
             Formulas add "coefficients". Tests add "tests", "tested_means" and "left_out", and
-            "confirmation" if they could be repeated on a second method's estimates.
+            "confirmation" if they could be repeated on a second method's estimates. As on the page,
+            any advice in them is worded for the command line.
         recipe: The reading from before any formula split the cells, as the command will do again.
         options: The keywords that repeat this analysis, beyond those of the recipe.
 
@@ -54,10 +55,13 @@ class Analysis:
     recipe: Recipe
     options: dict[str, Any]
 
+    def __repr__(self) -> str:
+        return repr(self.tests or self.fit)
+
 
 def analyse(
     trials: Trials,
-    model: ModelOptions,
+    options: ModelOptions,
     *,
     within: Names,
     between: Names,
@@ -66,13 +70,13 @@ def analyse(
     seed: int,
     jobs: int | None,
 ) -> Analysis:
-    trials = with_conditions(trials, as_list(within))[0]
-    if not model.spec().tied:
+    trials, _ = with_conditions(trials, as_list(within))
+    if not options.spec().tied:
         trials = with_plain_conditions(trials)
     factors = _factors(trials, within, between, covariate)
-    fit = fit_with(trials, model, bootstrap, seed, jobs)
+    fit = fit_with(trials, options, bootstrap, seed, jobs)
     _require_estimates(fit)
-    plain_fits = _plain_fits(fit, model, jobs)
+    plain_fits = _plain_fits(fit, options, jobs)
     checks = check(fit.trials)
     page_tables = _tables_of_fit(fit, checks)
     page_tables["agreement"] = tables.agreement(plain_fits["ez"], plain_fits["regularized"])
@@ -97,7 +101,7 @@ def analyse(
         regularized=plain_fits["regularized"],
         tables=page_tables,
         recipe=trials.recipe,
-        options={**_model_keywords(model), **factors, "bootstrap": bootstrap, "seed": seed},
+        options={**_model_keywords(options), **factors, "bootstrap": bootstrap, "seed": seed},
     )
 
 
@@ -120,12 +124,12 @@ def _require_estimates(fit: Fit) -> None:
         )
 
 
-def _plain_fits(fit: Fit, model: ModelOptions, jobs: int | None) -> dict[str, Fit]:
+def _plain_fits(fit: Fit, options: ModelOptions, jobs: int | None) -> dict[str, Fit]:
     """The same cells by EZ and by the regularized full model, with nothing fixed or tied."""
     fits = {}
     for method in ("ez", "regularized"):
-        plain = ModelOptions(method=method, scale=model.scale)
-        fits[method] = fit if plain == model else fit_with(fit.trials, plain, jobs=jobs)
+        plain = ModelOptions(method=method, scale=options.scale)
+        fits[method] = fit if plain == options else fit_with(fit.trials, plain, jobs=jobs)
     return fits
 
 
@@ -154,10 +158,10 @@ def _tables_of_tests(
     return found
 
 
-def _model_keywords(model: ModelOptions) -> dict[str, Any]:
+def _model_keywords(options: ModelOptions) -> dict[str, Any]:
     """The method, and those of the model's options that differ from their defaults."""
-    keywords = model.keywords()
-    keywords["method"] = model.method
-    if isinstance(model.model, type):  # a model of the user's own has no name on the command line
-        keywords["model"] = model.model.__name__
+    keywords = options.keywords()
+    keywords["method"] = options.method
+    if isinstance(options.model, type):  # a model of the user's own has no name on the command line
+        keywords["model"] = options.model.__name__
     return keywords

@@ -6,6 +6,7 @@ from typing import Any
 import polars as pl
 
 from ezdiffusion.analysis.comparison import ALPHA, Comparison
+from ezdiffusion.analysis.statistics import F_TEST, PEARSON
 from ezdiffusion.analysis.subject_means import OBSERVED_MEASURES
 from ezdiffusion.base.views import show
 from ezdiffusion.models.parameters import Parameter
@@ -55,7 +56,7 @@ def _with_meaning(parameter: Parameter) -> str:
 
 def _claim(row: dict[str, Any], factors: tuple[str, ...], levels: dict[str, list[str]]) -> str:
     """What a significant test says of its parameter, such as "rises with age"."""
-    if row["test"] == "Pearson":
+    if row["test"] == PEARSON:
         covariate, *_ = factors
         direction = "rises" if row["statistic"] > 0 else "falls"
         if row["contrast"]:
@@ -74,7 +75,7 @@ def _claim(row: dict[str, Any], factors: tuple[str, ...], levels: dict[str, list
 
 def _evidence(row: dict[str, Any]) -> str:
     """A test as a paper reports it."""
-    if row["test"] == "F":
+    if row["test"] == F_TEST:
         statistic = f"F({show(row['df'])}, {show(row['df_error'])})"
     else:
         statistic = f"t({show(row['df'])})"

@@ -2,6 +2,7 @@
 
 from ezdiffusion import __version__
 from ezdiffusion.analysis.comparison import ALPHA, Comparison
+from ezdiffusion.analysis.statistics import F_TEST, PEARSON
 from ezdiffusion.base.messages import for_command_line
 from ezdiffusion.data import screening
 from ezdiffusion.estimation.estimator import Spec
@@ -12,8 +13,8 @@ from ezdiffusion.report.tables import dropped_rows, notes_on_model, rows_read
 from ezdiffusion.report.wording import series
 
 TEST_NAMES = {
-    "F": "analysis of variance with the Greenhouse-Geisser correction",
-    "Pearson": "Pearson's correlation",
+    F_TEST: "analysis of variance with the Greenhouse-Geisser correction",
+    PEARSON: "Pearson's correlation",
 }
 CHECKS_APPLIED = (
     "We applied the three checks of Wagenmakers et al. (2007) with Bonferroni's correction, and "

@@ -10,6 +10,7 @@ import polars as pl
 from ezdiffusion import __version__
 from ezdiffusion.analysis.comparison import ALPHA, Comparison
 from ezdiffusion.analysis.factors import comparable_at_scale
+from ezdiffusion.analysis.subject_means import OBSERVED_MEASURES
 from ezdiffusion.base.messages import Message, for_command_line
 from ezdiffusion.data import screening
 from ezdiffusion.data.ledger import Reason
@@ -49,7 +50,7 @@ def totals(fit: Fit) -> pl.DataFrame:
 
 def means(fit: Fit) -> pl.DataFrame:
     """The means over subjects in each condition, in the order of the figures."""
-    measures = [*fit.estimates.tested, "rt_mean", "accuracy"]
+    measures = [*fit.estimates.tested, *OBSERVED_MEASURES]
     # The space keeps this column's name apart from that of any condition.
     order = pl.Series(" order", fit.sample.group_cells(fit.sample.conditions))
     table = fit.table.group_by(order, *fit.sample.conditions).agg(

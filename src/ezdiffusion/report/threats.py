@@ -107,7 +107,7 @@ def _fragile_effects(analysis: Analysis, tests: Comparison) -> Iterator[Message]
     """Warn of effects that vanish, or cannot be tested, without the subjects who have flags."""
     fragile = tests.table.filter(
         ~pl.col("parameter").is_in(OBSERVED_MEASURES),
-        pl.col("p") < ALPHA,
+        pl.col("p_adjusted") < ALPHA,
         pl.col("p_unflagged").is_null() | (pl.col("p_unflagged") >= ALPHA),
     )
     factors_of = possible_effects(tests, analysis.options["covariate"])

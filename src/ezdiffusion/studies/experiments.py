@@ -19,7 +19,7 @@ from ezdiffusion.estimation.estimates import Estimates
 from ezdiffusion.estimation.estimator import Spec
 from ezdiffusion.models.model import Simulated, simulate_rows
 from ezdiffusion.models.observation import CONTAMINANTS, Observation
-from ezdiffusion.studies.populations import Population, describe
+from ezdiffusion.studies.populations import Population, describe, require_population
 from ezdiffusion.studies.variants import VARIANTS, Variant
 
 MOST_TRIALS = 100_000_000  # This limits the size of one simulated experiment.
@@ -165,6 +165,7 @@ def simulate(
         >>> result.table.columns, result.table.height
         (['subject', 'rt', 'correct'], 150)
     """
+    require_population(population)
     require_whole(Option("participants"), participants, 1)
     protocol = StudyProtocol(population, trials)
     if trials * participants > MOST_TRIALS:

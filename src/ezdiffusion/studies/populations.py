@@ -9,7 +9,7 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from ezdiffusion.analysis.factors import comparable
-from ezdiffusion.analysis.reliability import agreement, split_halves
+from ezdiffusion.analysis.reliability import LEAST_SUBJECTS, agreement, split_halves
 from ezdiffusion.base.arrays import Floats
 from ezdiffusion.base.errors import InputError, require_choice, require_positive
 from ezdiffusion.base.forks import require_working_polars
@@ -18,6 +18,7 @@ from ezdiffusion.base.seeds import DEFAULT_SEED
 from ezdiffusion.data.trials import Trials, require_trials
 from ezdiffusion.estimation.fit import fit
 from ezdiffusion.estimation.options import ModelOptions
+from ezdiffusion.models.broadcasting import as_arrays
 from ezdiffusion.models.catalogue import DEFAULT_MODEL, find_model
 from ezdiffusion.models.limits import require_possible
 from ezdiffusion.models.model import Model
@@ -168,6 +169,13 @@ class Population:
         """
         require_trials(trials)
         require_working_polars()
+        if trials.sample.cells["subject"].n_unique() < LEAST_SUBJECTS:
+            raise InputError(
+                "too_few_subjects",
+                "Differences between subjects take at least {least} of them to measure. "
+                "Check {--subject}; for a smaller pilot, give the parameters by hand.",
+                least=LEAST_SUBJECTS,
+            )
         trials = with_plain_groups(with_plain_conditions(trials))
         whole = fit(trials, method, model=model)
         values = whole.estimates.values | comparable(whole.sample, whole.estimates)
@@ -267,6 +275,16 @@ def describe(population: Population) -> Message:
     )
 
 
+def require_population(population: object) -> None:
+    if not isinstance(population, Population):
+        raise InputError(
+            "not_a_population",
+            "This takes a population, not a {kind}. Make one with ezd.Population(...), or from "
+            "trials with ezd.Population.from_pilot(trials).",
+            kind=type(population).__name__,
+        )
+
+
 def _truncated_normal(z: Floats, mean: float, sd: float, lowest: Any, highest: Any) -> Floats:
     """The values at the same percentiles of a truncated normal as `z` has in the standard normal."""
     below_lowest = ndtr((lowest - mean) / sd)
@@ -277,7 +295,8 @@ def _truncated_normal(z: Floats, mean: float, sd: float, lowest: Any, highest: A
 
 def _spread(parameter: Parameter, value: Given, scale: float) -> Spread:
     """One, two or four numbers from the user, as a distribution at s = 1."""
-    numbers = parameter.from_scale(np.ravel(value).astype(float), scale)
+    (given,) = as_arrays(**{parameter.name: value})
+    numbers = parameter.from_scale(given.ravel(), scale)
     if len(numbers) in (1, 2, 4):
         spread = Spread(*numbers.tolist())
         if 0 <= spread.sd < math.inf and spread.low <= spread.mean <= spread.high:

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import product
-from typing import Any
+from numbers import Real
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -12,17 +13,23 @@ from ezdiffusion.base import views
 from ezdiffusion.base.errors import InputError, require_choice, require_fraction, require_whole
 from ezdiffusion.base.messages import Message, Option
 from ezdiffusion.base.result import Result
+from ezdiffusion.base.seeds import DEFAULT_SEED
 from ezdiffusion.estimation.methods import DEFAULT_METHOD
 from ezdiffusion.models.limits import require_possible
 from ezdiffusion.models.model import Model
 from ezdiffusion.studies import sample_size
 from ezdiffusion.studies.experiments import StudyProtocol, as_counts
-from ezdiffusion.studies.populations import Population, describe
+from ezdiffusion.studies.populations import Population, describe, require_population
 from ezdiffusion.studies.rejections import Experiment, PowerStudy
 from ezdiffusion.studies.running import Runner
 from ezdiffusion.studies.variants import checked_methods, need_both_stimuli
 
 DEFAULT_EFFECT_SIZE = 0.8
+DEFAULT_PARTICIPANTS = (10, 20, 30, 40, 50)
+DEFAULT_TRIALS = 100
+DEFAULT_CORRELATION = 0.8
+DEFAULT_REPLICATIONS = 500
+DEFAULT_ALPHA = 0.05
 MOST_REPLICATIONS = 10_000_000
 LONGEST_EFFECT = 3  # An effect of more seconds than this was surely meant in milliseconds.
 
@@ -71,17 +78,20 @@ def power(
     effect_on: str = "drift",
     effect_size: float | Sequence[float] | None = None,
     effect: float | None = None,
-    participants: int | Sequence[int] = (10, 20, 30, 40, 50),
-    trials: int | Sequence[int] = 100,
+    participants: int | Sequence[int] = DEFAULT_PARTICIPANTS,
+    trials: int | Sequence[int] = DEFAULT_TRIALS,
     method: str | Sequence[str] = DEFAULT_METHOD,
     within: bool = False,
-    correlation: float = 0.8,
+    correlation: float = DEFAULT_CORRELATION,
     levels: int = 1,
-    replications: int = 500,
-    alpha: float = 0.05,
+    replications: int = DEFAULT_REPLICATIONS,
+    alpha: float = DEFAULT_ALPHA,
     target: float | None = None,
     as_papers: bool = False,
-    **running: Any,
+    seed: int = DEFAULT_SEED,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    checkpoint: str | Path | None = None,
 ) -> Power:
     """Simulate experiments with two groups or conditions, and t-test each method's estimates.
 
@@ -103,10 +113,10 @@ def power(
         alpha: The significance level.
         target: Also search for the fewest participants, up to 2,000, that give this power.
         as_papers: Analyse with no screening and no contaminants.
-        **running: Where and how to run. `seed` is the seed of the random numbers (default 1), and
-            it alone decides the results. `jobs` is the number of cores (default: all). `scheduler`
-            is the address of a Dask scheduler to run on. `checkpoint` is a file that keeps finished
-            work, so that the same call resumes.
+        seed: The seed of the random numbers, which alone decides the results.
+        jobs: The number of cores to use; by default, all.
+        scheduler: The address of a Dask scheduler to run on.
+        checkpoint: A file that keeps finished work, so that the same call resumes.
 
     Returns:
         A `Power`. Its table has `effect_on`, `effect_size`, `effect`, `trials`, `participants`,
@@ -122,15 +132,17 @@ def power(
         >>> table["tested"].to_list()
         ['drift', 'boundary', 'nondecision', 'rt_mean', 'accuracy']
     """
-    population = population or Population.of_2017()
+    if population is None:
+        population = Population.of_2017()
+    require_population(population)
     methods = checked_methods(method, population.model)
     require_choice(Option("effect_on"), effect_on, population.model.table.names)
     require_whole(Option("replications"), replications, 1, MOST_REPLICATIONS)
     require_fraction(Option("alpha"), alpha)
     if target is not None:
         require_fraction(Option("target"), target)
-    if correlation not in (0, 1):
-        require_fraction(Option("correlation"), correlation)
+    if not (isinstance(correlation, Real) and 0 <= correlation <= 1):
+        raise InputError("bad_correlation", "{--correlation} must lie between 0 and 1.")
     shifts = _shifts(population, effect_on, effect_size, effect)
     two_stimuli = population.model.table[effect_on].role == "bias" or need_both_stimuli(methods)
     protocols = [
@@ -143,9 +155,11 @@ def power(
         Experiment(protocol, group_size, effect_on, shift, paired_correlation)
         for shift, protocol, group_size in product(shifts, protocols, group_sizes)
     ]
-    study = PowerStudy(runner=Runner(**running), replications=replications, alpha=alpha)
+    runner = Runner(seed=seed, jobs=jobs, scheduler=scheduler, checkpoint=checkpoint)
+    study = PowerStudy(runner=runner, replications=replications, alpha=alpha)
     table = study.rates(experiments, methods)
-    notes = [describe(population), *_description(study, effect_on, paired_correlation)]
+    notes = [describe(population), _description(study, paired_correlation)]
+    notes += [_meaning_of_rates(table, effect_on, methods), *runner.notes()]
     smallest = None
     if target is not None:
         table, smallest = sample_size.search(study, table, experiments, methods, target)
@@ -193,10 +207,19 @@ def _shifts(
                 "{name} has no SD in this population. Give {--effect}, in its own units.",
                 name=effect_on,
             )
-        shifts = np.unique(DEFAULT_EFFECT_SIZE if effect_size is None else effect_size) * spread.sd
+        sizes = np.unique(DEFAULT_EFFECT_SIZE if effect_size is None else effect_size)
+        if sizes.size == 0 or sizes.dtype.kind not in "iuf":
+            raise InputError(
+                "bad_effect", "{--effect-size} takes one or more numbers, such as 0.5."
+            )
+        shifts = sizes * spread.sd
     else:
         if effect_size is not None:
             raise InputError("two_effects", "Give {--effect-size} or {--effect}, not both.")
+        if not isinstance(effect, Real):
+            raise InputError(
+                "bad_effect", "{--effect} takes one number; {--effect-size} takes several."
+            )
         if parameter.is_time and abs(effect) > LONGEST_EFFECT:
             raise InputError(
                 "effect_in_milliseconds",
@@ -209,24 +232,31 @@ def _shifts(
     return [float(shift) for shift in shifts]
 
 
-def _description(study: PowerStudy, effect_on: str, correlation: float | None) -> list[Message]:
+def _description(study: PowerStudy, correlation: float | None) -> Message:
     if correlation is None:
         tests = Message("two_groups", "Student's t-tests between two groups")
     else:
         tests = Message("paired", "paired t-tests (r = {r:g})", r=correlation)
-    return [
-        Message(
-            "replications",
-            "{n:,} replications of {tests} at α = {alpha:g}; seed {seed}.",
-            n=study.replications,
-            tests=tests,
-            alpha=study.alpha,
-            seed=study.runner.seed,
-        ),
-        Message(
+    return Message(
+        "replications",
+        "{n:,} replications of {tests} at α = {alpha:g}; seed {seed}.",
+        n=study.replications,
+        tests=tests,
+        alpha=study.alpha,
+        seed=study.runner.seed,
+    )
+
+
+def _meaning_of_rates(table: pl.DataFrame, effect_on: str, methods: Sequence[str]) -> Message:
+    if effect_on in table["tested"]:
+        return Message(
             "meaning_of_rates",
             "The rate for {parameter} is power; for other parameters it is false alarms.",
             parameter=effect_on,
-        ),
-        *study.runner.notes(),
-    ]
+        )
+    return Message(
+        "effect_not_tested",
+        "There is no test of {parameter} by {methods}, so each parameter's rate is false alarms.",
+        parameter=effect_on,
+        methods=methods,
+    )

@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import product
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,16 +14,19 @@ from ezdiffusion.base.arrays import Floats
 from ezdiffusion.base.errors import require_whole
 from ezdiffusion.base.messages import Message, Option
 from ezdiffusion.base.result import Result
+from ezdiffusion.base.seeds import DEFAULT_SEED
 from ezdiffusion.data.screening import Fence
 from ezdiffusion.estimation.methods import DEFAULT_METHOD
 from ezdiffusion.models.model import Model
 from ezdiffusion.models.parameters import Parameter
 from ezdiffusion.studies.experiments import StudyProtocol, as_counts
-from ezdiffusion.studies.populations import Population, describe
+from ezdiffusion.studies.populations import Population, describe, require_population
 from ezdiffusion.studies.running import Runner
 from ezdiffusion.studies.tasks import Task, batches
 from ezdiffusion.studies.variants import checked_methods, need_both_stimuli
 
+DEFAULT_TRIALS = (50, 250, 1000)
+DEFAULT_REPLICATIONS = 1000
 MOST_REPLICATIONS = 1_000_000
 WHISKER_IQRS = 1.5  # Tukey's whiskers reach at most this many interquartile ranges from the box.
 
@@ -56,7 +60,7 @@ class Recovery(Result):
     model: type[Model]
 
     def brief(self) -> pl.DataFrame:
-        if "bias" in self.table.columns:
+        if "bias" in self.table.columns:  # the table of `replicate_recovery` has only the quartiles
             return self.table.drop("q25", "median", "q75")
         return self.table
 
@@ -91,18 +95,19 @@ class RecoveryTask(Task):
         It is NaN for a parameter that the method does not estimate.
         """
         rng = self.rng(self.protocol)
-        table = self.protocol.population.model.table
-        people = self.protocol.population.draw(rng.standard_normal((self.replications, len(table))))
+        parameters = self.protocol.population.model.table
+        normal = rng.standard_normal((self.replications, len(parameters)))
+        people = self.protocol.population.draw(normal)
         sample = self.protocol.screened(self.protocol.run(rng, people), fence)
         cells, estimates = self.protocol.analyse(sample, self.method, intervals=True)
         # A method may give each participant a cell for each stimulus. The last is that of the upper
         # stimulus, whose drift has the sign of the true one.
         last_cell = np.arange(len(cells)).reshape(self.replications, -1)[:, -1]
-        numbers = np.full((len(Recovered._fields), len(table), self.replications), np.nan)
+        numbers = np.full((len(Recovered._fields), len(parameters), self.replications), np.nan)
         for name, interval in estimates.intervals.items():
-            truth = people[:, table.index(name)]
+            truth = people[:, parameters.index(name)]
             covered = (interval.lower[last_cell] <= truth) & (truth <= interval.upper[last_cell])
-            numbers[:, table.index(name)] = Recovered(
+            numbers[:, parameters.index(name)] = Recovered(
                 truth=truth,
                 estimate=estimates.values[name][last_cell],
                 covered=covered.astype(float),
@@ -114,11 +119,14 @@ class RecoveryTask(Task):
 def recover(
     population: Population | None = None,
     *,
-    trials: int | Sequence[int] = (50, 250, 1000),
+    trials: int | Sequence[int] = DEFAULT_TRIALS,
     method: str | Sequence[str] = DEFAULT_METHOD,
-    replications: int = 1000,
+    replications: int = DEFAULT_REPLICATIONS,
     as_papers: bool = False,
-    **running: Any,
+    seed: int = DEFAULT_SEED,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    checkpoint: str | Path | None = None,
 ) -> Recovery:
     """Simulate participants, and compare each method's estimates with their parameters.
 
@@ -126,13 +134,14 @@ def recover(
         population: Where the participants are drawn from; by default, that of the 2017 paper. Its
             parameters may be plain numbers.
         trials: One or more numbers of trials for each participant.
-        method: One or more of the methods of `power`. All of them see the same trials.
+        method: One or more of the methods of `fit`, or such as `full-quantile` for the quantile
+            objective. All of them see the same trials.
         replications: The number of simulated participants for each number of trials.
         as_papers: Analyse with no screening and no contaminants.
-        **running: Where and how to run. `seed` is the seed of the random numbers (default 1), and
-            it alone decides the results. `jobs` is the number of cores (default: all). `scheduler`
-            is the address of a Dask scheduler to run on. `checkpoint` is a file that keeps finished
-            work, so that the same call resumes.
+        seed: The seed of the random numbers, which alone decides the results.
+        jobs: The number of cores to use; by default, all.
+        scheduler: The address of a Dask scheduler to run on.
+        checkpoint: A file that keeps finished work, so that the same call resumes.
 
     Returns:
         A `Recovery`. Its table has `trials`, `method`, `estimated`, `truth`, `bias`, `sd`, `rmse`,
@@ -148,9 +157,11 @@ def recover(
         >>> table["median"].round(1).to_list()
         [2.0, 1.2, 0.3]
     """
-    population = population or Population.of_2017()
+    if population is None:
+        population = Population.of_2017()
+    require_population(population)
     methods = checked_methods(method, population.model)
-    runner = Runner(**running)
+    runner = Runner(seed=seed, jobs=jobs, scheduler=scheduler, checkpoint=checkpoint)
     require_whole(Option("replications"), replications, 2, MOST_REPLICATIONS)
     protocols = [
         StudyProtocol(population, n, two_stimuli=need_both_stimuli(methods), as_papers=as_papers)
@@ -192,11 +203,10 @@ def _tasks(protocol: StudyProtocol, method: str, replications: int, seed: int) -
 
 def _rows(protocol: StudyProtocol, method: str, numbers: Floats) -> list[dict[str, Any]]:
     """A row for each parameter that the method estimated, from the numbers of `RecoveryTask`."""
-    table = protocol.population.model.table
     scale = protocol.population.scale
     rows = []
-    for parameter in table:
-        recovered = Recovered(*numbers[:, table.index(parameter.name)])
+    for k, parameter in enumerate(protocol.population.model.table):
+        recovered = Recovered(*numbers[:, k])
         if np.isfinite(recovered.truth).any():
             labels = {"trials": protocol.trials, "method": method, "estimated": parameter.name}
             rows.append(labels | _measures(recovered, parameter, scale))

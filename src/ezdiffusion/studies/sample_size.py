@@ -84,7 +84,8 @@ def _next_size(curve: pl.DataFrame, target: float, alpha: float) -> int | None:
     # The expected t grows with the root of the sample size, which tells where the target should be.
     nearest = min(power, key=lambda n: abs(power[n] - target))
     guess = nearest * (_expected_t(target, alpha) / _expected_t(power[nearest], alpha)) ** 2
-    # The guess is kept away from the sizes already tried, so that each step narrows the range.
+    # The guess is kept away from the sizes already tried, so that each step narrows the range:
+    # by about 3% of the size, and by a fifth of the range once both of its ends are known.
     least_step = max(1, too_few // 30)
     if enough <= MOST_PARTICIPANTS:
         least_step = max(least_step, (enough - too_few) // 5)

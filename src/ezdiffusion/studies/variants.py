@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ezdiffusion.base.errors import require_choice
+from ezdiffusion.base.errors import InputError, require_choice
 from ezdiffusion.base.messages import Option
 from ezdiffusion.estimation.estimator import Estimator
-from ezdiffusion.estimation.methods import METHODS, find_estimator
+from ezdiffusion.estimation.methods import METHODS, require_can_fit
 from ezdiffusion.models.model import Model
 
 
@@ -43,10 +43,10 @@ def checked_methods(methods: str | Sequence[str], model: type[Model]) -> tuple[s
     if isinstance(methods, str):
         methods = [methods]
     if len(methods) == 0:
-        require_choice(Option("method"), "", VARIANTS)
+        raise InputError("no_method", "{--method} needs at least one name, such as ez.")
     for name in methods:
         require_choice(Option("method"), name, VARIANTS)
-        find_estimator(VARIANTS[name].estimator.name, model)
+        require_can_fit(VARIANTS[name].estimator, model)
     return tuple(dict.fromkeys(methods))
 
 
