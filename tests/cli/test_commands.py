@@ -165,5 +165,6 @@ def test_columns_whose_names_look_like_patterns(cli, tmp_path, name, column, lin
 
 def test_ez2_is_drawn_against_the_full_model_in_its_own_cells(cli, tmp_path):
     options = "--method ez2 --stimulus stimulus --figure agreement --plot a.png"
-    assert cli(f"fit {EXAMPLE} {options}").code == 0
+    assert "add the stimulus to --by" in cli(f"fit {EXAMPLE} {options}").err
+    assert cli(f"fit {EXAMPLE} {options} --by stimulus").code == 0
     assert (tmp_path / "a.png").exists()

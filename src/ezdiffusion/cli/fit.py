@@ -1,6 +1,6 @@
-from dataclasses import replace
 from typing import Literal
 
+from ezdiffusion.base.errors import InputError
 from ezdiffusion.cli.options import (
     COMPUTING,
     FITTING,
@@ -65,5 +65,10 @@ def _ez_and_likelihood(fit: Fit) -> tuple[Fit, Fit]:
     """The fit from summaries and the fit by likelihood. Whichever is lacking is made now."""
     if fit.spec.estimator.uses_each_trial:
         return fit_with(fit.trials, ModelOptions(method="ez", scale=fit.scale)), fit
-    same_cells = replace(fit.trials, sample=fit.sample)  # ez2 gives each stimulus its own cell
-    return fit, fit_with(same_cells, ModelOptions(method="full", scale=fit.scale))
+    if len(fit.sample) != len(fit.trials.sample):
+        raise InputError(
+            "cells_differ",
+            "{method} gives each stimulus a cell. For this figure, add the stimulus to {--by}.",
+            method=fit.method,
+        )
+    return fit, fit_with(fit.trials, ModelOptions(method="full", scale=fit.scale))

@@ -22,7 +22,7 @@ from ezdiffusion.studies.running import Runner
 Methods = Annotated[
     list[str] | None,
     Parameter(
-        help="As in `fit`, or such as full-quantile; or full-tied, with --levels. Repeat it to compare several.",
+        help="As in `fit`, or such as full-quantile, or full-tied with --levels. Repeat it for several.",
         consume_multiple=True,
     ),
 ]

@@ -22,7 +22,7 @@ SUBJECTS_NAMED = 5  # a count of the others would be a number that no table hold
 
 def threats(analysis: Analysis) -> list[str]:
     """The `Message`s, with those about the reading first."""
-    warnings = list(analysis.fit.trials.warnings)
+    warnings: list[str] = list(analysis.fit.trials.warnings)
     if analysis.tests:
         warnings += _disputed_effects(analysis, analysis.tests)
     warnings += _poor_agreement(analysis)
