@@ -5,6 +5,7 @@ from ezdiffusion.base.messages import Message, Setting
 from ezdiffusion.base.output import WRITERS, write_file
 from ezdiffusion.cli.options import OUTPUT, READING, Files, Output, Reading, say
 from ezdiffusion.data.trials import Trials
+from ezdiffusion.reading.recipe import for_saving_in
 
 
 def command(
@@ -18,7 +19,8 @@ def command(
     trials = reading.read(files)
     say(_description(trials))
     if output.out and output.out.suffix.lower() == ".toml":
-        write_file(output.out, trials.recipe.as_toml().encode())
+        recipe = for_saving_in(output.out.parent, trials.recipe)
+        write_file(output.out, recipe.as_toml().encode())
         say(
             [
                 Message(

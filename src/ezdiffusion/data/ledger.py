@@ -22,6 +22,7 @@ class Part:
         height: Its number of rows.
         found: Those of the loaded columns that it has.
         columns: All its columns.
+        separator: The character between its cells, if it is a text file.
     """
 
     label: str
@@ -29,6 +30,7 @@ class Part:
     height: int
     found: frozenset[str]
     columns: list[str]
+    separator: str = ""
 
 
 def locate(parts: Sequence[Part], positions: Ints) -> tuple[Ints, Ints]:
@@ -98,7 +100,10 @@ class Ledger:
         return self.groups.select(pl.all_horizontal(pl.all().is_not_null())).to_series().to_numpy()
 
     def are_cells(self, counts: Ints) -> Mask:
-        """The groups that are cells. One stray row without an RT, such as a footer, makes none."""
+        """Which groups count as cells: those that have all their labels, and some trials.
+
+        A group whose only row has no RT is probably a footer or the like, so it does not count.
+        """
         timed = counts[:, Reason.USED] + counts[:, Reason.NO_ACCURACY :].sum(axis=1)
         has_trials = (timed > 0) | (counts[:, Reason.NO_RESPONSE] > 1)
         return np.asarray(self._has_every_label() & has_trials)
@@ -123,6 +128,8 @@ class Ledger:
     def counts(self) -> Ints:
         """Rows by group and reason."""
         size = self.groups.height * len(Reason)
+        # Each row gets the number of its place in the table of groups by reasons, read row by row.
+        # Counting those numbers fills the table in one pass.
         keys = self.group.astype(np.min_scalar_type(size))
         keys *= len(Reason)
         keys += self.reasons.view(np.uint8)

@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Mapping
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, fields, replace
 from os import PathLike
 from typing import Any, Literal
 
@@ -20,10 +20,20 @@ NUMBERS = ("min_rt", "max_rt", "max_fast_guesses", "fast_guess_rt")
 LONGEST_CUTOFF = {"min_rt": 20, "fast_guess_rt": 20, "max_rt": 150}
 
 
-class JoinedFrame(str):
-    """A data frame among a recipe's `join`. Its text is the file name that a printed recipe shows."""
+@dataclass(frozen=True)
+class JoinedFrame:
+    """A data frame among a recipe's `join`.
 
-    frame: Any
+    Attributes:
+        file_name: What a printed recipe shows in its place.
+        frame: A copy of the user's frame.
+    """
+
+    file_name: str
+    frame: Any = field(compare=False, repr=False)
+
+    def __str__(self) -> str:
+        return self.file_name
 
 
 def is_frame(source: object) -> bool:
@@ -42,17 +52,18 @@ class Recipe:
         correct: Whether the response was correct: a column, or an expression such as
             "response = stimulus".
         response: Which response was given.
-        stimulus: Which response was called for. With --response it stands in for --correct.
+        stimulus: Which response was called for. With the response, it tells which
+            trials were correct.
         upper: The response at the upper boundary, for models with a starting point.
         key_map: The stimulus that a key stands for, as in "f=left,j=right".
-        subject: Who responded. Repeat it if several columns make the id; "file" is the
+        subject: Who responded: one column, or several that together make the id; "file" is the
             file's name.
-        by: A condition to estimate separately. Repeat it for several.
+        by: A condition to estimate separately. Several may be given.
         join: A table of subjects or of items, such as participants.tsv, matched on the id that
-            it shares with the trials. Repeat it for several.
+            it shares with the trials. Several may be given.
         where: Which rows to use, as in "block > 1 AND phase = 'test'".
         timeout: Which rows had no response in spite of an RT, as in "status = 3".
-        missing: A code of your own for an empty cell, such as 999. Repeat it for several.
+        missing: A code of your own for an empty cell, such as 999. Several may be given.
         rt_unit: The unit of the RTs in the files.
         min_rt: Drop RTs below this many seconds, in place of the default 0.1.
         max_rt: Drop RTs above this many seconds, in place of each cell's far fence.
@@ -77,7 +88,8 @@ class Recipe:
     key_map: tuple[str, ...] | None = None
     subject: tuple[str, ...] | None = None
     by: tuple[str, ...] | None = None
-    join: tuple[str, ...] | None = None
+    # Each is a path or a JoinedFrame. The command line is built from these types, and needs Any.
+    join: tuple[Any, ...] | None = None
     where: str | None = None
     timeout: str | None = None
     missing: tuple[str, ...] | None = None
@@ -163,7 +175,7 @@ class Recipe:
             >>> ezd.Recipe(rt="latency", rt_unit="ms").as_options()
             '--rt latency --rt-unit ms'
         """
-        return as_options(**self.settings())
+        return as_options(**self._written())
 
     def as_toml(self, report: Mapping[str, Any] | None = None) -> str:
         """The text of the recipe's file.
@@ -185,7 +197,14 @@ class Recipe:
         for table in self.join or ():
             if isinstance(table, JoinedFrame):
                 heading += f"# First save the data frame that was joined as {table}.\n"
-        return heading + tomli_w.dumps({"version": FORMAT_VERSION, **self.settings(), **tables})
+        return heading + tomli_w.dumps({"version": FORMAT_VERSION, **self._written(), **tables})
+
+    def _written(self) -> dict[str, Any]:
+        """The settings, with a file's name in place of each data frame."""
+        settings = self.settings()
+        if self.join:
+            settings["join"] = tuple(map(str, self.join))
+        return settings
 
 
 def _checked(name: str, value: Any) -> Any:
@@ -220,7 +239,7 @@ def _checked(name: str, value: Any) -> Any:
 def _require_cutoff(name: str, value: Any) -> None:
     if value != 0:
         require_positive(Option(name), value)
-    if value > LONGEST_CUTOFF.get(name, value):
+    if name in LONGEST_CUTOFF and value > LONGEST_CUTOFF[name]:
         raise InputError(
             "cutoff_in_milliseconds",
             "{option} is in seconds. For {value:g} ms, write {seconds:g}.",
@@ -230,16 +249,17 @@ def _require_cutoff(name: str, value: Any) -> None:
         )
 
 
-def _tables(value: Any) -> tuple[str, ...]:
+def _tables(value: Any) -> tuple[str | JoinedFrame, ...]:
     """The paths and data frames of `join`. A frame is copied, so later changes do not reach it."""
-    tables: list[str] = []
+    tables: list[str | JoinedFrame] = []
     for number, item in enumerate(value if isinstance(value, list | tuple) else [value], 1):
         if is_frame(item):
-            table = JoinedFrame(f"table_{number}.csv")
-            table.frame = item.collect() if isinstance(item, pl.LazyFrame) else copy.deepcopy(item)
-            tables.append(table)
+            frame = item.collect() if isinstance(item, pl.LazyFrame) else copy.deepcopy(item)
+            tables.append(JoinedFrame(f"table_{number}.csv", frame))
+        elif isinstance(item, JoinedFrame):
+            tables.append(item)
         elif isinstance(item, str | PathLike):
-            tables.append(item if isinstance(item, JoinedFrame) else str(item))
+            tables.append(str(item))
         else:
             raise InputError(
                 "not_a_table",

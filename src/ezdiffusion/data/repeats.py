@@ -15,8 +15,13 @@ from ezdiffusion.data.values import BLOCK
 LEAST_DIFFERENT = 15  # so many different trials cannot all come in pairs by chance
 LEAST_RUN = 5
 CHANCE = 1e-6  # that a subject has a run of copies by coincidence
-# Multiplied by these and summed, different RTs practically never give the same number.
-_WEIGHTS = np.sqrt([2, 3, 5, 7, 11, 13])
+# Trials this far apart are equal only by chance, which shows how often neighbours should be.
+CHANCE_LAG = 9
+# A fingerprint is a weighted sum of several numbers, since sorting one number is much faster than
+# comparing rows. With the roots of primes as weights, different rows practically never give the
+# same sum. If they do, a subject merely gets the full check. A run needs a weight for each of its
+# RTs, and the last is for the subject.
+_WEIGHTS = np.sqrt([2, 3, 5, 7, 11, 13, 17, 19, 23, 29][: LEAST_RUN + 1])
 
 
 def copies_by_pattern(keys: Array, rt: Floats) -> Mask:
@@ -134,10 +139,14 @@ def _may_have_pattern(rt: Floats, sizes: Ints) -> Mask:
         suspect &= count(rt == np.repeat(np.minimum.reduceat(rt, starts), sizes)) > 1
     neighbours = count(rt[1:] == rt[:-1])
     if neighbours.max() >= LEAST_DIFFERENT:
-        suspect |= (neighbours >= LEAST_DIFFERENT) & (neighbours > 2 * count(rt[9:] == rt[:-9]))
-    # A pasted run repeats the five RTs around each of its peaks, so only those are compared.
-    middle = rt[2:-2]
-    windows = np.flatnonzero((middle > rt[1:-3]) & (middle > rt[3:-1]))
+        by_chance = count(rt[CHANCE_LAG:] == rt[:-CHANCE_LAG])
+        suspect |= (neighbours >= LEAST_DIFFERENT) & (neighbours > 2 * by_chance)
+    # A pasted run repeats the RTs around each of its peaks. To save time, only those windows of
+    # LEAST_RUN trials are compared whose middle RT is slower than both its neighbours.
+    n_windows = max(len(rt) - LEAST_RUN + 1, 0)
+    centre = LEAST_RUN // 2
+    before, middle, after = (rt[at : at + n_windows] for at in (centre - 1, centre, centre + 1))
+    windows = np.flatnonzero((middle > before) & (middle > after))
     fingerprints = subject[windows] * _WEIGHTS[-1]
     for step in range(LEAST_RUN):
         fingerprints += rt[step:][windows] * _WEIGHTS[step]

@@ -1,4 +1,4 @@
-"""Dropping the trials that no decision process gives."""
+"""Dropping trials that are too fast or too slow, and subjects who often guess."""
 
 from typing import NamedTuple
 
@@ -67,27 +67,41 @@ def examine(sample: Sample, recipe: Recipe, fence: Fence = FENCE) -> Screening:
     if recipe.max_fast_guesses is not None:
         subject = sample.group_cells(["subject"])[sample.cell]
         guesses = np.bincount(subject, sample.rt < (recipe.fast_guess_rt or FAST_GUESS_RT))
-        per = np.bincount(subject) if recipe.max_fast_guesses < 1 else 1
-        reasons[(guesses > recipe.max_fast_guesses * per)[subject]] = Reason.FAST_GUESSING_SUBJECT
+        if recipe.max_fast_guesses < 1:  # it is a share of the subject's trials
+            has_too_many = guesses > recipe.max_fast_guesses * np.bincount(subject)
+        else:
+            has_too_many = guesses > recipe.max_fast_guesses
+        reasons[has_too_many[subject]] = Reason.FAST_GUESSING_SUBJECT
     return Screening(reasons, heavy_tail)
 
 
-def describe(recipe: Recipe) -> str:
+def describe(recipe: Recipe) -> Message:
     """The cut-offs in words."""
     rules = []
-    order = ""
+    order: Message | str = ""
     if _fastest_rt(recipe):
-        rules.append(f"under {_fastest_rt(recipe):g} s")
+        rules.append(Message("under", "under {seconds:g} s", seconds=_fastest_rt(recipe)))
     if recipe.max_rt is not None:
-        rules.append(f"over {recipe.max_rt:g} s")
+        rules.append(Message("over", "over {seconds:g} s", seconds=recipe.max_rt))
     elif recipe.screen is not False:
         rules.append(
-            f"more than {FENCE.sds} SDs above their cell's mean (both taken without the RTs over "
-            f"{FENCE.iqrs} interquartile ranges above the third quartile)"
+            Message(
+                "beyond_fence",
+                "more than {sds} SDs above their cell's mean (both taken without the RTs over "
+                "{iqrs} interquartile ranges above the third quartile)",
+                sds=FENCE.sds,
+                iqrs=FENCE.iqrs,
+            )
         )
         if recipe.split_by:
-            order = f", before the cells were split by {' and '.join(recipe.split_by)}"
-    return f"RTs {' or '.join(rules)} were dropped{order}." if rules else "RTs were not screened."
+            names = " and ".join(recipe.split_by)
+            order = Message("before_split", ", before the cells were split by {names}", names=names)
+    if not rules:
+        return Message("not_screened", "RTs were not screened.")
+    rule = rules[0]
+    if len(rules) == 2:
+        rule = Message("either", "{fast} or {slow}", fast=rules[0], slow=rules[1])
+    return Message("screened", "RTs {rule} were dropped{order}.", rule=rule, order=order)
 
 
 def _fastest_rt(recipe: Recipe) -> float:

@@ -46,6 +46,8 @@ class Trials(Result):
         ['subject', 'condition', 'n_trials']
     """
 
+    notes: tuple[Message, ...] = ()
+    warnings: tuple[Message, ...] = ()
     recipe: Recipe
     sample: Sample
     candidates: dict[str, list[str]]

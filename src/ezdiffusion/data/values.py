@@ -148,7 +148,8 @@ class Labels:
         else:
             positions = pl.Series(np.arange(len(distinct), dtype=kind))
             codes = column.replace_strict(distinct, positions, default=len(distinct)).to_numpy()
-        return cls(codes, [*(x and normalize("NFC", x.strip()) for x in as_text(distinct)), None])
+        values = [None if x is None else normalize("NFC", x.strip()) for x in as_text(distinct)]
+        return cls(codes, [*values, None])
 
     def rename(self, name: Callable[[str], str | None]) -> "Labels":
         """Rename each value, merging equal names. They come sorted, with None last."""
@@ -179,10 +180,10 @@ class Labels:
         return gather(values, self.codes)
 
     def among(self, values: Collection[str]) -> Mask:
-        return self.convert(values.__contains__, False, bool)
+        return gather(np.array([x in values for x in self.values], bool), self.codes)
 
     def missing(self) -> Mask:
-        return self.convert(lambda _: False, True, bool)
+        return gather(np.array([x is None for x in self.values], bool), self.codes)
 
     def counts(self, rows: Mask | None = None) -> dict[str, int]:
         """How often each value occurs, commonest first."""
@@ -205,6 +206,8 @@ def combine(columns: list[Labels]) -> tuple[Ints, list[Labels]]:
         codes, parts = combine(columns[:-1])
         codes, (first, last) = combine([Labels(codes, [None] * len(parts[0].codes)), columns[-1]])
         return codes, [*(part.at(first.codes) for part in parts), last]
+    # Each combination gets one number, with a column's code as each digit: with 10 values in the
+    # second column, the codes 3 and 7 give 37. That is far faster than comparing rows.
     keys = columns[0].codes.astype(np.min_scalar_type(size))
     for column, width in zip(columns[1:], widths[1:], strict=True):
         keys *= width

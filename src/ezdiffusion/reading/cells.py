@@ -38,7 +38,12 @@ def group_rows(columns: dict[str, Labels]) -> tuple[Ints, pl.DataFrame]:
 
 
 def add_condition(
-    columns: dict[str, Labels], condition: str, rows: Rows, timed: Mask, warnings: list[Message]
+    columns: dict[str, Labels],
+    condition: str,
+    rows: Rows,
+    timed: Mask,
+    notes: list[Message],
+    warnings: list[Message],
 ) -> None:
     """Add each row's level of a condition to `columns`, which begin with the subject."""
     source, name = split_name(condition)
@@ -50,7 +55,7 @@ def add_condition(
             renamed=Setting(by=f"{source} AS other"),
         )
     expression = Expression(source, Option("by"), timed, warnings)
-    rows = with_traits_filled(rows, expression, columns["subject"], timed)
+    rows = with_traits_filled(rows, expression, columns["subject"], timed, notes)
     columns[name] = _levels(Labels.of(expression.evaluate(rows)), name, rows, timed, warnings)
 
 
@@ -81,7 +86,7 @@ def about_spellings(subjects: Labels, rows: Rows, sources: Sequence[str]) -> lis
     warning = Message(
         "ids_alike",
         "These ids differ only in case or spacing, and are kept apart: {ids}. "
-        "To join them, use {lowered}.",
+        "To merge them, use {lowered}.",
         ids=alike,
         lowered=Setting(subject=lowered),
     )
@@ -101,49 +106,54 @@ def _fill_in(subjects: Labels, rows: Rows) -> Labels:
 
 
 def _levels(labels: Labels, name: str, rows: Rows, timed: Mask, warnings: list[Message]) -> Labels:
-    """Join the spellings of one level: `Easy` and `easy`; `2` and `2.0`; `0,5` and `0.5`."""
+    """Merge the spellings of one level: `Easy` and `easy`; `2` and `2.0`; `0,5` and `0.5`."""
     labels = labels.rename(str)
-    present = [value for value in labels.values if value is not None]
-    keys = {value: _level_key(value) for value in present}
+    keys = {value: _level_key(value) for value in labels.values if value is not None}
     if numbered := _numbered_levels(labels, keys, rows):
-        warnings.append(
-            Message(
-                "levels_kept_apart",
-                "In {name}, {pairs} are kept apart. If they are one level, use {joined}.",
-                name=name,
-                pairs=[
-                    Message("pair", "{first} and {second}", first=x, second=keys[x])
-                    for x in numbered
-                ],
-                joined=Setting(by=f"{quote(name)} + 0 AS level"),
-            )
-        )
+        warnings.append(_kept_apart(name, {value: keys[value] for value in numbered}))
         keys |= {value: value for value in numbered}
+    # Counting takes a pass over the rows, so it is done only if it can change something.
     doubtful = len(set(keys.values())) < len(keys) or set(keys.values()) & set(MAYBE_LEVELS)
     counts = labels.counts(timed) if doubtful else {}
-    chosen: dict[str, str] = {}
-    for value in [*counts, *present]:
-        chosen.setdefault(keys[value], keys[value] if NUMBER.fullmatch(value) else value)
-    if respelled := [x for x in counts if chosen[keys[x]] != x and not NUMBER.fullmatch(x)]:
-        pairs = [
-            Message("respelled", "'{old}' as '{new}'", old=x, new=chosen[keys[x]])
-            for x in respelled
-        ]
-        warnings.append(
-            Message(
-                "spellings_joined",
-                "In {name}, spellings were joined: {pairs}.",
-                name=name,
-                pairs=pairs,
-            )
-        )
+    spelling = _usual_spellings(keys, counts)
+    if respelled := [x for x in counts if spelling[x] != x and not NUMBER.fullmatch(x)]:
+        warnings.append(_merged(name, {value: spelling[value] for value in respelled}))
     enough = LEAST_SHARE_OF_LEVEL * np.count_nonzero(timed)
     common = [
         word
         for word in MAYBE_LEVELS
         if sum(n for value, n in counts.items() if keys[value] == word) >= enough
     ]
-    return labels.rename(lambda value: chosen[keys[value]]).without_missing(keep=common)
+    return labels.rename(lambda value: spelling[value]).without_missing(keep=common)
+
+
+def _usual_spellings(keys: dict[str, str], counts: dict[str, int]) -> dict[str, str]:
+    """For each value, its level's commonest spelling or, if it is a number, the plainest."""
+    chosen: dict[str, str] = {}
+    for value in [*counts, *keys]:
+        chosen.setdefault(keys[value], keys[value] if NUMBER.fullmatch(value) else value)
+    return {value: chosen[key] for value, key in keys.items()}
+
+
+def _kept_apart(name: str, pairs: dict[str, str]) -> Message:
+    return Message(
+        "levels_kept_apart",
+        "In {name}, {pairs} are kept apart. If they are one level, use {merged}.",
+        name=name,
+        pairs=[
+            Message("pair", "{first} and {second}", first=x, second=y) for x, y in pairs.items()
+        ],
+        merged=Setting(by=f"{quote(name)} + 0 AS level"),
+    )
+
+
+def _merged(name: str, pairs: dict[str, str]) -> Message:
+    return Message(
+        "spellings_merged",
+        "In {name}, spellings were merged: {pairs}.",
+        name=name,
+        pairs=[Message("respelled", "'{old}' as '{new}'", old=x, new=y) for x, y in pairs.items()],
+    )
 
 
 def _numbered_levels(labels: Labels, keys: dict[str, str], rows: Rows) -> list[str]:

@@ -24,6 +24,8 @@ from ezdiffusion.reading.counting import counted
 from ezdiffusion.reading.expressions.evaluation import Expression
 from ezdiffusion.reading.expressions.sql import names_in
 from ezdiffusion.reading.raw import raw_files
+from ezdiffusion.reading.rows import Rows
+from ezdiffusion.reading.thousands import may_have_had_marks
 from ezdiffusion.reading.traits import with_traits_filled
 
 
@@ -65,7 +67,12 @@ def with_predictors(trials: Trials, names: list[str]) -> Trials:
 
 def subject_values(trials: Trials, name: str) -> dict[str, str]:
     """Each subject's one value of a column."""
+    shown = trials.warnings
     trials, (name,) = with_conditions(trials, [name])
+    # Only the values are returned, so a doubt about them would reach nobody as a warning.
+    for warning in trials.warnings:
+        if warning.code == "unclear_thousands" and warning not in shown:
+            raise InputError(warning)
     pairs = trials.sample.cells.select("subject", name).unique(maintain_order=True)
     several = pairs.filter(pl.col("subject").is_duplicated())["subject"]
     if len(several):
@@ -91,8 +98,9 @@ def _split(trials: Trials, condition: str) -> Trials:
     for column in before.groups:
         labels = Labels.of(column).rename(str)
         columns[column.name] = Labels(gather(labels.codes, before.group), labels.values)
+    notes = list(trials.notes)
     warnings: list[Message] = []
-    cells.add_condition(columns, condition, rows, answered, warnings)
+    cells.add_condition(columns, condition, rows, answered, notes, warnings)
     group, groups = cells.group_rows(columns)
     ledger = Ledger(before.parts, before.reasons.copy(), group, groups)
     lost = _drop_lacking(ledger, columns[name].missing())
@@ -104,31 +112,47 @@ def _split(trials: Trials, condition: str) -> Trials:
         sample=_rearranged(trials, ledger, {}),
         candidates={x: y for x, y in trials.candidates.items() if fold(x) != fold(source)},
         ledger=ledger,
+        notes=tuple(notes),
         warnings=(*trials.warnings, *warnings),
     )
     return counted(split)
 
 
 def _with_predictor(trials: Trials, name: str) -> Trials:
-    rows = raw_files(trials).load({name, *names_in(name)}, measured={name})
+    rows = _load_predictor(trials, name)
     ledger = replace(trials.ledger, reasons=trials.ledger.reasons.copy())
-    expression = Expression(name, "the formula", ledger.used)
-    rows = with_traits_filled(rows, expression, ledger.subjects(), ledger.answered)
+    notes = list(trials.notes)
+    warnings: list[Message] = []
+    expression = Expression(name, "the formula", ledger.used, warnings)
+    rows = with_traits_filled(rows, expression, ledger.subjects(), ledger.answered, notes)
     values = expression.numbers(rows)
     recipe = trials.recipe
-    warnings = []
     if np.isnan(values[ledger.used]).any():
         lost = _drop_lacking(ledger, np.isnan(values))
-        warnings = concerns.about_rows(rows, lost, Message("no_value", "with no {name}", name=name))
+        if rows.is_joined(name):
+            warnings += concerns.about_gaps_in_table(rows, lost, name, ledger)
+        else:
+            problem = Message("no_value", "with no {name}", name=name)
+            warnings += concerns.about_rows(rows, lost, problem)
         recipe = replace(recipe, require=(*(recipe.require or ()), name))
     extended = replace(
         trials,
         recipe=recipe,
         sample=_rearranged(trials, ledger, {name: values}),
         ledger=ledger,
+        notes=tuple(notes),
         warnings=(*trials.warnings, *warnings),
     )
     return counted(extended)
+
+
+def _load_predictor(trials: Trials, name: str) -> Rows:
+    """Parse a predictor straight into numbers, unless its spelling may show thousands marks."""
+    wanted = {name, *names_in(name)}
+    rows = raw_files(trials).load(wanted, measured={name})
+    if name in rows.frame.columns and not may_have_had_marks(rows.frame[name]):
+        return rows
+    return raw_files(trials).load(wanted)
 
 
 def _parts_with(ledger: Ledger, rows: Mask) -> list[int]:

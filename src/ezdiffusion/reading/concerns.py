@@ -11,7 +11,7 @@ from ezdiffusion.base.messages import Message, Setting
 from ezdiffusion.data.ledger import Ledger, Reason
 from ezdiffusion.data.recipe import Recipe
 from ezdiffusion.data.sample import Sample
-from ezdiffusion.data.values import combine
+from ezdiffusion.data.values import combine, gather
 from ezdiffusion.reading.expressions.sql import quote
 from ezdiffusion.reading.rows import Rows
 from ezdiffusion.reading.scoring import Scores
@@ -61,7 +61,7 @@ def about_responses(
             yield Message(
                 "go_no_go",
                 "This looks like a go/no-go task: {n:trial(s)} had no response. "
-                "The model needs two timed responses, so these estimates do not describe it.",
+                "The model needs the RTs of two responses, so these estimates do not describe it.",
                 n=withheld,
             )
     if withheld and len(np.unique(rt[rt < 0])) > 5:
@@ -130,7 +130,7 @@ def about_rows(
         return []
     warning = Message(
         "rows_left_out",
-        "Left out {n:timed row(s)} {problem}; the first is {place}. {remedy}",
+        "Left out {n:row(s)} with an RT, {problem}; the first is {place}. {remedy}",
         n=int(dropped.sum()),
         problem=problem,
         place=rows.place(int(dropped.argmax())),
@@ -139,11 +139,34 @@ def about_rows(
     return [warning]
 
 
+def about_gaps_in_table(rows: Rows, dropped: Mask, name: str, ledger: Ledger) -> list[Message]:
+    """Name the joined table, and the subjects, if rows were left out for a gap in its column."""
+    if not dropped.any():
+        return []
+    warning = Message(
+        "rows_left_out",
+        "Left out {n:row(s)} with an RT, of subject {subjects}, as {table} gives no {name} for "
+        "them. Fill it in there.",
+        n=int(dropped.sum()),
+        subjects=list(ledger.subjects().counts(dropped)),
+        table=rows.table_of(name),
+        name=name,
+    )
+    return [warning]
+
+
 def about_unlabelled(
     rows: Rows, lost: Mask, timed: Mask, ledger: Ledger, problem: Message
 ) -> list[Message]:
     """Warn of the rows `lost` for want of a label. If they are nearly all, it is an error."""
-    warnings = about_rows(rows, lost, problem)
+    warnings = []
+    unexplained = lost
+    for name in filter(rows.is_joined, ledger.groups.columns):
+        is_gap = ledger.groups[name].is_null() & ledger.groups["subject"].is_not_null()
+        in_gap = unexplained & gather(is_gap.to_numpy(), ledger.group)
+        warnings += about_gaps_in_table(rows, in_gap, name, ledger)
+        unexplained = unexplained & ~in_gap
+    warnings += about_rows(rows, unexplained, problem)
     if warnings and ledger.used.any() and lost.sum() > 0.8 * timed.sum():
         raise InputError(
             "mostly_unlabelled",

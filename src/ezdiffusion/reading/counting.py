@@ -18,11 +18,11 @@ from ezdiffusion.reading.raw import raw_files
 def counted(trials: Trials) -> Trials:
     """The trials, with their table and messages brought up to date with their ledger."""
     counts = trials.ledger.counts()
-    notes = [note for note in trials.notes if _code(note) != "trials_used"]
+    notes = [note for note in trials.notes if note.code != "trials_used"]
     if trials.sample.conditions:
-        notes = [note for note in notes if _code(note) != "conditions_pooled"]
+        notes = [note for note in notes if note.code != "conditions_pooled"]
     notes.append(_trials_used(counts, trials))
-    warnings = [warning for warning in trials.warnings if _code(warning) != "files_pooled"]
+    warnings = [warning for warning in trials.warnings if warning.code != "files_pooled"]
     if not len(trials):
         raise InputError(
             "no_trials_left",
@@ -34,7 +34,7 @@ def counted(trials: Trials) -> Trials:
     return replace(
         trials,
         table=_table(counts[trials.ledger.are_cells(counts)], trials.sample.cells),
-        notes=tuple(notes),
+        notes=tuple(dict.fromkeys(notes)),
         warnings=tuple(dict.fromkeys(warnings)),
     )
 
@@ -47,10 +47,6 @@ def about_pooling(candidates: dict[str, list[str]]) -> Message:
     )
 
 
-def _code(message: str) -> str | None:
-    return message.code if isinstance(message, Message) else None
-
-
 def _table(counts: Ints, cells: pl.DataFrame) -> pl.DataFrame:
     columns = {"n_trials": counts[:, Reason.USED], "n_no_response": counts[:, Reason.NO_RESPONSE]}
     for reason in Reason:
@@ -61,7 +57,7 @@ def _table(counts: Ints, cells: pl.DataFrame) -> pl.DataFrame:
 
 def _trials_used(counts: Ints, trials: Trials) -> Message:
     totals = counts.sum(axis=0).tolist()
-    sentences: list[str] = [
+    sentences = [
         Message(
             "trial_counts",
             "Using {used:trial(s)} of {rows:row(s)} ({subjects:subject(s)}, {cells:cell(s)}).",

@@ -39,8 +39,10 @@ def without_trials(rows: Rows, recipe: Recipe, warnings: list[Message]) -> Mask:
         for column in expression.columns(rows)
         if not rows.is_joined(column)
     }
-    # A table with the column rt_variance is one of our own results.
-    skipped = [not measures & part.found or "rt_variance" in part.columns for part in rows.parts]
+    skipped = []
+    for part in rows.parts:
+        is_own_result = "rt_variance" in part.columns
+        skipped.append(is_own_result or measures.isdisjoint(part.found))
     if all(skipped):
         skipped = [False for _ in rows.parts]
     with_trials = [i for i, part in enumerate(rows.parts) if part.height and not skipped[i]]
@@ -127,5 +129,9 @@ def _within(part: Floats, whole: Floats) -> bool:
     """Whether some RTs all occur among others, in the same order; too many to do so by chance."""
     if 3 * len(part) < len(whole) or part[0] not in whole or part[-1] not in whole:
         return False
-    rest = iter(whole.tolist())
-    return all(time in rest for time in part.tolist())
+    wanted = part.tolist()
+    found = 0
+    for time in whole.tolist():
+        if found < len(wanted) and time == wanted[found]:
+            found += 1
+    return found == len(wanted)

@@ -49,7 +49,8 @@ class RawFiles:
         listed = np.array([position[name] for name in table["subject"]])
         is_listed = subjects.among(set(table["subject"]))
         for name in names:
-            column = filled_if_trait(rows, name, subjects, trials.ledger.answered)
+            rows = rows.with_column(rows.without_thousands_marks(name, []))
+            column = filled_if_trait(rows, name, subjects, trials.ledger.answered, [])
             labels = Labels.of(column).without_missing()
             is_filled = ~labels.missing() & is_listed
             value_of = one_value_each(

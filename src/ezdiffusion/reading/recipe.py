@@ -1,14 +1,14 @@
 """Reading a recipe from its TOML file."""
 
+import os
 import re
 import tomllib
 from dataclasses import replace
-from os.path import exists
 from pathlib import Path
 from typing import Any
 
 from ezdiffusion.base.errors import InputError
-from ezdiffusion.data.recipe import FORMAT_VERSION, Recipe
+from ezdiffusion.data.recipe import FORMAT_VERSION, JoinedFrame, Recipe
 
 MOST_CHARACTERS = 1_000_000
 # A key such as a.b.c... takes the TOML parser time and memory by the square of its parts.
@@ -30,10 +30,28 @@ def load_recipe(path: str | Path) -> Recipe:
     return recipe
 
 
-def _located(table: str, recipe_folder: Path) -> str:
-    """A table to join lies in the working folder or, as recipes are kept with data, beside it."""
-    beside = recipe_folder / table
-    return str(beside) if table and not exists(table) and exists(beside) else table
+def _located(table: str | JoinedFrame, recipe_folder: Path) -> str | JoinedFrame:
+    """A table to join is looked for from the recipe's folder, and then from the working folder."""
+    if table and isinstance(table, str) and os.path.exists(recipe_folder / table):
+        return str(recipe_folder / table)
+    return table
+
+
+def for_saving_in(folder: Path, recipe: Recipe) -> Recipe:
+    """The recipe with its tables' paths starting from `folder`, so that it works from anywhere."""
+    if not recipe.join:
+        return recipe
+    return replace(recipe, join=tuple(_seen_from(folder, table) for table in recipe.join))
+
+
+def _seen_from(folder: Path, table: str | JoinedFrame) -> str | JoinedFrame:
+    if not table or isinstance(table, JoinedFrame):
+        return table
+    path = Path(table).expanduser()
+    path = path.parent.resolve() / path.name
+    if path.drive != folder.resolve().drive:  # no relative path leads to another drive
+        return path.as_posix()
+    return Path(os.path.relpath(path, folder.resolve())).as_posix()
 
 
 def load_report_options(path: str | Path) -> dict[str, str | list[str]]:

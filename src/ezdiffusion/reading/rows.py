@@ -1,18 +1,19 @@
 """The wanted columns of every source as one table, which knows where each row came from."""
 
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import polars as pl
 
 from ezdiffusion.base.arrays import Ints, Mask
 from ezdiffusion.base.errors import InputError, nearest
-from ezdiffusion.base.messages import Option
+from ezdiffusion.base.messages import Message, Option
 from ezdiffusion.base.parallel import spread
 from ezdiffusion.data.ledger import Part, locate
 from ezdiffusion.data.values import MISSING, as_text, fold
 from ezdiffusion.reading.formats.sheet import Sheet
+from ezdiffusion.reading.thousands import without_thousands_marks
 
 
 @dataclass(frozen=True)
@@ -22,12 +23,12 @@ class Rows:
     Attributes:
         frame: The columns that were loaded.
         parts: The sheets that the rows came from.
-        joined: The names of the columns that only joined tables have, loaded or not.
+        joined: The columns that only joined tables have, loaded or not, with each one's table.
     """
 
     frame: pl.DataFrame
     parts: list[Part]
-    joined: tuple[str, ...] = ()
+    joined: dict[str, str] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return sum(part.height for part in self.parts)
@@ -49,7 +50,19 @@ class Rows:
         return self.frame.select(pl.all_horizontal(own.is_null())).to_series().to_numpy()
 
     def is_joined(self, name: str) -> bool:
-        return fold(name) in map(fold, self.joined)
+        return self.table_of(name) is not None
+
+    def table_of(self, name: str) -> str | None:
+        """The label of the joined table that a column comes from, if it comes from one."""
+        return next((table for x, table in self.joined.items() if fold(x) == fold(name)), None)
+
+    def without_thousands_marks(self, name: str, warnings: list[Message]) -> pl.Series:
+        """A column in which 1,250 has become 1250, if that is plainly what it means."""
+        if self.is_joined(name):  # it was judged when its table was joined
+            return self.frame[name]
+        part = next((x for x in self.parts if name in x.found), self.parts[0])
+        files = part.label if len(self.parts) == 1 else f"{part.label} and the other files"
+        return without_thousands_marks(self.frame[name], files, part.separator, warnings)
 
     def column(self, name: str, option: Option | str) -> pl.Series:
         if name not in self.frame.columns:
@@ -72,10 +85,10 @@ def no_column(name: str, option: Option | str, label: str, columns: Iterable[str
     )
 
 
-def joined_names(sheets: Sequence[Sheet]) -> tuple[str, ...]:
-    """The columns that joined tables add. Every sheet is given the same ones."""
-    names = [column.values.name for column in sheets[0].joined.values()] if sheets else []
-    return tuple(name for name in names if not any(sheet.find(name) for sheet in sheets))
+def joined_names(sheets: Sequence[Sheet]) -> dict[str, str]:
+    """The columns that joined tables add, with each one's table. Every sheet has the same ones."""
+    tables = {x.values.name: x.table for x in sheets[0].joined.values()} if sheets else {}
+    return {name: x for name, x in tables.items() if not any(sheet.find(name) for sheet in sheets)}
 
 
 def load_rows(
@@ -118,7 +131,8 @@ def _load_sheet(
         if added is not None:
             columns.append(added)
     frame = pl.DataFrame(columns)
-    part = Part(sheet.label, sheet.first_row, table.height, frozenset(frame.columns), sheet.columns)
+    loaded = frozenset(frame.columns)
+    part = Part(sheet.label, sheet.first_row, table.height, loaded, sheet.columns, sheet.separator)
     return part, frame
 
 
@@ -147,7 +161,7 @@ def _only(sheet: Sheet, name: str, positions: list[int], table: pl.DataFrame) ->
 
 
 def _stack(tables: list[tuple[Part, pl.DataFrame]], missing: Collection[str]) -> pl.DataFrame:
-    """Join sheets whose columns, and their types, may differ."""
+    """Put sheets end to end whose columns, and their types, may differ."""
     columns = []
     for name in dict.fromkeys(name for _, frame in tables for name in frame.columns):
         pieces = [frame.get_column(name, default=None) for _, frame in tables]

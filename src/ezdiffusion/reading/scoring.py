@@ -38,44 +38,69 @@ def score(rows: Rows, recipe: Recipe, timed: Mask, warnings: list[Message]) -> S
     keys = {_key(key): stimulus for key, stimulus in recipe.keys().items()}
     response = _choices(rows, recipe.response, Option("response"), keys)
     stimulus = _choices(rows, recipe.stimulus, Option("stimulus"), keys)
-    coded = bool(recipe.upper or not recipe.correct)
+    response_coded = bool(recipe.upper or not recipe.correct)
     pair = _pair(response, stimulus, recipe, timed)
-    if coded and pair is None:
+    if response_coded and pair is None:
         raise InputError(
             "upper_without_response",
             "{--upper} needs to know which of two responses was given. Add {--response}, or a "
             "{--stimulus} with two values.",
         )
-    nothing = np.zeros(len(rows), bool)
-    given = _side(response, pair)
-    called = _side(stimulus, pair)
+    response_side = _side(response, pair)
+    stimulus_side = _side(stimulus, pair)
+    stray = np.zeros(len(rows), bool)
     if recipe.correct:
         correct = Expression(recipe.correct, Option("correct"), timed, warnings).truths(rows)
-        if given is not None and (called is None or (called[timed] < 0).any()):
-            called = np.where((given < 0) | (correct < 0), -1, given == correct).astype(np.int8)
-        if called is not None and not coded and _gives_away(called[timed], correct[timed]):
-            called = None
-        stray = called < 0 if coded and called is not None else nothing
+        stimulus_side = _stimulus_side(stimulus_side, response_side, correct, timed)
+        if stimulus_side is not None and response_coded:
+            stray = stimulus_side < 0
+        elif stimulus_side is not None and _gives_away(stimulus_side[timed], correct[timed]):
+            stimulus_side = None
     else:
-        assert given is not None and response is not None and pair is not None
-        stray = (given < 0) & ~response.missing()
+        assert response_side is not None and response is not None and pair is not None
+        stray = (response_side < 0) & ~response.missing()
         if stray[timed].sum() > MOST_STRAY_RESPONSES * timed.sum():
             raise _mismatch(response, pair, timed)
-        called = np.ones_like(given) if called is None else called
-        correct = np.where((given < 0) | (called < 0), -1, given == called).astype(np.int8)
-    unanswered = nothing if response is None else response.missing() & (correct != 1)
+        if stimulus_side is None:  # the upper response then counts as the correct one
+            stimulus_side = np.ones_like(response_side)
+        correct = _agreement(response_side, stimulus_side)
+    return Scores(
+        correct=correct,
+        stimulus=stimulus_side,
+        responses=pair or ("lower", "upper"),
+        response_coded=response_coded,
+        response=response,
+        unanswered=_unanswered(rows, recipe, response, correct),
+        stray=stray,
+    )
+
+
+def _agreement(first: Array, second: Array) -> Array:
+    """1 where two columns of 1 and 0 agree, 0 where they differ, and −1 where either is unknown."""
+    return np.where((first < 0) | (second < 0), -1, first == second).astype(np.int8)
+
+
+def _stimulus_side(
+    in_file: Array | None, response_side: Array | None, correct: Array, timed: Mask
+) -> Array | None:
+    """The side that each trial called for: as the file has it, or else as the accuracy implies."""
+    is_complete = in_file is not None and (in_file[timed] >= 0).all()
+    if is_complete or response_side is None:
+        return in_file
+    # The stimulus was the upper one (1) after a correct upper response (1 and 1) and after a wrong
+    # lower response (0 and 0), so just where side and accuracy agree.
+    return _agreement(response_side, correct)
+
+
+def _unanswered(rows: Rows, recipe: Recipe, response: Labels | None, correct: Array) -> Mask:
+    """The rows with an empty response, apart from correct ones and files without that column."""
+    if response is None:
+        return np.zeros(len(rows), bool)
+    unanswered: Mask = response.missing() & (correct != 1)
     for part, start in zip(rows.parts, rows.offsets(), strict=False):
         if recipe.response in rows.frame.columns and recipe.response not in part.found:
             unanswered[start : start + part.height] = False
-    return Scores(
-        correct=correct,
-        stimulus=called,
-        responses=pair or ("lower", "upper"),
-        response_coded=coded,
-        response=response,
-        unanswered=unanswered,
-        stray=stray,
-    )
+    return unanswered
 
 
 def _gives_away(stimulus: Array, correct: Array) -> bool:

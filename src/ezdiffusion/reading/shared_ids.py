@@ -116,7 +116,8 @@ def _explains(name: str, occasion: Labels, levels: Labels) -> bool:
     """Whether an occasion shows that the same people came back for the levels of another column."""
     if not _CALENDAR.fullmatch(fold(name)):
         return True
-    # A day does so only if it has several levels, as when their order is counterbalanced.
+    # Different groups may be tested on different days. So a day counts only if several of the
+    # levels occur on one day, as when their order is counterbalanced.
     return bool(combine([occasion, levels])[0].max() + 1 > len(occasion.counts()))
 
 

@@ -12,11 +12,13 @@ from ezdiffusion.data.recipe import Recipe
 from ezdiffusion.data.values import Labels
 from ezdiffusion.reading import cells, concerns, files, units
 from ezdiffusion.reading.expressions.evaluation import Expression
+from ezdiffusion.reading.expressions.sql import quote
 from ezdiffusion.reading.raw import RawFiles
 from ezdiffusion.reading.repeated_rows import repeated_rows
 from ezdiffusion.reading.rows import Rows
 from ezdiffusion.reading.scoring import Scores, score
-from ezdiffusion.reading.traits import with_traits_filled
+from ezdiffusion.reading.traits import possible_traits, with_traits_filled
+from ezdiffusion.reading.undecided import Undecided, by_cause
 
 
 class Sifted(NamedTuple):
@@ -33,13 +35,13 @@ class _Choice(NamedTuple):
     Attributes:
         in_other_file: Its file holds no trials.
         wanted: It is in a file of trials, and passes the filter.
-        undecided: The filter met an empty cell in it.
+        undecided: The rows that the filter could neither pass nor fail, by the cause.
         timed_out: It is marked as having no response, whatever its RT.
     """
 
     in_other_file: Mask
     wanted: Mask
-    undecided: Mask
+    undecided: list[Undecided]
     timed_out: Mask
 
 
@@ -47,7 +49,7 @@ def sift(raw: RawFiles, rows: Rows, notes: list[Message], warnings: list[Message
     recipe = raw.guess.recipe
     in_other_file = files.without_trials(rows, recipe, warnings)
     subjects = cells.subject_labels(rows, recipe.subject or (), warnings)
-    choice = _choose(rows, recipe, subjects, in_other_file, warnings)
+    choice = _choose(rows, recipe, subjects, in_other_file, notes, warnings)
     rt = _response_times(rows, recipe, choice, warnings)
     timed = rt > 0
     notes.append(units.to_seconds(rt, rows, recipe.rt_unit, raw.guess.unit, warnings))
@@ -56,7 +58,7 @@ def sift(raw: RawFiles, rows: Rows, notes: list[Message], warnings: list[Message
     warnings += cells.about_spellings(subjects, rows, recipe.subject or ())
     columns = {"subject": subjects}
     for condition in recipe.by or ():
-        cells.add_condition(columns, condition, rows, timed, warnings)
+        cells.add_condition(columns, condition, rows, timed, notes, warnings)
     group, groups = cells.group_rows(columns)
     ledger = Ledger(rows.parts, np.zeros(len(rows), np.int8), group, groups)
 
@@ -76,12 +78,22 @@ def sift(raw: RawFiles, rows: Rows, notes: list[Message], warnings: list[Message
 
 
 def _choose(
-    rows: Rows, recipe: Recipe, subjects: Labels, in_other_file: Mask, warnings: list[Message]
+    rows: Rows,
+    recipe: Recipe,
+    subjects: Labels,
+    in_other_file: Mask,
+    notes: list[Message],
+    warnings: list[Message],
 ) -> _Choice:
     passes = np.ones(len(rows), np.int8)
+    undecided = []
     if recipe.where:
         where = Expression(recipe.where, Option("where"), ~in_other_file, warnings)
-        passes = where.truths(with_traits_filled(rows, where, subjects, None))
+        filled = rows
+        if possible_traits(rows, where, subjects):
+            filled = with_traits_filled(rows, where, subjects, _have_rt(rows, recipe), notes)
+        passes = where.truths(filled)
+        undecided = by_cause(filled, where, ~in_other_file & (passes < 0))
     wanted = ~in_other_file & (passes == 1)
     if not wanted.any():
         raise InputError(
@@ -100,19 +112,21 @@ def _choose(
     timed_out = np.zeros(len(rows), bool)
     if recipe.timeout:
         timed_out = Expression(recipe.timeout, Option("timeout"), wanted).truths(rows) == 1
-    return _Choice(in_other_file, wanted, ~in_other_file & (passes < 0), timed_out)
+    return _Choice(in_other_file, wanted, undecided, timed_out)
+
+
+def _have_rt(rows: Rows, recipe: Recipe) -> Mask:
+    """The rows that may be trials, as far as can be told before the filter. Text is no error yet."""
+    no_row = np.zeros(len(rows), bool)
+    return Expression(str(recipe.rt), Option("rt"), needed=no_row).numbers(rows) > 0
 
 
 def _response_times(rows: Rows, recipe: Recipe, choice: _Choice, warnings: list[Message]) -> Floats:
     """The RTs as the files write them, and NaN in the rows that cannot be trials."""
     needed = choice.wanted & ~choice.timed_out
     rt = Expression(str(recipe.rt), Option("rt"), needed, warnings).numbers(rows)
-    warnings += concerns.about_rows(
-        rows,
-        choice.undecided & (rt > 0),
-        Message("filter_undecided", "on which {--where} meets an empty cell"),
-        Message("keep_empty", "To keep them, add: OR column IS NULL."),
-    )
+    for cause in choice.undecided:
+        warnings += concerns.about_rows(rows, cause.rows & (rt > 0), cause.problem, cause.remedy)
     rt = np.require(rt, requirements="W")
     rt[~needed] = np.nan
     if not (rt > 0).any():
@@ -133,13 +147,13 @@ def _drop_incomplete(
     warnings += concerns.about_unlabelled(rows, lost, timed, ledger, problem)
     stray = scores.stray & (scores.correct >= 0) if recipe.correct else scores.stray
     ledger.drop(stray, Reason.OTHER_RESPONSE)
-    warnings += concerns.about_rows(
-        rows,
-        ledger.drop(scores.correct < 0, Reason.NO_ACCURACY),
-        Message("no_accuracy", "with no accuracy"),
-        Message(
+    remedy = None
+    if recipe.correct in rows.frame.columns:
+        remedy = Message(
             "empty_means_error",
             "If an empty cell means an error, use {example}.",
-            example=Setting(correct="column IS NOT NULL"),
-        ),
-    )
+            example=Setting(correct=f"{quote(recipe.correct)} IS TRUE"),
+        )
+    unscored = ledger.drop(scores.correct < 0, Reason.NO_ACCURACY)
+    problem = Message("no_accuracy", "with no accuracy")
+    warnings += concerns.about_rows(rows, unscored, problem, remedy)

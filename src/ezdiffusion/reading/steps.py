@@ -7,7 +7,8 @@ from typing import Any
 import polars as pl
 
 from ezdiffusion.base.arrays import Ints
-from ezdiffusion.base.messages import Message
+from ezdiffusion.base.errors import InputError
+from ezdiffusion.base.messages import Message, Setting
 from ezdiffusion.data import screening
 from ezdiffusion.data.ledger import Ledger
 from ezdiffusion.data.recipe import Recipe
@@ -23,7 +24,7 @@ from ezdiffusion.reading.guessing import roles
 from ezdiffusion.reading.guessing.guess import guess_reading
 from ezdiffusion.reading.guessing.probe import Probe
 from ezdiffusion.reading.joining.join import Join, join_table
-from ezdiffusion.reading.joining.tables import open_tables, table_paths
+from ezdiffusion.reading.joining.tables import bids_table, named_tables, open_table, table_paths
 from ezdiffusion.reading.opening import open_sources
 from ezdiffusion.reading.raw import RawFiles
 from ezdiffusion.reading.rows import Rows
@@ -80,7 +81,7 @@ def read_trials(
         ledger=ledger,
         raw=raw,
     )
-    trials = with_conditions(counted(trials), given.split_by or ())[0]
+    trials, _cell_names = with_conditions(counted(trials), given.split_by or ())
     return with_predictors(trials, list(given.require or ()))
 
 
@@ -102,10 +103,24 @@ def _open(
     probe = Probe(opened, given.rt, given.missing or ())
     roles.require_one_task(sources, given)
     joins = []
-    for table in open_tables(given, sources, notes, warnings):
+    for table in named_tables(given, notes, warnings):
         subject = roles.subject_for_joining(probe, given)
-        if join := join_table(table, opened.sheets, subject, notes, warnings):
-            joins.append(join)
+        joins.append(join_table(table, opened.sheets, probe, subject, notes, warnings))
+    if participants := bids_table(given, sources, notes):
+        try:
+            table = open_table(str(participants), notes, warnings)
+            joins.append(join_table(table, opened.sheets, probe, ["sub"], notes, warnings))
+        except InputError as error:
+            # Nobody asked for this table, so its faults must not keep the trials from being read.
+            warnings.append(
+                Message(
+                    "bids_table_skipped",
+                    "{fault} The trials were read without this table. To leave it out with no "
+                    "warning, add {off}.",
+                    fault=error.message,
+                    off=Setting(join=""),
+                )
+            )
     guess = guess_reading(probe, given)
     notes += guess.notes
     warnings += [*guess.warnings, *opened.warnings]

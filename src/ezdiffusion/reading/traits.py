@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 
 from ezdiffusion.base.arrays import Ints, Mask
+from ezdiffusion.base.messages import Message
 from ezdiffusion.data.values import MISSING, Labels, as_text, fold, is_missing_label
 from ezdiffusion.reading.expressions.evaluation import Expression
 from ezdiffusion.reading.expressions.sql import tested_for_gaps
@@ -12,27 +13,40 @@ from ezdiffusion.reading.rows import Rows
 
 
 def with_traits_filled(
-    rows: Rows, expression: Expression, subjects: Labels, is_trial: Mask | None
+    rows: Rows, expression: Expression, subjects: Labels, is_trial: Mask, notes: list[Message]
 ) -> Rows:
-    """The rows, with the gaps filled in those columns of an expression that are traits.
-
-    `is_trial` is None while it is not yet known which rows are trials.
-    """
-    # An expression such as `instructions.keys IS NULL` means the gaps themselves.
-    asks_for_gaps = tested_for_gaps(expression.source)
-    for name in expression.columns(rows):
-        if name in rows.frame.columns and (name not in asks_for_gaps or _is_named_trait(name)):
-            rows = rows.with_column(filled_if_trait(rows, name, subjects, is_trial))
+    """The rows, with the gaps filled in those columns of an expression that are traits."""
+    for name in possible_traits(rows, expression, subjects):
+        rows = rows.with_column(filled_if_trait(rows, name, subjects, is_trial, notes))
     return rows
 
 
-def filled_if_trait(rows: Rows, name: str, subjects: Labels, is_trial: Mask | None) -> pl.Series:
+def possible_traits(rows: Rows, expression: Expression, subjects: Labels) -> list[str]:
+    """The columns of an expression that may have to be filled in."""
+    # An expression such as `instructions.keys IS NULL` means the gaps themselves.
+    asks_for_gaps = tested_for_gaps(expression.source)
+    return [
+        name
+        for name in expression.columns(rows)
+        if name in rows.frame.columns
+        and (name not in asks_for_gaps or _is_named_trait(name))
+        and _has_few_values_and_gaps(rows, name, subjects)
+    ]
+
+
+def _has_few_values_and_gaps(rows: Rows, name: str, subjects: Labels) -> bool:
+    distinct = as_text(rows.frame[name].unique())
+    if len(distinct) > len(subjects.values) + len(MISSING) or rows.is_joined(name):
+        return False
+    return any(x is None or is_missing_label(x) for x in distinct)
+
+
+def filled_if_trait(
+    rows: Rows, name: str, subjects: Labels, is_trial: Mask, notes: list[Message]
+) -> pl.Series:
     """A column with each subject's one value in all their rows; or as it is, if it is no trait."""
     column = rows.frame[name]
-    distinct = as_text(column.unique())
-    if len(distinct) > len(subjects.values) + len(MISSING) or rows.is_joined(name):
-        return column
-    if not any(x is None or is_missing_label(x) for x in distinct):
+    if not _has_few_values_and_gaps(rows, name, subjects):
         return column
     labels = Labels.of(column).without_missing()
     filled = np.flatnonzero(~labels.missing() & ~subjects.missing())
@@ -41,7 +55,17 @@ def filled_if_trait(rows: Rows, name: str, subjects: Labels, is_trial: Mask | No
         return column
     if not (_is_named_trait(name) or _is_given_once(rows, filled, subjects, is_trial)):
         return column
-    return Labels(value_of[subjects.codes], labels.values).series(name)
+    complete = Labels(value_of[subjects.codes], labels.values)
+    if (labels.missing() & ~complete.missing() & is_trial).any():
+        notes.append(
+            Message(
+                "trait_filled_in",
+                "{name} has gaps and one value for each subject, so that value was used for all "
+                "the subject's rows. If it is about single trials, fill in the gaps.",
+                name=name,
+            )
+        )
+    return complete.series(name)
 
 
 def one_value_each(labels: Labels, subjects: Labels, filled: Ints) -> Ints | None:
@@ -56,10 +80,11 @@ def _is_named_trait(name: str) -> bool:
     return TRAITS.fullmatch(fold(name)) is not None
 
 
-def _is_given_once(rows: Rows, filled: Ints, subjects: Labels, is_trial: Mask | None) -> bool:
-    """Whether each subject with gaps has just one filled row in a file, which is no later trial.
+def _is_given_once(rows: Rows, filled: Ints, subjects: Labels, is_trial: Mask) -> bool:
+    """Whether each subject with gaps has at most one filled row in a file, and in the right place.
 
-    A condition that is left empty on some trials fails this test, and keeps its gaps.
+    That place is the first trial, or a row that is not a trial. A mark on a later trial, or a
+    condition that is left empty on some trials, fails this test and keeps its gaps.
     """
     is_filled = np.zeros(len(rows), bool)
     is_filled[filled] = True
@@ -68,7 +93,7 @@ def _is_given_once(rows: Rows, filled: Ints, subjects: Labels, is_trial: Mask | 
             "subject": subjects.codes,
             "sheet": np.repeat(np.arange(len(rows.parts)), np.diff(rows.offsets())),
             "filled": is_filled,
-            "trial": np.zeros(len(rows), bool) if is_trial is None else is_trial,
+            "trial": is_trial,
         }
     )
     is_later_trial = pl.col("trial") & (pl.col("trial").cum_sum() > 1)

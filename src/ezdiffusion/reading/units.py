@@ -100,7 +100,7 @@ def _has_thousands_marks(rt: Floats) -> bool:
 
 
 def require_one_unit(sample: Sample) -> None:
-    """Refuse a file that joins subjects timed in seconds with others timed in milliseconds."""
+    """Refuse a file that mixes subjects timed in seconds with others timed in milliseconds."""
     filled = np.flatnonzero(sample.sizes)
     starts = sample.offsets[filled]
     beyond = np.add.reduceat((sample.rt > 50) | (sample.rt < 0.015), starts, dtype=np.int32)

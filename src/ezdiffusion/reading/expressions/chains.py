@@ -21,7 +21,7 @@ class Piece(NamedTuple):
 
 
 def shallow(words: list[str]) -> Piece:
-    """The words of an expression, joined."""
+    """The words of an expression, put together as SQL."""
     open_brackets: list[list[Piece]] = [[]]
     for word in words:
         if word in ("(", "CASE"):
@@ -47,7 +47,7 @@ def _with_separators(pieces: list[Piece]) -> Piece:
             current = []
         else:
             current.append(piece)
-    return _joined([*parts, _alternatives(current)])
+    return _in_sequence([*parts, _alternatives(current)])
 
 
 def _alternatives(pieces: list[Piece]) -> Piece:
@@ -63,7 +63,7 @@ def _alternatives(pieces: list[Piece]) -> Piece:
             terms[-1][-1].append(piece)
             if piece.sql in ("BETWEEN", "AND"):
                 in_between = piece.sql == "BETWEEN"
-    return _in_halves([_in_halves(list(map(_joined, term)), "AND") for term in terms], "OR")
+    return _in_halves([_in_halves(list(map(_in_sequence, term)), "AND") for term in terms], "OR")
 
 
 def _in_halves(terms: list[Piece], operator: str) -> Piece:
@@ -75,7 +75,7 @@ def _in_halves(terms: list[Piece], operator: str) -> Piece:
     return Piece(f"({left.sql} {operator} {right.sql})", max(left.depth, right.depth) + 1)
 
 
-def _joined(pieces: list[Piece]) -> Piece:
+def _in_sequence(pieces: list[Piece]) -> Piece:
     deepest = max((piece.depth for piece in pieces), default=0)
     operators = sum(piece.sql in _OPERATORS for piece in pieces)
     return Piece(" ".join(piece.sql for piece in pieces), deepest + operators)

@@ -4,7 +4,6 @@ Files are read as text, so that `007` stays `007`. Each column in an expression 
 type that its neighbours call for: `id = 7` compares numbers, and `id = '007'` compares text.
 """
 
-import re
 from dataclasses import dataclass, field
 from functools import cache
 
@@ -25,19 +24,12 @@ from ezdiffusion.data.values import (
     numbers,
 )
 from ezdiffusion.reading.expressions import chains, sql
-from ezdiffusion.reading.expressions.sql import (
-    ARITHMETIC,
-    EQUALITY,
-    ORDER,
-    PATTERNS,
-    Token,
-    literal,
-    quote,
-)
+from ezdiffusion.reading.expressions.needs import Need, need_of, token_at
+from ezdiffusion.reading.expressions.sql import EQUALITY, ORDER, Token, literal, quote
 from ezdiffusion.reading.rows import Rows
 
-EDGE = Token("mark", "")  # stands before and after an expression, so each token has neighbours
-LOGIC = sql.LOGIC | {EDGE.value}
+# Ids and keys are labels, and the thousands marks of RTs are judged along with their unit.
+KEEP_MARKS = [Option(name) for name in ("rt", "subject", "correct", "response", "stimulus")]
 NEITHER = 2  # marks a cell that is not true, false or empty
 
 
@@ -50,12 +42,14 @@ class Expression:
         option: The option that it came from, or words for another origin, as messages name it.
         needed: The rows on which a value of the wrong kind is an error; None for all.
         warnings: Where to add its own.
+        not_numbers: For each column that it has used as numbers, the rows that held text.
     """
 
     source: str
     option: Option | str
     needed: Mask | None = None
     warnings: list[Message] = field(default_factory=list)
+    not_numbers: dict[str, Mask] = field(default_factory=dict)
 
     def columns(self, rows: Rows) -> list[str]:
         return [self.source] if self.source in rows.frame.columns else sql.names_in(self.source)
@@ -63,9 +57,9 @@ class Expression:
     def evaluate(self, rows: Rows) -> pl.Series:
         tokens = sql.tokenize(self.source)
         if self.source in rows.frame.columns:
-            return rows.frame[self.source]
+            return self._column(rows, self.source)
         if all(token.kind == "column" for token in tokens):
-            return rows.column(tokens[0].value if len(tokens) == 1 else self.source, self.option)
+            return self._column(rows, tokens[0].value if len(tokens) == 1 else self.source)
         if reason := sql.refusal(tokens):
             raise self._invalid(reason)
         if any({x.value, y.value} <= ORDER for x, y in zip(tokens, tokens[2:], strict=False)):
@@ -74,7 +68,7 @@ class Expression:
                 "{option} cannot chain comparisons. Write: x BETWEEN 1 AND 2.",
                 option=self.option,
             )
-        words, columns = self._with_typed_columns(rows, [EDGE] * 3 + tokens + [EDGE] * 4)
+        words, columns = self._with_typed_columns(rows, tokens)
         query = chains.shallow(words)
         if query.depth > chains.MOST_DEPTH:
             raise self._invalid(
@@ -87,8 +81,15 @@ class Expression:
         try:
             frame = pl.DataFrame(columns or [pl.Series(np.zeros(len(rows), bool))])
             return frame.with_columns(value=pl.sql_expr(f"({query.sql})"))["value"]
+        except (pl.exceptions.SQLInterfaceError, pl.exceptions.SQLSyntaxError) as error:
+            cause = Message("bad_syntax", "check its brackets, quotes, operators and arguments")
+            raise self._invalid(cause) from error
         except pl.exceptions.PolarsError as error:
-            cause = re.sub(r"\bc\d+\b", "a column", str(error).splitlines()[0])
+            cause = Message(
+                "wrong_kind",
+                "a value does not suit its use, such as text in place of a number, or a faulty "
+                "pattern",
+            )
             raise self._invalid(cause) from error
 
     def numbers(self, rows: Rows) -> Floats:
@@ -98,7 +99,13 @@ class Expression:
         """1 for true, 0 for false and −1 for missing."""
         return self._truths(rows, self.evaluate(rows), self.source)
 
-    def _invalid(self, cause: str) -> InputError:
+    def _column(self, rows: Rows, name: str) -> pl.Series:
+        column = rows.column(name, self.option)
+        if self.option in KEEP_MARKS:
+            return column
+        return rows.without_thousands_marks(name, self.warnings)
+
+    def _invalid(self, cause: Message) -> InputError:
         return InputError(
             "invalid_expression",
             "The value of {option} is not a column or a valid expression ({cause}): "
@@ -171,12 +178,13 @@ class Expression:
             return Labels.of(rows.frame[name]).rename(_word).counts()
 
         words = [token.value for token in tokens]
-        columns: dict[tuple[str, str, frozenset[str]], pl.Series] = {}
+        columns: dict[tuple[str, Need, frozenset[str]], pl.Series] = {}
         for i, token in enumerate(tokens):
             if token.kind != "column":
                 continue
-            self._require_column(rows, token.value, may_be_value=tokens[i - 1].value in EQUALITY)
-            need, literals = _need(tokens, i)
+            may_be_value = token_at(tokens, i - 1).value in EQUALITY
+            self._require_column(rows, token.value, may_be_value)
+            need, literals = need_of(tokens, i)
             asked = set()
             for at in literals:
                 word = _word(tokens[at].value[1:-1].replace("''", "'"))
@@ -214,34 +222,45 @@ class Expression:
                 ) from None
             raise
 
-    def _typed(self, rows: Rows, name: str, need: str, asked: frozenset[str]) -> pl.Series:
+    def _typed(self, rows: Rows, name: str, need: Need, asked: frozenset[str]) -> pl.Series:
         column = rows.frame[name]
-        if need == "truth":
+        if need in (Need.NUMBER, Need.EQUAL_TO_NUMBER, Need.ANY):
+            column = self._column(rows, name)
+        if need is Need.TRUTH:
             return pl.Series(self._truths(rows, column, name)).replace(-1, None) == 1
-        if need == "number" and self.option == Option("rt"):
-            return pl.Series(self._numbers(rows, column, name), nan_to_null=True)
-        if need in ("number", "any"):
+        if need is Need.NUMBER:
+            return pl.Series(self._operand_numbers(rows, column, name), nan_to_null=True)
+        # Ids and conditions keep their spelling.
+        if need is Need.ANY and self.option not in (Option("subject"), Option("by")):
             values, text = numbers(column)
-            if need == "number" and text.any() and np.isnan(values).all():
-                self._numbers(rows, column, name)
-            spelled = need == "any" and self.option in (Option("subject"), Option("by"))
-            if need == "number" or not (self._among_needed(text).any() or spelled):
+            if not self._among_needed(text).any():
                 return pl.Series(values, nan_to_null=True)
         return _typed_labels(Labels.of(column), need, asked)
 
+    def _operand_numbers(self, rows: Rows, column: pl.Series, name: str) -> Floats:
+        """Numbers to calculate with. Text is an error among RTs, or if there is only text."""
+        if self.option == Option("rt"):
+            return self._numbers(rows, column, name)
+        values, text = numbers(column)
+        if text.any():
+            if np.isnan(values).all():
+                return self._numbers(rows, column, name)
+            self.not_numbers[name] = text
+        return values
 
-def _typed_labels(labels: Labels, need: str, asked: frozenset[str]) -> pl.Series:
-    if need == "same":
+
+def _typed_labels(labels: Labels, need: Need, asked: frozenset[str]) -> pl.Series:
+    if need is Need.EQUAL_TO_COLUMN:
         return labels.meanings().series()
-    if need == "code":  # text equals no number, but is not missing
+    if need is Need.EQUAL_TO_NUMBER:  # text equals no number, but is not missing
         values = labels.meanings().convert(
             lambda x: float(x) if NUMBER.fullmatch(x) else np.inf, np.nan
         )
         return pl.Series(values, nan_to_null=True)
     labels = labels.without_missing(keep=asked)
-    if need == "word":
+    if need is Need.EQUAL_TO_TEXT:
         return labels.rename(_word).series()
-    if need == "any" and all(fold(x) in BOOLEANS for x in labels.values if x):
+    if need is Need.ANY and all(fold(x) in BOOLEANS for x in labels.values if x):
         return labels.rename(meaning).series() == "1"
     return labels.series()
 
@@ -249,45 +268,3 @@ def _typed_labels(labels: Labels, need: str, asked: frozenset[str]) -> pl.Series
 def _word(text: str) -> str:
     """Text for comparing with text: in any letter case, but `007` is not `7`."""
     return fold(text) if NUMBER.fullmatch(text) else meaning(text) or fold(text)
-
-
-def _need(tokens: list[Token], i: int) -> tuple[str, list[int]]:
-    """The type that the column at `i` needs, and the positions of any text that it is held against.
-
-    The types are "number", "text", "truth" and "any". In a test of equality they are "word"
-    against text, "code" against a number, and "same" against another column.
-    """
-    before = tokens[i - 1].value
-    j = i + 2 if tokens[i + 1].value == "NOT" else i + 1
-    after = tokens[j].value
-    if {before, after} & PATTERNS:
-        return "text", []
-    if {before, after} & ARITHMETIC:
-        return ("text" if tokens[j + 1].kind == "text" else "number"), []
-    if after == "IS":
-        asks_truth = {"TRUE", "FALSE"} & {x.value for x in tokens[j + 1 : j + 3]}
-        return ("truth" if asks_truth else "text"), []
-    others: list[int] = []
-    if after == "IN":
-        end = next((k for k in range(j, len(tokens)) if tokens[k].value == ")"), j)
-        others = [k for k in range(j + 2, end) if tokens[k].value not in (",", "-")]
-    elif after in EQUALITY or before in EQUALITY:
-        step = 1 if after in EQUALITY else -1
-        k = i + 2 * step + (tokens[i + 2 * step].value == "-")
-        if tokens[k + step].value in ARITHMETIC:
-            return "code", []
-        others = [] if tokens[k + step].value in PATTERNS else [k]
-    other = tokens[others[0]] if others else EDGE
-    if other.kind == "text":
-        return "word", [k for k in others if tokens[k].kind == "text"]
-    if other.kind != "mark":
-        return ("code" if other.kind == "number" else "same"), []
-    if other.value in ("TRUE", "FALSE"):
-        return "truth", []
-    call = tokens[i].within
-    if call in sql.TEXT_FUNCTIONS or tokens[i + 2].value in sql.TEXT_TYPES:
-        return "text", []
-    opens = before in LOGIC or (before == "(" and call in LOGIC | {"(", "IF"})
-    between = before == "AND" and tokens[i - 3].value == "BETWEEN"
-    closes = after in LOGIC | {"THEN", ")"} or (after, call) == (",", "IF")
-    return ("truth" if opens and closes and not between else "any"), []

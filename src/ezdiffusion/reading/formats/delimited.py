@@ -47,7 +47,7 @@ def read_delimited(data: bytes, layouts: dict[bytes, Layout]) -> Sheet:
     width = len(layout.names)
     text = _positions(width, separator) + memoryview(data)[len(layout.preamble) :]
     if header := layout.preamble[:-1].rpartition(b"\n")[2]:
-        text = text.replace(b"\n" + header + b"\n", b"\n\n")  # files joined end to end
+        text = text.replace(b"\n" + header + b"\n", b"\n\n")  # files pasted end to end
     if separator == b" " or not _well_quoted(text, separator):
         text = _requote(text, layout.separator, layout.skipped_rows)
         separator = b"\t"
@@ -79,7 +79,7 @@ def read_delimited(data: bytes, layouts: dict[bytes, Layout]) -> Sheet:
             )
         )
     body = UnparsedText(text, separator.decode(), may_be_protected(text))
-    sheet = Sheet(layout.names, body, layout.skipped_rows + 1, warnings=warnings)
+    sheet = Sheet(layout.names, body, layout.skipped_rows + 1, layout.separator, warnings=warnings)
     if widest > width:
         _require_empty_beyond_header(sheet, widest, layout.separator)
     return sheet

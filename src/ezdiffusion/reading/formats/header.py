@@ -19,7 +19,7 @@ def find_header(rows: Sequence[Sequence[str]]) -> int | None:
         for row in rows
     ]
     numeric = [{i for i, text in row.items() if NUMBER.fullmatch(text)} for row in cells]
-    distinct_rows = {tuple(row.items()) for row in cells}  # joined files repeat their header
+    distinct_rows = {tuple(row.items()) for row in cells}  # pasted files repeat their header
     seen = Counter(cell for row in distinct_rows for cell in row)
     number_columns = set().union(*numeric[len(rows) // 2 :])
 

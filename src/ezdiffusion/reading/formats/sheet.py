@@ -39,10 +39,11 @@ class UnparsedText:
 
 
 class JoinedColumn(NamedTuple):
-    """A column of a joined table, and the place in it of each of a sheet's rows."""
+    """A column of a joined table, the place in it of each of a sheet's rows, and its label."""
 
     values: pl.Series
     places: Ints
+    table: str
 
 
 @dataclass
@@ -53,6 +54,7 @@ class Sheet:
         names: The header as written; empty text where there is none.
         body: The cells, in columns that are named by their positions.
         first_row: The number that a spreadsheet would show beside the first row of data.
+        separator: The character between its cells, if it is a text file.
         title: Its name within a workbook of several.
         label: What messages call it.
         facts: Values that its path gives to every row, such as `file`.
@@ -63,6 +65,7 @@ class Sheet:
     names: list[str]
     body: UnparsedText | pl.DataFrame
     first_row: int = 1
+    separator: str = ""
     title: str = ""
     label: str = "the data frame"
     facts: dict[str, str] = field(default_factory=dict)

@@ -17,7 +17,7 @@ from ezdiffusion.reading.guessing.software import (
     PARTS_OF_A_SESSION,
     PLAINLY_CONDITIONS,
     PRACTICE,
-    known,
+    generic,
     matching,
 )
 
@@ -29,14 +29,15 @@ SMALL_SHARE = 0.125
 
 
 class PracticeLevel(NamedTuple):
-    """Values that may mark practice, and the condition that leaves their rows out."""
+    """Values that may mark practice, and the SQL filter that leaves their rows out."""
 
     column: str
     values: list[str]
-    condition: str
+    where: str
 
 
-def joined(conditions: list[str], word: str) -> str | None:
+def combined(conditions: list[str], word: str) -> str | None:
+    """Several SQL tests as one, with AND or OR between them."""
     if len(conditions) > 1:
         conditions = [f"({x})" if " OR " in x or " AND " in x else x for x in conditions]
     return f" {word} ".join(conditions) or None
@@ -142,7 +143,7 @@ def _is_condition(name: str, by: Collection[str]) -> bool:
 
 
 def _phase_columns(probe: Probe) -> list[str]:
-    return matching(f"{probe.software.phases}|{known()[-1].phases}", probe.columns)
+    return matching(f"{probe.software.phases}|{generic().phases}", probe.columns)
 
 
 def _mark_columns(probe: Probe) -> Iterator[str]:
@@ -181,5 +182,5 @@ def within_loops(probe: Probe, timed: Mask) -> Iterator[str]:
         if np.count_nonzero(left & running[name]) > 0.3 * np.count_nonzero(running[name]):
             chosen.append(f"{quote(name)} IS NOT NULL")
             left &= ~running[name]
-    if not left.any() and (condition := joined(chosen, "OR")):
+    if not left.any() and (condition := combined(chosen, "OR")):
         yield condition

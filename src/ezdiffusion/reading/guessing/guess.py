@@ -108,7 +108,8 @@ def _complete(probe: Probe, given: Recipe) -> tuple[Recipe, Mask, list[Message]]
     by = [split_name(text)[0] for text in given.by or ()]
     practice = list(filters.not_practice(probe, by))
     rows = _rows_to_guess_from(probe, given, practice)
-    # A response stays free, since some layouts keep the accuracy under that name.
+    # The response's column may still be chosen as the accuracy, since HDDM and others keep the
+    # accuracy in a column named response.
     measures = Measures(probe, rows, roles.taken(replace(given, response=None)))
     rt = given.rt or measures.rt(scored=bool(given.correct or given.stimulus))
     timed = rows & (probe.numbers(rt) > 0)
@@ -119,14 +120,14 @@ def _complete(probe: Probe, given: Recipe) -> tuple[Recipe, Mask, list[Message]]
         recipe = replace(recipe, subject=(roles.subject(probe, timed, roles.taken(recipe)),))
     subjects = probe.subjects(recipe.subject or ())
     real_practice, kept = filters.doubtful_practice(probe, by, timed, subjects)
-    practice += [level.condition for level in real_practice]
+    practice += [level.where for level in real_practice]
     if given.where is None:
         conditions = [
             *practice,
             *filters.software_rules(probe, rt=rt, correct=recipe.correct),
             *filters.within_loops(probe, timed),
         ]
-        recipe = replace(recipe, where=filters.joined(conditions, "AND"))
+        recipe = replace(recipe, where=filters.combined(conditions, "AND"))
         if recipe.where:
             timed &= probe.true(recipe.where)
     if given.where == "":  # an empty filter asks for every row
@@ -137,7 +138,7 @@ def _complete(probe: Probe, given: Recipe) -> tuple[Recipe, Mask, list[Message]]
 def _rows_to_guess_from(probe: Probe, given: Recipe, practice: list[str]) -> Mask:
     where = given.where
     if where is None:
-        where = filters.joined([*practice, *filters.software_rules(probe)], "AND")
+        where = filters.combined([*practice, *filters.software_rules(probe)], "AND")
     everything = np.ones(len(probe), bool)
     rows = probe.true(where) if where else everything
     # A filter may keep none of these first rows, or only those that give a subject's trait. The
@@ -165,7 +166,7 @@ def _about_practice(
         return bool((timed & ~probe.true(condition)).any())
 
     def also(conditions: list[str]) -> Setting:
-        return Setting(where=filters.joined([*filter(None, [recipe.where]), *conditions], "AND"))
+        return Setting(where=filters.combined([*filter(None, [recipe.where]), *conditions], "AND"))
 
     if unheeded := list(filter(lets_in, [*practice, *filters.software_rules(probe)])):
         yield Message(
@@ -174,14 +175,14 @@ def _about_practice(
             where=also(unheeded),
         )
     for level in kept:
-        if lets_in(level.condition):
+        if lets_in(level.where):
             yield Message(
                 "practice_kept",
                 "The level {values} of {column} was kept, as it does not look like a short practice "
                 "at the start of a session. To leave it out: {where}",
                 values=level.values,
                 column=level.column,
-                where=also([level.condition]),
+                where=also([level.where]),
             )
 
 

@@ -55,8 +55,8 @@ class Probe:
         self._labels: dict[str, Labels] = {}
 
     @property
-    def joined(self) -> tuple[str, ...]:
-        """The columns that joined tables add."""
+    def joined(self) -> dict[str, str]:
+        """The columns that joined tables add, with each one's table."""
         return joined_names(self.sheets)
 
     def has(self, source: str) -> bool:
@@ -88,9 +88,9 @@ class Probe:
         return [self.sheets[0].columns[int(x.name)] for x in found if x.item()]
 
     def subjects(self, sources: Iterable[str]) -> Ints:
-        """A number for each row, shared by the rows of one subject."""
+        """A number for each row, shared by the rows of one subject. 007 and 07 are two."""
         names = dict.fromkeys(name for text in sources for name in (text, *names_in(text)))
-        labels = [self.labels(name) for name in names if self._has(name)]
+        labels = [Labels.of(self._text(x)).without_missing() for x in names if self._has(x)]
         return combine(labels or [self.labels("file")])[0]
 
     def is_constant_within(self, name: str, subjects: Ints) -> bool:

@@ -144,7 +144,7 @@ def timeout(recipe: Recipe, measures: Measures, timed: Mask) -> str | None:
     # A code that is also scored as correct is a response.
     scored = probe.true(recipe.correct) if rules and recipe.correct else ~timed
     rules = [rule for rule in rules if not (probe.true(rule) & scored & timed).any()]
-    return filters.joined(rules, "OR")
+    return filters.combined(rules, "OR")
 
 
 def subject(probe: Probe, timed: Mask, taken: frozenset[str]) -> str:

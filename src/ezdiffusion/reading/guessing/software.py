@@ -61,16 +61,16 @@ class Software:
         """Columns that could play a role, the likeliest group first; `rt` is the RT's column."""
         usable = list(columns) if role == "subject" else self.without_decoys(columns)
         stem = re.escape(self._stem(rt))
-        for pattern in [*getattr(self, role), *getattr(known()[-1], role)]:
+        for pattern in [*getattr(self, role), *getattr(generic(), role)]:
             if found := matching(pattern.replace("{}", stem), usable):
                 yield found
 
     def without_decoys(self, columns: Iterable[str]) -> list[str]:
-        decoy = re.compile(f"{self.decoys}|{known()[-1].decoys}")
+        decoy = re.compile(f"{self.decoys}|{generic().decoys}")
         return [name for name in columns if not decoy.fullmatch(fold(name))]
 
     def _stem(self, rt: str) -> str:
-        matches = (re.fullmatch(pattern, fold(rt)) for pattern in [*self.rt, *known()[-1].rt])
+        matches = (re.fullmatch(pattern, fold(rt)) for pattern in [*self.rt, *generic().rt])
         return next(("".join(filter(None, x.groups())) for x in matches if x), "")
 
 
@@ -82,6 +82,17 @@ def matching(pattern: str | re.Pattern[str], columns: Iterable[str]) -> list[str
 def known() -> list[Software]:
     tables = tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8"))
     return [Software(name, **table) for name, table in tables.items()]
+
+
+def generic() -> Software:
+    """The names that any software may use."""
+    return next(x for x in known() if x.name == "generic")
+
+
+def subject_columns(columns: Iterable[str]) -> list[str]:
+    """The columns whose names, such as participant_id, can only mean people."""
+    surest_pattern = generic().subject[0]
+    return matching(surest_pattern, columns)
 
 
 def recognise(columns: list[str]) -> Software:

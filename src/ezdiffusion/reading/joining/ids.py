@@ -8,6 +8,7 @@ from ezdiffusion.data.values import fold
 
 _WRAPPING = re.compile(r"^sub-|\.(csv|tsv|txt|dat|xlsx?|json)$")
 _WHOLE_NUMBER = re.compile(r"0*(\d+)([.,]0+)?")
+_LEADING_ZEROS = re.compile(r"(?<![\d.,])0+(?=\d)")
 _WORD = re.compile(r"[^\W_]+")
 
 
@@ -21,10 +22,10 @@ def match_ids(
     matches = {name: name for name in set(in_trials) & set(in_table)}
     steps: list[tuple[Callable[[str], set[str]], Callable[[str], str]]] = [
         (lambda name: {_plain(name)}, _plain),
-        (lambda name: {_without_zeros(name)}, _without_zeros),
+        (lambda name: {loosely_spelled(name)}, loosely_spelled),
     ]
     if are_file_names:
-        steps.append((_ids_in_file_name, _without_zeros))
+        steps.append((_ids_in_file_name, loosely_spelled))
     for trial_spellings, table_spelling in steps:
         if len(matches) == len(in_trials):
             break
@@ -47,10 +48,10 @@ def _plain(name: str) -> str:
     return _WRAPPING.sub("", fold(name))
 
 
-def _without_zeros(name: str) -> str:
-    """An id as a spreadsheet leaves it: 007 becomes 7."""
+def loosely_spelled(name: str) -> str:
+    """An id without case or needless zeros: 007 and 7.0 become 7, and P01 becomes p1."""
     number = _WHOLE_NUMBER.fullmatch(_plain(name))
-    return number[1] if number else _plain(name)
+    return number[1] if number else _LEADING_ZEROS.sub("", _plain(name))
 
 
 def _ids_in_file_name(name: str) -> set[str]:
@@ -61,4 +62,4 @@ def _ids_in_file_name(name: str) -> set[str]:
     forms |= {word[0] for word in words if not word[0].isdigit()}
     # Only the first number can be the id, since later ones are dates and sessions.
     forms |= set(re.findall(r"\d+", name)[:1])
-    return {_without_zeros(form) for form in forms}
+    return {loosely_spelled(form) for form in forms}

@@ -15,9 +15,12 @@ from ezdiffusion.data.values import Labels, combine, fold, gather, is_missing_la
 from ezdiffusion.reading.cells import subject_labels
 from ezdiffusion.reading.expressions.sql import names_in, quote
 from ezdiffusion.reading.formats.sheet import JoinedColumn, Sheet
+from ezdiffusion.reading.guessing.probe import Probe
+from ezdiffusion.reading.joining.ids import loosely_spelled
 from ezdiffusion.reading.joining.keys import KeyColumn, TrialIds, choose_key
 from ezdiffusion.reading.joining.tables import Table
 from ezdiffusion.reading.rows import Rows, load_rows
+from ezdiffusion.reading.thousands import without_thousands_marks
 
 
 @dataclass(frozen=True)
@@ -49,13 +52,12 @@ class Join:
 def join_table(
     table: Table,
     sheets: Sequence[Sheet],
+    probe: Probe,
     subject: Sequence[str],
     notes: list[Message],
     warnings: list[Message],
-) -> Join | None:
-    """Add a table's columns to the sheets. A BIDS table that matches nothing is passed over."""
-    if table.is_bids:
-        subject = ["sub"]
+) -> Join:
+    """Add a table's columns to the sheets. After an error, the sheets are as they were."""
     wanted = {*table.frame.columns, *subject, *(x for text in subject for x in names_in(text))}
     rows = load_rows(sheets, wanted)
     trials = TrialIds(
@@ -64,18 +66,18 @@ def join_table(
         shared={
             x: Labels.of(rows.frame[x]).rename(str) for x in table.frame.columns if x in rows.frame
         },
+        probe=probe,
     )
     key = choose_key(table.frame, table.label, trials)
+    _require_distinct_ids(table, key, trials)
     ids, places = _match(table, key)
     is_matched = places < table.frame.height
     if not is_matched.any():
-        if not table.is_bids:
-            raise InputError(_no_match(table, key, ids))
-        warnings.append(_no_match(table, key, ids))
-        return None
-    added = _add_columns(table, key, places, sheets, rows)
-    notes += _about_match(table, key, places, added)
-    warnings += _about_conflicts(table, key, places, trials, rows)
+        raise InputError(_no_match(table, key, ids))
+    names = _added_names(table, key, sheets, rows)
+    _add_columns(table, names, places, sheets, rows, warnings)
+    notes += _about_match(table, key, places, list(names.values()))
+    warnings += _about_conflicts(table, names, places, trials, rows)
     warnings += _about_shared_rows(table, key, places, trials)
     return Join(table, ids, ~is_matched)
 
@@ -85,15 +87,20 @@ def _table_ids(table: Table, key: list[KeyColumn]) -> list[tuple[str, ...]]:
     return table.frame.select(column.in_table for column in key).rows()
 
 
-def _match(table: Table, key: list[KeyColumn]) -> tuple[Labels, Ints]:
-    """Each trial row's id, and its row in the table; one past the last if it has none."""
-    row_of: dict[tuple[str | None, ...], int] = {}
+def _require_distinct_ids(table: Table, key: list[KeyColumn], trials: TrialIds) -> None:
+    """Stop if an id has two rows. Subjects 02 and 2 are one, unless the trials have both."""
+    is_subject = [column.in_trials in trials.subject_parts for column in key]
+    matched = [set(column.matches(table.frame).values()) for column in key]
+    alike: dict[tuple[str, ...], list[tuple[str, ...]]] = {}
+    for parts in _table_ids(table, key):
+        if None not in parts and not any(map(is_missing_label, parts)):
+            loose = (loosely_spelled(x) if is_subject[i] else x for i, x in enumerate(parts))
+            alike.setdefault(tuple(loose), []).append(parts)
     twice = []
-    for row, parts in enumerate(_table_ids(table, key)):
-        if None in parts:
-            continue
-        if row_of.setdefault(parts, row) != row and not any(map(is_missing_label, parts)):
-            twice.append("/".join(parts))
+    for ids in alike.values():
+        all_in_trials = all(x in matched[i] for parts in ids for i, x in enumerate(parts))
+        if len(set(ids)) < len(ids) or (len(ids) > 1 and not all_in_trials):
+            twice.append(" or ".join(dict.fromkeys("/".join(parts) for parts in ids)))
     if twice:
         raise InputError(
             "id_twice",
@@ -101,8 +108,16 @@ def _match(table: Table, key: list[KeyColumn]) -> tuple[Labels, Ints]:
             "for each.",
             table=table.label,
             columns="/".join(column.in_table for column in key),
-            ids=list(dict.fromkeys(twice)),
+            ids=twice,
         )
+
+
+def _match(table: Table, key: list[KeyColumn]) -> tuple[Labels, Ints]:
+    """Each trial row's id, and its row in the table; one past the last if it has none."""
+    row_of: dict[tuple[str | None, ...], int] = {}
+    for row, parts in enumerate(_table_ids(table, key)):
+        if None not in parts:
+            row_of.setdefault(parts, row)
     codes, parts_of_ids = combine([column.labels for column in key])
     matches = [column.matches(table.frame) for column in key]
     names = []
@@ -114,22 +129,42 @@ def _match(table: Table, key: list[KeyColumn]) -> tuple[Labels, Ints]:
     return Labels(codes, names), gather(np.array(places, np.uint32), codes)
 
 
-def _add_columns(
-    table: Table, key: list[KeyColumn], places: Ints, sheets: Sequence[Sheet], rows: Rows
-) -> list[str]:
-    """Give the sheets the table's columns, and say under which names."""
-    added = []
-    for column in table.frame:
-        name = column.name
+def _added_names(
+    table: Table, key: list[KeyColumn], sheets: Sequence[Sheet], rows: Rows
+) -> dict[str, str]:
+    """For each column to add, its name among the trials' columns."""
+    names: dict[str, str] = {}
+    for name in table.frame.columns:
         if any(name == part.in_table for part in key):
             continue
-        if name in rows.frame:
-            name = f"{table.name}.{name}"
-        values = column.extend_constant(None, 1).cast(pl.Categorical).alias(name)
+        new = f"{table.name}.{name}" if name in rows.frame else name
+        is_taken = fold(new) in sheets[0].joined or fold(new) in map(fold, names.values())
+        if is_taken or any(sheet.find(new) for sheet in sheets):
+            raise InputError(
+                "joined_name_taken",
+                "Cannot join {table}: its {name} would be called {new}, and that name is taken. "
+                "Rename the column or the file.",
+                table=table.label,
+                name=name,
+                new=new,
+            )
+        names[name] = new
+    return names
+
+
+def _add_columns(
+    table: Table,
+    names: dict[str, str],
+    places: Ints,
+    sheets: Sequence[Sheet],
+    rows: Rows,
+    warnings: list[Message],
+) -> None:
+    for name, new in names.items():
+        column = without_thousands_marks(table.frame[name], table.label, table.separator, warnings)
+        values = column.extend_constant(None, 1).cast(pl.Categorical).alias(new)
         for sheet, (start, stop) in zip(sheets, pairwise(rows.offsets()), strict=True):
-            sheet.joined[fold(name)] = JoinedColumn(values, places[start:stop])
-        added.append(name)
-    return added
+            sheet.joined[fold(new)] = JoinedColumn(values, places[start:stop], table.label)
 
 
 def _no_match(table: Table, key: list[KeyColumn], ids: Labels) -> Message:
@@ -150,7 +185,7 @@ def _about_match(
 ) -> Iterator[Message]:
     yield Message(
         "table_joined",
-        "Joined {table}, matching its {columns} to the trials' {sources}. It adds: {added:12}.",
+        "Matched the {columns} of {table} to the trials' {sources}. It adds: {added:12}.",
         table=table.label,
         columns=[column.in_table for column in key],
         sources=[column.in_trials for column in key],
@@ -181,27 +216,30 @@ def _about_match(
 
 
 def _about_conflicts(
-    table: Table, key: list[KeyColumn], places: Ints, trials: TrialIds, rows: Rows
+    table: Table, names: dict[str, str], places: Ints, trials: TrialIds, rows: Rows
 ) -> Iterator[Message]:
     """Warn of each column that both sides have, if they disagree in it."""
     for name, labels in trials.shared.items():
-        if any(name == column.in_table for column in key):
+        if name not in names:
             continue
         in_table = Labels.of(table.frame[name].extend_constant(None, 1)).meanings().at(places)
         in_trials = labels.meanings()
         differs = (in_trials.series() != in_table.series()).fill_null(False).to_numpy()
         if differs.any():
             first = int(differs.argmax())
+            earlier_table = rows.table_of(name)
+            subject = trials.subjects.values[trials.subjects.codes[first]]
             yield Message(
                 "table_disagrees",
-                "The trials and {table} disagree on {name}: {place} has '{ours}', and the table "
-                "has '{theirs}'. {name} is the trials' own; the table's is {qualified}.",
+                "Two sources disagree on {name}: for subject {subject}, {place} has '{ours}', and "
+                "{table} has '{theirs}'. {name} is the former; the latter is {qualified}.",
                 table=table.label,
                 name=name,
-                place=rows.place(first),
+                subject=subject,
+                place=earlier_table or rows.place(first),
                 ours=labels.values[labels.codes[first]],
                 theirs=table.frame[name][int(places[first])],
-                qualified=quote(f"{table.name}.{name}"),
+                qualified=quote(names[name]),
             )
 
 
