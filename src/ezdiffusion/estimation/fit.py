@@ -234,7 +234,9 @@ def _flags(
     )
 
 
-def _warnings(trials: Trials, sample: Sample, spec: Spec, raised: dict[Flag, Mask]) -> list[str]:
+def _warnings(
+    trials: Trials, sample: Sample, spec: Spec, raised: dict[Flag, Mask]
+) -> list[Message]:
     warnings = [
         *preparation.coded_numbers(sample, spec),
         *flags.explained(raised, spec.estimator.advice(spec.model)),

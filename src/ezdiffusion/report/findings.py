@@ -6,7 +6,7 @@ from typing import Any
 import polars as pl
 
 from ezdiffusion.analysis.comparison import ALPHA, Comparison
-from ezdiffusion.analysis.layout import OBSERVED
+from ezdiffusion.analysis.subject_means import OBSERVED_MEASURES
 from ezdiffusion.base.views import show
 from ezdiffusion.models.parameters import Parameter
 from ezdiffusion.report.analysis import Analysis
@@ -36,7 +36,7 @@ def _effects(analysis: Analysis, tests: Comparison) -> Iterator[str]:
     """For each effect, a sentence on each parameter that shows it, and one on all the others."""
     parameters = analysis.fit.spec.table
     factors_of = possible_effects(tests, analysis.options["covariate"])
-    of_parameters = tests.table.filter(~pl.col("parameter").is_in(OBSERVED))
+    of_parameters = tests.table.filter(~pl.col("parameter").is_in(OBSERVED_MEASURES))
     for (effect,), rows in of_parameters.group_by("effect", maintain_order=True):
         factors = factors_of[effect]
         for row in rows.filter(pl.col("p_adjusted") < ALPHA).iter_rows(named=True):

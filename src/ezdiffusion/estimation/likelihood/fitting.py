@@ -7,9 +7,10 @@ import numpy as np
 from ezdiffusion.base.arrays import Floats, Mask
 from ezdiffusion.data.sample import Sample
 from ezdiffusion.design import coding
-from ezdiffusion.design.blocks import Design, separate_cells, tied_cells
+from ezdiffusion.design.blocks import Design, separate_cells
 from ezdiffusion.design.formulas import Formula, Rule
-from ezdiffusion.design.grouping import Covariance, Rows
+from ezdiffusion.design.grouping import Covariance, WeightedSums
+from ezdiffusion.design.tying import tied_cells
 from ezdiffusion.estimation import flags
 from ezdiffusion.estimation.collecting import Collector, free_parameters
 from ezdiffusion.estimation.estimates import Estimates
@@ -27,14 +28,17 @@ def fit_by_likelihood(sample: Sample, spec: Spec, is_penalised: bool) -> Estimat
     unusable = _unusable_cells(sample, spec, free)
     design = _design(sample, spec, free, usable=~np.any(list(unusable.values()), axis=0))
     mirrored = coding.mirrored_trials(sample, design, table)
-    search = (
-        Search(sample, spec, design, mirrored, fixed, is_penalised) if design.patterns else None
-    )
+    batches = []
+    lower_bounds = np.zeros((len(sample), len(table)))
+    if design.patterns:  # there are none if no cell can be fitted
+        search = Search(sample, spec, design, mirrored, fixed, is_penalised)
+        batches = search.run()
+        lower_bounds = search.lower
 
     collector = Collector(sample, table, free)
     loglik = np.full(len(sample), np.nan)
     at_bound = np.zeros(len(sample), bool)
-    for batch in search.run() if search else []:
+    for batch in batches:
         cells, first_units, rows = design.cell_rows(batch.pattern)
         covariance = _covariance(batch, is_penalised) if spec.intervals else None
         found = batch.found
@@ -43,8 +47,7 @@ def fit_by_likelihood(sample: Sample, spec: Spec, is_penalised: bool) -> Estimat
         at_bound[cells] = _at_bound(batch, rows, table)
 
     values = collector.values(fixed)
-    if search:
-        values |= _with_exact_zeros(values, free, table, search.lower)
+    values |= _with_exact_zeros(values, free, table, lower_bounds)
     raised = unusable | {
         flags.UNCONVERGED: ~collector.converged,
         flags.AT_LIMIT: at_bound | spec.model.at_joint_limit(values, free),
@@ -115,7 +118,7 @@ def _covariance(batch: Batch, is_penalised: bool) -> Covariance:
     return covariance.widened(3 * limits.precision)
 
 
-def _at_bound(batch: Batch, rows: Rows, table: Table) -> Mask:
+def _at_bound(batch: Batch, rows: WeightedSums, table: Table) -> Mask:
     """Blocks by cells: whether a coefficient of the cell ended at a bound that it should not reach.
 
     A variability of zero is an ordinary result, and the share of guesses has a flag of its own.
@@ -132,7 +135,10 @@ def _at_bound(batch: Batch, rows: Rows, table: Table) -> Mask:
 def _with_exact_zeros(
     values: Mapping[str, Floats], free: list[str], table: Table, lower_bounds: Floats
 ) -> dict[str, Floats]:
-    """A search holds some parameters just above zero, where their derivatives exist."""
+    """Report as 0 the estimates that ended at a tiny lower bound.
+
+    Those bounds are not 0 itself, because the derivatives do not exist there.
+    """
     rounded = {}
     for name in free:
         if table[name].default == 0 and table[name].bounds[0] > 0:
