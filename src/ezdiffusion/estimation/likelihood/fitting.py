@@ -48,12 +48,10 @@ def fit_by_likelihood(sample: Sample, spec: Spec, is_penalised: bool) -> Estimat
 
     values = collector.values(fixed)
     values |= _with_exact_zeros(values, free, table, lower_bounds)
-    raised = unusable | {
-        flags.UNCONVERGED: ~collector.converged,
-        flags.AT_LIMIT: at_bound | spec.model.at_joint_limit(values, free),
-    }
+    raised = unusable | {flags.UNCONVERGED: ~collector.converged}
     if CONTAMINANTS.name in free:
         raised[flags.GUESSES] = values[CONTAMINANTS.name] > flags.MANY_GUESSES
+    raised[flags.AT_LIMIT] = at_bound | spec.model.at_joint_limit(values, free)
     return Estimates(
         table=table,
         values=values,
