@@ -2,11 +2,11 @@
 
 import math
 from collections.abc import Iterator, Mapping
-from itertools import combinations
 
 import numpy as np
 from scipy import special
 
+from ezdiffusion.analysis.factors import subsets
 from ezdiffusion.analysis.statistics import F_TEST, EffectTest, noncentrality_limits
 from ezdiffusion.base.arrays import Array, Floats, Ints
 
@@ -50,11 +50,6 @@ def group_means(values: Floats, factors: list[Ints]) -> tuple[Floats, Ints]:
     np.add.at(sums, group, by_subject)
     means = sums / sizes[:, None]
     return means.reshape(shape + values.shape[1:]), sizes.reshape(shape)
-
-
-def subsets(names: list[str]) -> list[tuple[str, ...]]:
-    """Every choice among the names, from none of them to all."""
-    return [x for size in range(len(names) + 1) for x in combinations(names, size)]
 
 
 def _effect_scores(

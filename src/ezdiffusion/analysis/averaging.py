@@ -16,9 +16,6 @@ compared with a complete one. Nobody is dropped, since those who lack a cell are
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import sparse
-from scipy.sparse.csgraph import connected_components
-from scipy.sparse.linalg import lsqr
 
 from ezdiffusion.base.arrays import Floats, Ints, Mask
 from ezdiffusion.base.messages import Message
@@ -93,10 +90,16 @@ class Averaging:
         This is a regression on the levels with an intercept for each mean, so that differences
         between subjects do not count as differences between levels.
         """
+        from scipy import sparse  # slow to import, and needed only where there are gaps
+        from scipy.sparse.linalg import lsqr
+
         mean = self.mean[self.usable]
         level = self.level[self.usable]
         centres = np.bincount(mean, values[self.usable])[mean] / np.bincount(mean)[mean]
-        design = sparse.hstack([_dummies(level), _dummies(mean)], format="csr")
+        # Each row has a 1 in the column of its level, and another in that of its mean.
+        rows = np.arange(len(mean))
+        dummies = [sparse.csr_array((np.ones(len(rows)), (rows, x))) for x in (level, mean)]
+        design = sparse.hstack(dummies, format="csr")
         solution = lsqr(design, values[self.usable] - centres, atol=1e-13, btol=1e-13)[0]
         effects = solution[level]
         # Each level weighs as much as it does in a complete mean, however many means lack it.
@@ -175,11 +178,15 @@ def _averaged_levels(sample: Sample, within: list[str], mean: Ints) -> tuple[lis
 
 def _sets(mean: Ints, level: Ints) -> Ints:
     """Each cell's set. Two levels are in one set if a chain of means links them."""
+    if _combined(mean, level).max() + 1 == len(np.unique(mean)) * len(np.unique(level)):
+        return np.zeros(len(level), np.int64)  # every mean has every level
+    from scipy.sparse import csgraph, csr_array  # slow to import, so only now
+
     # In the graph, the means are the first nodes and the levels follow. Each cell is a link.
     level_node = level + mean.max() + 1
     nodes = level_node.max() + 1
-    links = sparse.csr_array((np.ones(len(mean)), (mean, level_node)), shape=(nodes, nodes))
-    _, set_of_node = connected_components(links, directed=False)
+    links = csr_array((np.ones(len(mean)), (mean, level_node)), shape=(nodes, nodes))
+    _, set_of_node = csgraph.connected_components(links, directed=False)
     return np.asarray(set_of_node[level_node], np.int64)
 
 
@@ -209,9 +216,3 @@ def _combined(first: Ints, second: Ints) -> Ints:
     pairs = np.ravel_multi_index((first, second), (first.max() + 1, second.max() + 1))
     _, numbers = np.unique(pairs, return_inverse=True)
     return numbers
-
-
-def _dummies(codes: Ints) -> sparse.csr_array:
-    """A row for each code, with a 1 in that code's column."""
-    rows = np.arange(len(codes))
-    return sparse.csr_array((np.ones(len(codes)), (rows, codes)))

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from ezdiffusion.analysis.anova import subsets
+from ezdiffusion.analysis.factors import subsets
 from ezdiffusion.base.errors import InputError, require_choice
 from ezdiffusion.base.messages import Option, Setting
 from ezdiffusion.estimation.estimator import Spec

@@ -1,6 +1,7 @@
 """The two sides of a test: the factors, within or between subjects, and the estimates to compare."""
 
 from collections.abc import Sequence
+from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
@@ -31,6 +32,11 @@ def as_list(names: Names) -> list[str]:
     if isinstance(names, str):
         names = [names]
     return list(dict.fromkeys(column_name(name) for name in names or ()))
+
+
+def subsets(names: list[str]) -> list[tuple[str, ...]]:
+    """Every choice among the names, from none of them to all."""
+    return [x for size in range(len(names) + 1) for x in combinations(names, size)]
 
 
 def resolve(trials: Trials, cells: pl.DataFrame, within: Names, between: Names) -> Factors:

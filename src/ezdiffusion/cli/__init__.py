@@ -1,5 +1,6 @@
 """The command line: parse, call, print. Each command is the `command` of its own module."""
 
+import gc
 import warnings
 from collections.abc import Sequence
 from contextlib import suppress
@@ -45,6 +46,9 @@ for order, (name, summary) in enumerate(COMMANDS.items()):
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command. A user's mistake is exit code 2, with no traceback."""
+    # Imports make many objects that all stay in use. By default Python looks for garbage among them
+    # after every 700 objects, which takes a tenth of a short command's time.
+    gc.set_threshold(50_000)
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", DataWarning)  # they are printed with the notes
