@@ -13,7 +13,8 @@ class InputError(ValueError):
     """Something the user can put right. The message gives the cause and the remedy.
 
     Args:
-        code: A `Message`, or the code of one to make from the other arguments.
+        code: The code of a `Message` to make from the other arguments. Given alone, it is the
+            message itself, or plain text.
         template: That message's wording.
         **values: That message's values.
 
