@@ -82,3 +82,10 @@ def test_advice_names_only_what_the_fit_lacks(rng, check, upper, options, option
 def test_few_errors_give_no_verdict(rng):
     data = pl.DataFrame({"rt": draw(rng, 50)[0], "correct": np.arange(50) > 1})
     assert rows(data, "error speed")["result", "p"].row(0) == ("too few errors to tell", None)
+
+
+def test_ez2_flags_every_cell_if_no_subject_saw_both_stimuli():
+    data = study(subjects=["a", "b"])
+    stimulus = pl.when(pl.col("subject") == "a").then(pl.lit("left")).otherwise(pl.lit("right"))
+    trials = ezd.read(data.with_columns(stimulus=stimulus), stimulus="stimulus")
+    assert ezd.fit(trials, "ez2").table["flags"].str.contains("no solution").all()

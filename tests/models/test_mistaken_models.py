@@ -175,3 +175,11 @@ def test_without_a_signed_parameter_each_stimulus_needs_its_own_cells():
     is_right = table["stimulus"] == "right"
     expected = np.where(is_right, table["accuracy"], 1 - table["accuracy"]).clip(0.01, 0.99)
     assert (np.abs(table["share"] - expected) < 0.002).all()
+
+
+def test_a_density_that_rounding_leaves_just_below_zero_is_accepted():
+    def density(rt, upper, p):
+        return (p.share if upper else 1 - p.share) * height(rt, p) - 1e-30
+
+    model = changed(density=staticmethod(density))(-1, 0.7, scale=1)
+    assert model.simulate(5).rt.shape == (5,) and model.pdf(1e-4, True) == 0

@@ -36,10 +36,11 @@ def for_levels(level: Ints, group: Ints | None) -> Basis:
     is_local = np.zeros(len(level), bool)
     local_slot: Ints = np.zeros(0, np.int64)
     if group is not None:
-        # Note any one group for each level, and count the level's units that lie outside it.
+        # Note any one group for each level, and find the levels with units outside it.
         some_group = np.zeros(level.max() + 1, np.int64)
         some_group[level] = group
-        is_local = np.bincount(level, group != some_group[level])[level] == 0
+        in_several_groups = level[group != some_group[level]]
+        is_local = ~np.isin(level, in_several_groups)
         local_slot = places_within(group[is_local], level[is_local])
     _, shared_slot = np.unique(level[~is_local], return_inverse=True)
     return Basis(

@@ -17,7 +17,7 @@ def mirrored_trials(sample: Sample, design: Design, table: Table) -> Mask:
     strength is a predictor), there are none. If not, one drift serves both stimuli, and points
     to the correct response. Whichever of the two predicts the responses better is taken.
     """
-    if not sample.response_coded or sample.stimulus is None or sample.stimulus.all():
+    if not sample.response_coded or sample.stimulus is None or not (sample.stimulus == 0).any():
         return np.zeros(len(sample.rt), bool)
     if not table.where("signed").any():
         _require_stimuli_apart(sample, design)

@@ -85,8 +85,10 @@ def model_matrix(formula: Formula, variables: Mapping[str, Variable], rows: int)
     has_constant = formula.intercept  # whether the columns so far can add up to a constant
     for term in formula.terms:
         # A factor needs no column for its reference if the rest of the term is in the model.
-        rests = {name: frozenset(term) - {name} for name in term}
-        omits = {name: rest in present if rest else has_constant for name, rest in rests.items()}
+        omits = {}
+        for name in term:
+            rest = frozenset(term) - {name}
+            omits[name] = (rest in present) if rest else has_constant
         parts = [_coded(name, variables[name], omits[name]) for name in term]
         if len(names) + math.prod(len(part.names) for part in parts) > MOST_COLUMNS:
             raise InputError(
@@ -102,9 +104,8 @@ def model_matrix(formula: Formula, variables: Mapping[str, Variable], rows: int)
         # A term with no column gets one of zeros, so that it can be refused by name.
         own_names = coding.names or [":".join(term)]
         columns.append(len(names) + np.where(coding.entry != 0, coding.column, 0))
-        entries.append(
-            coding.entry + 0.0
-        )  # adding zero turns −0 into 0, so that rows compare equal
+        # Adding zero turns −0 into 0, so that rows compare equal.
+        entries.append(coding.entry + 0.0)
         names += own_names
         terms += [term] * len(own_names)
     return Matrix(np.column_stack(columns), np.column_stack(entries), names, terms)

@@ -14,6 +14,7 @@ from ezdiffusion.engine.kernels import DERIVATIVE_ROWS, SHIFT_ROW, VALUE_ROW, Ke
 OfTrial = Callable[[float, bool, Any], float]
 RELATIVE_STEP = 1e-6
 NO_PARAMETER = -1
+ROUNDING = 1e-12  # a density of 0 may come out this far below it
 LATEST = 1e12  # stands for an infinite time, which a user's formula may not survive
 
 
@@ -41,7 +42,10 @@ def kernels_by_trial(
     def log_density(rt: Floats, upper: Mask, rows: Floats, out: Floats) -> None:
         for trial in range(len(rt)):
             parameters = by_name(rows[trial * len(rows) // len(rt)])
-            out[trial] = np.log(density(min(rt[trial], LATEST), upper[trial], parameters))
+            value = density(min(rt[trial], LATEST), upper[trial], parameters)
+            if -ROUNDING < value < 0:
+                value = 0.0
+            out[trial] = np.log(value)
 
     @uncached
     def cdf(rt: Floats, upper: Mask, rows: Floats, out: Floats) -> None:

@@ -25,7 +25,7 @@ from ezdiffusion.engine.wiener.summary import add_cell
 FACTORS_PER_LOG = 8  # logarithms are slow, and a product of this many factors cannot overflow
 
 
-class Structure(NamedTuple):
+class HierarchyArrays(NamedTuple):
     """The model, as arrays.
 
     Attributes:
@@ -83,7 +83,7 @@ class _Unfolded(NamedTuple):
 
 @kernel
 def linearise(
-    coefficients: Floats, structure: Structure, data: Data, summaries: Floats, shapes: Floats
+    coefficients: Floats, structure: HierarchyArrays, data: Data, summaries: Floats, shapes: Floats
 ) -> tuple[float, Work]:
     """The log likelihood of each subject's coefficients, with each unit's gradient and curvature."""
     work = workspace(data, len(structure.matrix), len(structure.fixed))
@@ -92,7 +92,9 @@ def linearise(
 
 
 @kernel
-def unfold(points: Floats, structure: Structure, coordinates: Coordinates, out: Floats) -> None:
+def unfold(
+    points: Floats, structure: HierarchyArrays, coordinates: Coordinates, out: Floats
+) -> None:
     """Write each subject's coefficients at each point."""
     for draw in range(len(points)):
         coefficients = _unfold(points[draw], structure, coordinates).coefficients
@@ -104,7 +106,7 @@ def unfold(points: Floats, structure: Structure, coordinates: Coordinates, out: 
 @kernel
 def log_posterior(
     point: Floats,
-    structure: Structure,
+    structure: HierarchyArrays,
     coordinates: Coordinates,
     data: Data,
     summaries: Floats,
@@ -121,7 +123,7 @@ def log_posterior(
 
 
 @helper
-def _unfold(point: Floats, structure: Structure, coordinates: Coordinates) -> _Unfolded:
+def _unfold(point: Floats, structure: HierarchyArrays, coordinates: Coordinates) -> _Unfolded:
     """Turn a point into β, then σ, then each subject's u."""
     subjects, deviations = coordinates.target.shape
     effects = len(coordinates.centre)
@@ -165,7 +167,11 @@ def _unfold(point: Floats, structure: Structure, coordinates: Coordinates) -> _U
 
 @helper
 def _gradient(
-    point: Floats, structure: Structure, coordinates: Coordinates, unfolded: _Unfolded, work: Work
+    point: Floats,
+    structure: HierarchyArrays,
+    coordinates: Coordinates,
+    unfolded: _Unfolded,
+    work: Work,
 ) -> Floats:
     """Carry each unit's gradient back to the point, by the chain rule."""
     coefficients, precision, inverses, means, _ = unfolded
@@ -216,7 +222,9 @@ def _z_place(effects: int, deviations: int, subject: int) -> slice:
 
 
 @inlined
-def _add_units(structure: Structure, work: Work, subject: int, by_coefficient: Floats) -> None:
+def _add_units(
+    structure: HierarchyArrays, work: Work, subject: int, by_coefficient: Floats
+) -> None:
     """Add the gradient of a subject's log likelihood by their coefficients."""
     for unit in range(structure.first_unit[subject], structure.first_unit[subject + 1]):
         for j in range(len(structure.fixed)):
@@ -229,7 +237,7 @@ def _add_units(structure: Structure, work: Work, subject: int, by_coefficient: F
 
 
 @lean
-def _set_parameters(coefficients: Floats, structure: Structure, parameters: Floats) -> None:
+def _set_parameters(coefficients: Floats, structure: HierarchyArrays, parameters: Floats) -> None:
     """Write each unit's parameters, from its subject's coefficients."""
     for subject in range(len(coefficients)):
         for unit in range(structure.first_unit[subject], structure.first_unit[subject + 1]):

@@ -10,7 +10,7 @@ from ezdiffusion.base.messages import Message, Setting
 from ezdiffusion.data.codes import missing_codes
 from ezdiffusion.data.sample import Sample
 from ezdiffusion.data.trials import Trials
-from ezdiffusion.data.values import NUMBER, Labels, fold
+from ezdiffusion.data.values import Labels, fold
 from ezdiffusion.design.formulas import Formula
 from ezdiffusion.design.matrices import Variable, as_variable
 from ezdiffusion.estimation.estimator import Spec
@@ -94,7 +94,7 @@ def _respelled(formula: Formula, spelling: dict[str, str]) -> Formula:
 
 
 def _may_be_code(level: str) -> bool:
-    return bool(NUMBER.fullmatch(level)) and level.isdigit() and int(level) <= HIGHEST_CODE
+    return level.isdecimal() and int(level) <= HIGHEST_CODE
 
 
 def _refuse_missing_codes(sample: Sample, name: str) -> None:

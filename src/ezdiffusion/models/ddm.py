@@ -155,8 +155,10 @@ WIDEST_NONDECISION_RANGE = 0.95  # as a share of a simulated participant's non-d
 ROUNDING = 2e-12  # a value that is at a limit may come out this far past it
 START_LEAVES = Message("range_too_wide", "start_range must keep the start between the boundaries")
 NEGATIVE_TIME = Message("range_too_wide", "nondecision_range must be at most twice nondecision")
-DRIFT_TOO_STRONG = Message("too_strong", "drift is too strong for this boundary; check scale")
-DRIFT_SD_TOO_LARGE = Message("too_strong", "drift_sd is too large for this boundary; check scale")
+DRIFT_TOO_STRONG = Message("too_strong", "drift is too strong for this boundary; check {--scale}")
+DRIFT_SD_TOO_LARGE = Message(
+    "too_strong", "drift_sd is too large for this boundary; check {--scale}"
+)
 
 
 class Diffusion(Model):

@@ -27,7 +27,8 @@ def require_possible(model: "type[Model]", values: Mapping[str, ArrayLike]) -> N
         is_outside = (x < low) | (x > high)
         if is_outside.any():
             _refuse(_outside_limits(model.table[name]), is_outside)
-    unknown = dict.fromkeys(model.table.names, np.array(np.nan))  # NaN fails no comparison
+    # A comparison with NaN is False, so a parameter that is left out breaks no rule.
+    unknown = dict.fromkeys(model.table.names, np.array(np.nan))
     with np.errstate(invalid="ignore"):
         for rule, broken in model.joint_limits(unknown | known):
             if broken.any():
@@ -51,9 +52,9 @@ def _outside_limits(parameter: Parameter) -> Message:
     if parameter.is_time:
         where = " seconds"
     elif parameter.scales_with_noise:
-        where = " at s = 1; check scale"
+        where = Message("check_scale", " at s = 1; check {--scale}")
     elif parameter.unit:
-        where = f", as a {parameter.unit}"
+        where = f" ({parameter.unit})"
     return Message(
         "outside_limits",
         "{name} must lie between {low:g} and {high:g}{where}",

@@ -75,6 +75,14 @@ class Rows:
 
 
 def no_column(name: str, option: Option | str, label: str, columns: Iterable[str]) -> InputError:
+    if option == Option("by"):  # the user may have named it in a formula, or as a factor
+        return InputError(
+            "no_column",
+            "{file} has no column '{name}' to split the trials by. {hint}",
+            file=label,
+            name=name,
+            hint=nearest(name, columns),
+        )
     return InputError(
         "no_column",
         "{file} has no column '{name}', which {option} needs. {hint}",

@@ -10,10 +10,10 @@ import numpy as np
 
 from ezdiffusion.base.arrays import Array, Floats
 from ezdiffusion.base.errors import InputError
-from ezdiffusion.engine.hierarchy import Coordinates, Structure, linearise
+from ezdiffusion.engine.hierarchy import Coordinates, HierarchyArrays, linearise
 from ezdiffusion.engine.likelihood import Work
+from ezdiffusion.estimation.bayes.hierarchy import Hierarchy
 from ezdiffusion.estimation.bayes.likelihoods import Observed
-from ezdiffusion.estimation.bayes.structure import Hierarchy
 
 ROUNDS = 25
 STEP_LENGTHS = 0.5 ** np.arange(8)
@@ -111,7 +111,7 @@ def _first_possible(hierarchy: Hierarchy, observed: Observed, coefficients: Floa
     )
 
 
-def _quadratic(structure: Structure, guess: _Guess) -> _Quadratic:
+def _quadratic(structure: HierarchyArrays, guess: _Guess) -> _Quadratic:
     """Carry each unit's derivatives by its parameters over to its subject's coefficients."""
     index = structure.parameter_index
     is_logistic = structure.ceilings > 0

@@ -14,9 +14,9 @@ from ezdiffusion.design.blocks import Units, unit_matrix, units_of
 from ezdiffusion.design.formulas import Formula
 from ezdiffusion.design.matrices import INTERCEPT, Matrix, independent
 from ezdiffusion.estimation import preparation
+from ezdiffusion.estimation.bayes.hierarchy import Coefficient, Hierarchy
 from ezdiffusion.estimation.bayes.likelihoods import Likelihood, OfTrials
 from ezdiffusion.estimation.bayes.priors import Priors, pace_of, resolve
-from ezdiffusion.estimation.bayes.structure import Coefficient, Hierarchy
 from ezdiffusion.estimation.estimator import Spec
 from ezdiffusion.estimation.options import ParameterOptions
 from ezdiffusion.models.parameters import GroupPrior, Parameter, Prior
@@ -154,8 +154,11 @@ def _defaults(parameter: Parameter, sample: Sample, conditions: list[str]) -> li
     names = [x for x in conditions if sample.cells[x].n_unique() > 1]
     if parameter.role == "bias":  # it is set before the stimulus is seen
         names = [x for x in names if not sample.tells_stimulus(x)]
-    crossed = tuple(term for size in range(len(names)) for term in combinations(names, size + 1))
-    return [Formula(terms, factors=frozenset(names)) for terms in (crossed, crossed[-1:])]
+    all_terms: tuple[tuple[str, ...], ...] = ()
+    for size in range(1, len(names) + 1):
+        all_terms += tuple(combinations(names, size))
+    highest_interaction = all_terms[-1:]
+    return [Formula(terms, factors=frozenset(names)) for terms in (all_terms, highest_interaction)]
 
 
 def _first_identified(name: str, choices: list[Formula], sample: Sample, units: Units) -> Matrix:

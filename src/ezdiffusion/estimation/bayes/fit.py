@@ -85,6 +85,8 @@ def fit_bayes(
     require_whole(Option("warmup"), warmup, least=10)
     require_whole(Option("chains"), chains, least=2)
     require_whole(Option("seed"), seed, least=0)
+    if jobs is not None:
+        require_whole(Option("jobs"), jobs, least=1)
     options = ParameterOptions.of(parameters)
     posterior = Posterior.of(hierarchy_for(trials, options, LIKELIHOODS[likelihood], priors or {}))
     sampled = _sample(posterior, draws=draws, warmup=warmup, chains=chains, seed=seed, jobs=jobs)

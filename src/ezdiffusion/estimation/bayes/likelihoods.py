@@ -7,7 +7,7 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 
 from ezdiffusion.base.arrays import Floats, Mask
-from ezdiffusion.base.messages import Option, Setting
+from ezdiffusion.base.messages import Message, Setting
 from ezdiffusion.data.sample import Sample
 from ezdiffusion.design.blocks import Design
 from ezdiffusion.engine.kernels import EXACT, NO_MODEL
@@ -55,12 +55,12 @@ class Likelihood:
         name: Its name for `--likelihood`.
         estimator: The method that fits one subject in the same way. It says which models and
             parameters are allowed, and which parameters are fixed by default.
-        remedy: The option that most often helps if the sampler does not converge.
+        remedy: What most often helps if the sampler does not converge.
     """
 
     name: ClassVar[str]
     estimator: ClassVar[Estimator]
-    remedy: ClassVar[Option | Setting]
+    remedy: ClassVar[Message | Setting]
 
     def observed(self, sample: Sample, design: Design, mirrored: Mask, slowest: Floats) -> Observed:
         """The data, given the `mirrored` trials and each cell's `slowest` RT."""
@@ -83,7 +83,7 @@ class OfSummaries(Likelihood):
 
     name = "summary"
     estimator = PlainEZ()
-    remedy = Option("max_rt")
+    remedy = Message("try_cutoff", "reading the trials with a lower {--max-rt}")
 
     def observed(self, sample: Sample, design: Design, mirrored: Mask, slowest: Floats) -> Observed:
         cells = summarise(sample)

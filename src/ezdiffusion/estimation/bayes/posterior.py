@@ -9,8 +9,8 @@ from ezdiffusion.base.arrays import Floats
 from ezdiffusion.design.coding import mirrored_trials
 from ezdiffusion.engine.hierarchy import Coordinates, linearise, log_posterior, unfold
 from ezdiffusion.estimation.bayes.approximation import approximate
+from ezdiffusion.estimation.bayes.hierarchy import Hierarchy
 from ezdiffusion.estimation.bayes.likelihoods import Observed
-from ezdiffusion.estimation.bayes.structure import Hierarchy
 from ezdiffusion.estimation.likelihood.initial import initial_estimates, starting_values
 
 
@@ -46,7 +46,7 @@ class Posterior:
         # The second start, where there is one, does not take the very fastest RT for a decision.
         chosen = 1 if starts.shape[1] > 1 else 0
         coordinates, start = approximate(
-            hierarchy, _bound(hierarchy, observed), starts[hierarchy.units.cell, chosen]
+            hierarchy, _with_kernels(hierarchy, observed), starts[hierarchy.units.cell, chosen]
         )
         return cls(hierarchy, observed, coordinates, start, bool(mirrored.any()))
 
@@ -56,7 +56,7 @@ class Posterior:
         It has scratch space of its own, so each chain needs a new one.
         """
         structure = self.hierarchy.structure
-        observed = _bound(self.hierarchy, self.observed)
+        observed = _with_kernels(self.hierarchy, self.observed)
         (at_start,) = self.coefficients(self.start[None])
         _, work = linearise(at_start, structure, *observed)
         arguments = (structure, self.coordinates, *observed, work)
@@ -106,6 +106,6 @@ def _common_values(hierarchy: Hierarchy) -> dict[str, float]:
     return {name: value for name, value in values if name not in hierarchy.varying}
 
 
-def _bound(hierarchy: Hierarchy, observed: Observed) -> Observed:
+def _with_kernels(hierarchy: Hierarchy, observed: Observed) -> Observed:
     """The data, ready for the kernels in this process."""
     return hierarchy.likelihood.bind(observed, hierarchy.model, hierarchy.fixed)

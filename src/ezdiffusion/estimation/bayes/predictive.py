@@ -8,8 +8,8 @@ import polars as pl
 from ezdiffusion.base.arrays import Floats, Ints
 from ezdiffusion.base.errors import InputError
 from ezdiffusion.data.sample import Sample, beside
+from ezdiffusion.estimation.bayes.hierarchy import Hierarchy
 from ezdiffusion.estimation.bayes.posterior import Posterior
-from ezdiffusion.estimation.bayes.structure import Hierarchy
 from ezdiffusion.estimation.ez.summaries import summarise
 from ezdiffusion.models.model import Simulated, simulate_rows
 from ezdiffusion.models.observation import Observation

@@ -45,6 +45,10 @@ def resolve(
             priors[parameter.name] = Prior._make(x * factor for x in prior)
         elif prior:
             priors[parameter.name] = prior._replace(ceiling=prior.ceiling * factor)
+    if not isinstance(given, Mapping):
+        raise InputError(
+            "bad_prior", "{option} takes a dictionary of names and numbers.", option=OPTION
+        )
     parts = _parts(table)
     for key, value in given.items():
         require_choice(OPTION, key, parts)

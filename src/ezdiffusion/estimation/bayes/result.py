@@ -11,6 +11,7 @@ import polars as pl
 from ezdiffusion.base import views
 from ezdiffusion.base.arrays import Floats
 from ezdiffusion.base.errors import require_choice, require_whole
+from ezdiffusion.base.messages import as_warning
 from ezdiffusion.base.output import check_target, write_file
 from ezdiffusion.base.result import Result
 from ezdiffusion.base.seeds import generator
@@ -64,8 +65,7 @@ class BayesFit(Result):
 
     def messages(self) -> list[str]:
         """Warnings, then notes, so that a failure to converge is the first thing to be read."""
-        warnings = super().messages()[len(self.notes) :]
-        return [*warnings, *self.notes]
+        return [*map(as_warning, self.warnings), *self.notes]
 
     def __repr__(self) -> str:
         if self.converged:

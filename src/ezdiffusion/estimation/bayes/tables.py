@@ -7,8 +7,8 @@ from ezdiffusion.base.arrays import Floats
 from ezdiffusion.base.messages import Message, Setting
 from ezdiffusion.estimation.bayes import sampler
 from ezdiffusion.estimation.bayes.evidence import WIDTHS, bayes_factors
+from ezdiffusion.estimation.bayes.hierarchy import Coefficient, Hierarchy
 from ezdiffusion.estimation.bayes.likelihoods import Likelihood
-from ezdiffusion.estimation.bayes.structure import Coefficient, Hierarchy
 
 WORST_R_HAT = 1.01
 WORST_R_HAT_OF_SD = 1.05  # less is asked of the SDs across subjects than of the effects

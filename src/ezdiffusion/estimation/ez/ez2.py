@@ -20,7 +20,7 @@ TOWARD_UPPER = np.array([[-1], [1]])  # the sign of each stimulus's correct resp
 
 def by_stimulus(sample: Sample) -> Sample:
     """The trials with a cell for each stimulus."""
-    if sample.stimulus is None or (sample.stimulus < 0).any() or sample.stimulus.all():
+    if sample.stimulus is None or (sample.stimulus < 0).any() or not (sample.stimulus == 0).any():
         raise InputError(
             "stimulus_needed",
             "ez2 needs to know each trial's stimulus, of two. Add {--response} and {--stimulus}.",

@@ -77,7 +77,9 @@ def standard_errors(solution: Solution, summaries: Summaries, pooled: bool) -> S
     """The standard error of each parameter, by the delta method."""
     rows = np.vstack(solution)
     slopes = []
-    for nudge in NUDGE * np.eye(UNKNOWNS)[..., None]:
+    for k in range(UNKNOWNS):
+        nudge = np.zeros((UNKNOWNS, 1))
+        nudge[k] = NUDGE
         above = _predicted(Solution.from_rows(rows + nudge), pooled)
         below = _predicted(Solution.from_rows(rows - nudge), pooled)
         slopes.append((above - below) / (2 * NUDGE))
@@ -123,6 +125,8 @@ def _own_starts(start: Floats) -> Floats:
 
 def _strength(log_odds: Floats, own_start: Floats) -> Floats:
     """The drift × boundary that gives these log odds of a correct response."""
+    if log_odds.size == 0:  # no subject has both stimuli
+        return np.empty(log_odds.shape)
     # A cell with no data is solved as one at chance, since a NaN would never converge.
     is_known = np.isfinite(log_odds + own_start)
     target = np.where(is_known, log_odds, 0).ravel()
@@ -170,7 +174,8 @@ def _predicted(solution: Solution, pooled: bool) -> Floats:
         nondecision + mean * boundary**2,
         np.log(variance * boundary**4),
     ]
-    return np.hstack(list(np.stack(summaries, axis=-1)))
+    lower, upper = np.stack(summaries, axis=-1)
+    return np.hstack([lower, upper])
 
 
 def _cell_covariance(solution: Solution, summaries: Summaries, pooled: bool) -> Floats:

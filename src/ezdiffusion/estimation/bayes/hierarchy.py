@@ -13,7 +13,7 @@ from ezdiffusion.base.arrays import Floats, Ints
 from ezdiffusion.data.sample import Sample
 from ezdiffusion.design.blocks import Design, Pattern, Units
 from ezdiffusion.design.matrices import INTERCEPT
-from ezdiffusion.engine.hierarchy import Structure
+from ezdiffusion.engine.hierarchy import HierarchyArrays
 from ezdiffusion.estimation.bayes.likelihoods import Likelihood
 from ezdiffusion.estimation.bayes.priors import Priors
 from ezdiffusion.models.model import Model
@@ -83,14 +83,14 @@ class Hierarchy:
         return list(dict.fromkeys(deviation.parameter for deviation in self.deviations))
 
     @cached_property
-    def structure(self) -> Structure:
+    def structure(self) -> HierarchyArrays:
         """The arrays that the kernels take."""
         coefficients = [*self.effects, *self.deviations]
         ceilings = np.zeros(len(self.table))
         for name, prior in self.priors.items():
             if isinstance(prior, GroupPrior) and name not in self.fixed:
                 ceilings[self.table.index(name)] = for_search(self.table[name], prior.ceiling)
-        return Structure(
+        return HierarchyArrays(
             matrix=np.ascontiguousarray(np.column_stack([x.column for x in coefficients])),
             parameter_index=np.array([self.table.index(x.parameter) for x in coefficients]),
             first_unit=np.searchsorted(self.unit_subject, np.arange(self.subjects + 1)),
