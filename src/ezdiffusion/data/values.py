@@ -12,7 +12,8 @@ import polars as pl
 
 from ezdiffusion.base.arrays import Array, Floats, Ints, Mask
 
-BLOCK = 1 << 16  # so many numbers fit the processor's cache
+# A block of this many numbers fits in the processor's cache.
+BLOCK = 1 << 16
 MISSING = frozenset(
     {"", ".", "-", "[]", "na", "n/a", "#n/a", "n.a.", "<na>", "nan", "none", "null", "#null!"}
     | {"undefined", "#nv", "#n/d", "#n/b", "end of file"}

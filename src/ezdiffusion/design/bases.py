@@ -73,8 +73,8 @@ def require_few(slots: int) -> None:
 class Factored:
     """A formula's columns in one block, as an orthonormal basis and their weights on that basis.
 
-    This is a QR decomposition. The columns of the terms that contain the grouping `condition` are
-    local, and are taken first, one group at a time. The shared columns follow.
+    This is a QR decomposition. The columns of the terms that have the grouping `condition` as a
+    factor are local, and are taken first, one group at a time. The shared columns follow.
 
     Attributes:
         names: The names of the formula's columns.
@@ -89,6 +89,11 @@ class Factored:
         self.group = np.zeros(len(block), np.int64) if group is None else group
         terms = dict.fromkeys(matrix.terms)
         is_local = np.array([group is not None and condition in term for term in terms])
+        for k in np.flatnonzero(is_local):
+            # If the condition is a quantity, its one slope serves all groups, and so is shared.
+            used = entries[:, k] != 0
+            pairs = np.unique(np.column_stack([columns[used, k], self.group[used]]), axis=0)
+            is_local[k] = len(pairs) == len(np.unique(columns[used, k]))
 
         unit, term = np.nonzero((entries != 0) & is_local)
         slot = places_within(self.group[unit], columns[unit, term])

@@ -178,7 +178,8 @@ def _gradient(
     subjects, deviations = means.shape
     effects = len(coordinates.centre)
     gradient = np.zeros(len(point))
-    by_coefficient = np.zeros(effects + deviations)  # that by β sums over subjects
+    # The derivatives by the effects β are summed over subjects; those by u are one subject's.
+    by_coefficient = np.zeros(effects + deviations)
     by_deviation = by_coefficient[effects:]
     by_target = np.empty(deviations)
     for subject in range(subjects):

@@ -25,7 +25,8 @@ from ezdiffusion.engine.objective import (
 
 CONVERGED_GAIN = 5e-3  # a search has converged if a further step promises less than this
 RESET_EVERY = 25  # steps, after which the curvature is taken from the scores again
-RESET_GROUPS_EVERY = 6  # sooner, since the updates of many small shares quickly go out of date
+# With several groups it is reset sooner, as each group's part quickly goes out of date.
+RESET_GROUPS_EVERY = 6
 LEAST_STRIDE = 0.6  # in standard errors; a step may be this long, or twice as long as the last
 MOST_SHORTENINGS = 12  # of one step
 HOPELESS_SHARE = 0.004  # of the gap to the best value; a search gives up if a step promises less

@@ -125,7 +125,8 @@ def _is_predictor(trials: Trials, column: str, by_trial: bool) -> bool:
     try:
         sample = with_predictors(trials, [column]).sample
     except InputError:
-        return False  # it is text, or is missing, which reading it as a condition will say
+        # The column holds text or does not exist. Reading it as a condition raises any error.
+        return False
     values = sample.predictors[column]
     combinations = len(np.unique(np.column_stack([sample.cell, values]), axis=0))
     if len(np.unique(values)) <= MOST_LEVELS or combinations <= len(sample):

@@ -254,14 +254,16 @@ class Model(Declaration):
             raise InputError("not_a_share", "A quantile's p must lie between 0 and 1.")
         target = np.asarray(shares * filled(self.cdf(np.inf, upper), 1))
 
-        def excess(log_rt: Floats, unsolved: Ints) -> Floats:
+        def excess(tried: Floats, unsolved: Ints) -> Floats:
             rt = np.ones(target.shape)
-            rt.flat[unsolved] = np.exp(log_rt)
+            rt.flat[unsolved] = tried
             return np.ravel(filled(self.cdf(rt, upper), 1) - target)[unsolved]
 
-        # The search is in log time, since the quickest decisions take a tiny share of the longest.
-        found = find_root(excess, np.log([1e-40, 1e8]), args=(np.arange(target.size),))
-        rts = np.exp(found.x).reshape(target.shape)
+        # Decisions can be so quick that the CDF leaps from one float to the next, so the search goes
+        # on until it has two neighbouring floats.
+        everyone = np.arange(target.size)
+        found = find_root(excess, (0.0, 1e8), args=(everyone,), tolerances={"xrtol": 2.3e-16})
+        rts = found.x.reshape(target.shape)
         return self._masked(np.where(target > RAREST, rts, np.nan), p, upper)
 
     def simulate(

@@ -14,7 +14,7 @@ from ezdiffusion.data.sample import Sample
 from ezdiffusion.data.values import combine, gather
 from ezdiffusion.reading.expressions.sql import quote
 from ezdiffusion.reading.rows import Rows
-from ezdiffusion.reading.scoring import Scores
+from ezdiffusion.reading.scoring import ScoredRows
 
 ENOUGH_TRIALS = 20
 
@@ -43,7 +43,7 @@ def about_accuracy(sample: Sample, recipe: Recipe) -> Iterator[Message]:
 
 
 def about_responses(
-    rt: Floats, scores: Scores, ledger: Ledger, recipe: Recipe
+    rt: Floats, scores: ScoredRows, ledger: Ledger, recipe: Recipe
 ) -> Iterator[Message]:
     silent = ledger.reasons == Reason.NO_RESPONSE
     answered = ledger.used | (ledger.reasons > Reason.NO_SUBJECT_OR_CONDITION)

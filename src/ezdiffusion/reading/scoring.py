@@ -16,7 +16,7 @@ MOST_STRAY_RESPONSES = 0.2  # beyond this share they are no slips, but a mismatc
 
 
 @dataclass(frozen=True)
-class Scores:
+class ScoredRows:
     """Per row. `correct` and `stimulus` are 1 or 0, or −1 where unknown; see `Sample`.
 
     Attributes:
@@ -33,7 +33,7 @@ class Scores:
     stray: Mask
 
 
-def score(rows: Rows, recipe: Recipe, timed: Mask, warnings: list[Message]) -> Scores:
+def score(rows: Rows, recipe: Recipe, timed: Mask, warnings: list[Message]) -> ScoredRows:
     """Score the rows. Only the `timed` ones must make sense."""
     keys = {_key(key): stimulus for key, stimulus in recipe.keys().items()}
     response = _choices(rows, recipe.response, Option("response"), keys)
@@ -64,7 +64,7 @@ def score(rows: Rows, recipe: Recipe, timed: Mask, warnings: list[Message]) -> S
         if stimulus_side is None:  # the upper response then counts as the correct one
             stimulus_side = np.ones_like(response_side)
         correct = _agreement(response_side, stimulus_side)
-    return Scores(
+    return ScoredRows(
         correct=correct,
         stimulus=stimulus_side,
         responses=pair or ("lower", "upper"),

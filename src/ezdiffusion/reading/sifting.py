@@ -16,7 +16,7 @@ from ezdiffusion.reading.expressions.sql import quote
 from ezdiffusion.reading.raw import RawFiles
 from ezdiffusion.reading.repeated_rows import repeated_rows
 from ezdiffusion.reading.rows import Rows
-from ezdiffusion.reading.scoring import Scores, score
+from ezdiffusion.reading.scoring import ScoredRows, score
 from ezdiffusion.reading.traits import possible_traits, with_traits_filled
 from ezdiffusion.reading.undecided import Undecided, by_cause
 
@@ -25,7 +25,7 @@ class Sifted(NamedTuple):
     """Every row's RT in seconds and its scores, and the ledger of those that are not trials."""
 
     rt: Floats
-    scores: Scores
+    scores: ScoredRows
     ledger: Ledger
 
 
@@ -139,7 +139,12 @@ def _response_times(rows: Rows, recipe: Recipe, choice: _Choice, warnings: list[
 
 
 def _drop_incomplete(
-    ledger: Ledger, rows: Rows, recipe: Recipe, scores: Scores, timed: Mask, warnings: list[Message]
+    ledger: Ledger,
+    rows: Rows,
+    recipe: Recipe,
+    scores: ScoredRows,
+    timed: Mask,
+    warnings: list[Message],
 ) -> None:
     """Drop the rows that have a response, but no label, no accuracy or a third key."""
     lost = ledger.drop(ledger.unlabelled(), Reason.NO_SUBJECT_OR_CONDITION)

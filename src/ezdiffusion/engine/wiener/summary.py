@@ -16,7 +16,8 @@ from ezdiffusion.engine.compiling import inlined, lean
 from ezdiffusion.engine.likelihood import Work
 from ezdiffusion.engine.wiener.order import BOUNDARY, DRIFT, NONDECISION
 
-# The table has a row for each step in the absolute log odds, then these shapes, then these parts.
+# The table's axes are the absolute log odds (in steps of SHAPE_STEP), the shape (MEAN to
+# KURTOSIS), and VALUE or SLOPE.
 SHAPE_STEP = 0.05
 MEAN, LOG_VARIANCE, SKEW, KURTOSIS = range(4)
 VALUE, SLOPE = range(2)

@@ -47,7 +47,8 @@ def tabulate(table: Floats, process: Process, earliest: float, latest: float) ->
     """Fill `table` between two decision times, leaving out where the density is negligible."""
     near, far = start_limits(process)
     near = max(near, 1e-9 * far)
-    # Trials that end here against the drift take as long as if the drift led here.
+    # Decision times at a boundary do not depend on the drift's sign, so it is taken to point
+    # there.
     onset, _ = times_at_exponent(near, -abs(process.drift), process.variance, negligible(process))
     tail = process.boundary**2 * (1 + negligible(process) / HALF_PI_SQUARED)
     origin = math.log(max(earliest, onset))

@@ -19,7 +19,8 @@ from ezdiffusion.estimation.ez.advice import ADVICE, BIAS, RISE, SKEW, SPEED
 from ezdiffusion.estimation.ez.assumptions import Evidence
 from ezdiffusion.estimation.ez.summaries import ERRORS
 
-LEAST_SKEW = 1.0  # decision times have about 1.9, and varying non-decision time dilutes it
+# Decision times have a skew of about 1.9. A varying non-decision time makes that of RTs lower.
+LEAST_SKEW = 1.0
 FEW_TRIALS = "too few trials to tell"
 FEW_ERRORS = "too few errors to tell"
 NO_STIMULUS = "needs the stimulus"

@@ -16,7 +16,7 @@ from ezdiffusion.estimation.collecting import Collector, free_parameters
 from ezdiffusion.estimation.estimates import Estimates
 from ezdiffusion.estimation.estimator import Spec
 from ezdiffusion.estimation.flags import Flag
-from ezdiffusion.estimation.likelihood.searching import LEAST_TRIALS, Batch, Search
+from ezdiffusion.estimation.likelihood.searching import LEAST_TRIALS, PatternSearch, Search
 from ezdiffusion.models.observation import CONTAMINANTS
 from ezdiffusion.models.parameters import Table, from_search
 
@@ -103,7 +103,7 @@ def _design(sample: Sample, spec: Spec, free: list[str], usable: Mask) -> Design
     return tied_cells(sample, spec.table, rules, usable)
 
 
-def _covariance(batch: Batch, is_penalised: bool) -> Covariance:
+def _covariance(batch: PatternSearch, is_penalised: bool) -> Covariance:
     # A uniform prior between the bounds is added to the information. Near zero drift, a start range
     # acts just like a shorter non-decision time, and only its bounds keep that one's error finite.
     limits = batch.limits
@@ -116,7 +116,7 @@ def _covariance(batch: Batch, is_penalised: bool) -> Covariance:
     return covariance.widened(3 * limits.precision)
 
 
-def _at_bound(batch: Batch, rows: WeightedSums, table: Table) -> Mask:
+def _at_bound(batch: PatternSearch, rows: WeightedSums, table: Table) -> Mask:
     """Blocks by cells: whether a coefficient of the cell ended at a bound that it should not reach.
 
     A variability of zero is an ordinary result, and the share of guesses has a flag of its own.

@@ -10,7 +10,8 @@ from ezdiffusion.engine.lanes import WIDTH
 from ezdiffusion.engine.likelihood import FIRST, IS_UPPER, SIGN, UNIT, Data
 from ezdiffusion.models.observation import Observation
 
-# A response's bins: five quantiles if it has 12 trials, the median if 4, else only its count.
+# A response's RTs are split at five quantiles if it has at least 12 trials, and at the median if
+# it has at least 4. With fewer, only their number is used.
 BINNINGS = ((12, (0.1, 0.3, 0.5, 0.7, 0.9)), (4, (0.5,)))
 MOST_BINS = 6
 BEYOND_LAST_EDGE = 1.001  # guesses reach just past the slowest RT, so that no bin is without them

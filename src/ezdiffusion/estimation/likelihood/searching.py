@@ -32,7 +32,7 @@ STARTS_FOR_FEW_TRIALS = 3
 
 
 @dataclass(frozen=True)
-class Batch:
+class PatternSearch:
     """The searches of the blocks that share one pattern."""
 
     pattern: Pattern
@@ -81,7 +81,7 @@ class Search:
         )
         self.data = data._replace(model=bound_model(spec.model, fixed))
 
-    def run(self) -> list[Batch]:
+    def run(self) -> list[PatternSearch]:
         batches = [self._empty_batch(pattern) for pattern in self.design.patterns]
         tasks = []
         first_runs = self.first_runs
@@ -93,7 +93,7 @@ class Search:
             pass
         return batches
 
-    def _empty_batch(self, pattern: Pattern) -> Batch:
+    def _empty_batch(self, pattern: Pattern) -> PatternSearch:
         blocks, units = pattern.units.shape
         slots = pattern.matrix.shape[1]
         blocks_with_information = blocks if self.spec.intervals else 0
@@ -105,7 +105,7 @@ class Search:
                 (blocks_with_information, pattern.grouping.count, slots, slots), np.nan
             ),
         )
-        return Batch(pattern, self._limits(pattern), found)
+        return PatternSearch(pattern, self._limits(pattern), found)
 
     def _limits(self, pattern: Pattern) -> Limits:
         """A coefficient has the widest bounds of its block's cells. A slope may have either sign."""
@@ -120,7 +120,7 @@ class Search:
         precisions = np.broadcast_to(pattern.direct * self.precisions[index], upper.shape)
         return Limits._make(np.array(x, order="C") for x in (lower, upper, centres, precisions))
 
-    def _starts(self, batch: Batch, unit_sizes: Ints) -> Floats:
+    def _starts(self, batch: PatternSearch, unit_sizes: Ints) -> Floats:
         """Blocks by starts by coefficients."""
         cells = self.design.unit_cell[batch.pattern.units]
         starts = batch.pattern.project(self.starts[cells].transpose(0, 2, 1, 3), unit_sizes)
@@ -143,7 +143,7 @@ class Search:
         index = pattern.parameter_index
         return Strategy(agreeing, table.where("is_time")[index], initial_bound_share[index])
 
-    def _tasks(self, batch: Batch, first_runs: Ints) -> list[Callable[[], None]]:
+    def _tasks(self, batch: PatternSearch, first_runs: Ints) -> list[Callable[[], None]]:
         pattern = batch.pattern
         blocks, units = pattern.units.shape
         unit_sizes = self.design.unit_sizes[pattern.units]

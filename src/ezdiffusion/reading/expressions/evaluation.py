@@ -41,7 +41,7 @@ class Expression:
         source: The column's name, or the expression.
         option: The option that it came from, or words for another origin, as messages name it.
         needed: The rows on which a value of the wrong kind is an error; None for all.
-        warnings: Where to add its own.
+        warnings: The list to which warnings about this expression are added.
         not_numbers: For each column that it has used as numbers, the rows that held text.
     """
 

@@ -18,7 +18,7 @@ from ezdiffusion.reading.formats.sheet import JoinedColumn, Sheet
 from ezdiffusion.reading.guessing.probe import Probe
 from ezdiffusion.reading.joining.ids import loosely_spelled
 from ezdiffusion.reading.joining.keys import KeyColumn, TrialIds, choose_key
-from ezdiffusion.reading.joining.tables import Table
+from ezdiffusion.reading.joining.tables import JoinedTable
 from ezdiffusion.reading.rows import Rows, load_rows
 from ezdiffusion.reading.thousands import without_thousands_marks
 
@@ -33,7 +33,7 @@ class Join:
         unmatched: The trial rows that have no row in the table.
     """
 
-    table: Table
+    table: JoinedTable
     ids: Labels
     unmatched: Mask
 
@@ -50,7 +50,7 @@ class Join:
 
 
 def join_table(
-    table: Table,
+    table: JoinedTable,
     sheets: Sequence[Sheet],
     probe: Probe,
     subject: Sequence[str],
@@ -82,12 +82,12 @@ def join_table(
     return Join(table, ids, ~is_matched)
 
 
-def _table_ids(table: Table, key: list[KeyColumn]) -> list[tuple[str, ...]]:
+def _table_ids(table: JoinedTable, key: list[KeyColumn]) -> list[tuple[str, ...]]:
     """The parts of the id in each row of the table."""
     return table.frame.select(column.in_table for column in key).rows()
 
 
-def _require_distinct_ids(table: Table, key: list[KeyColumn], trials: TrialIds) -> None:
+def _require_distinct_ids(table: JoinedTable, key: list[KeyColumn], trials: TrialIds) -> None:
     """Stop if an id has two rows. Subjects 02 and 2 are one, unless the trials have both."""
     is_subject = [column.in_trials in trials.subject_parts for column in key]
     matched = [set(column.matches(table.frame).values()) for column in key]
@@ -112,7 +112,7 @@ def _require_distinct_ids(table: Table, key: list[KeyColumn], trials: TrialIds) 
         )
 
 
-def _match(table: Table, key: list[KeyColumn]) -> tuple[Labels, Ints]:
+def _match(table: JoinedTable, key: list[KeyColumn]) -> tuple[Labels, Ints]:
     """Each trial row's id, and its row in the table; one past the last if it has none."""
     row_of: dict[tuple[str | None, ...], int] = {}
     for row, parts in enumerate(_table_ids(table, key)):
@@ -130,7 +130,7 @@ def _match(table: Table, key: list[KeyColumn]) -> tuple[Labels, Ints]:
 
 
 def _added_names(
-    table: Table, key: list[KeyColumn], sheets: Sequence[Sheet], rows: Rows
+    table: JoinedTable, key: list[KeyColumn], sheets: Sequence[Sheet], rows: Rows
 ) -> dict[str, str]:
     """For each column to add, its name among the trials' columns."""
     names: dict[str, str] = {}
@@ -153,7 +153,7 @@ def _added_names(
 
 
 def _add_columns(
-    table: Table,
+    table: JoinedTable,
     names: dict[str, str],
     places: Ints,
     sheets: Sequence[Sheet],
@@ -167,7 +167,7 @@ def _add_columns(
             sheet.joined[fold(new)] = JoinedColumn(values, places[start:stop], table.label)
 
 
-def _no_match(table: Table, key: list[KeyColumn], ids: Labels) -> Message:
+def _no_match(table: JoinedTable, key: list[KeyColumn], ids: Labels) -> Message:
     return Message(
         "no_id_matches",
         "Cannot join {table}: none of its {columns} ({in_table:3}) clearly matches the trials' "
@@ -181,7 +181,7 @@ def _no_match(table: Table, key: list[KeyColumn], ids: Labels) -> Message:
 
 
 def _about_match(
-    table: Table, key: list[KeyColumn], places: Ints, added: list[str]
+    table: JoinedTable, key: list[KeyColumn], places: Ints, added: list[str]
 ) -> Iterator[Message]:
     yield Message(
         "table_joined",
@@ -216,7 +216,7 @@ def _about_match(
 
 
 def _about_conflicts(
-    table: Table, names: dict[str, str], places: Ints, trials: TrialIds, rows: Rows
+    table: JoinedTable, names: dict[str, str], places: Ints, trials: TrialIds, rows: Rows
 ) -> Iterator[Message]:
     """Warn of each column that both sides have, if they disagree in it."""
     for name, labels in trials.shared.items():
@@ -244,7 +244,7 @@ def _about_conflicts(
 
 
 def _about_shared_rows(
-    table: Table, key: list[KeyColumn], places: Ints, trials: TrialIds
+    table: JoinedTable, key: list[KeyColumn], places: Ints, trials: TrialIds
 ) -> Iterator[Message]:
     """Warn if the table has only a part of the subjects' id, so that several get the same row."""
     lacking = set(trials.subject_parts) - {column.in_trials for column in key}

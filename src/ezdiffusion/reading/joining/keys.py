@@ -107,7 +107,7 @@ def _tells_rows_apart(table: pl.DataFrame, ids: list[str], name: str) -> bool:
 
 
 def _unmatched_id(table: pl.DataFrame, label: str, trials: TrialIds) -> KeyColumn:
-    """A column that is named like an id and matches none, so that its spelling gets the blame."""
+    """A column named like an id that matches no subject, so that the error can show its ids."""
     source, labels = list(trials.subject_parts.items())[-1]
     for name in matching(_ANY_ID, table.columns):
         column = KeyColumn(name, source, labels)

@@ -18,7 +18,7 @@ from ezdiffusion.reading.sources import Sources, require_path
 
 
 @dataclass(frozen=True)
-class Table:
+class JoinedTable:
     """A table of subjects or of items.
 
     Attributes:
@@ -46,7 +46,9 @@ def table_paths(recipe: Recipe) -> list[Path]:
     return paths
 
 
-def named_tables(recipe: Recipe, notes: list[Message], warnings: list[Message]) -> list[Table]:
+def named_tables(
+    recipe: Recipe, notes: list[Message], warnings: list[Message]
+) -> list[JoinedTable]:
     """The tables that the user named. Files of one name are told apart by their folders."""
     sources = [x for x in recipe.join or () if x]
     tables = [open_table(source, notes, warnings) for source in sources]
@@ -77,7 +79,9 @@ def bids_table(recipe: Recipe, sources: Sources, notes: list[Message]) -> Path |
     return None
 
 
-def open_table(source: str | JoinedFrame, notes: list[Message], warnings: list[Message]) -> Table:
+def open_table(
+    source: str | JoinedFrame, notes: list[Message], warnings: list[Message]
+) -> JoinedTable:
     path = Path(str(source)).expanduser()
     if isinstance(source, JoinedFrame):
         sheets = [from_frame(source.frame)]
@@ -93,7 +97,7 @@ def open_table(source: str | JoinedFrame, notes: list[Message], warnings: list[M
             Message("first_sheet", "Only the first sheet of {table} was joined.", table=path)
         )
     sheet = sheets[0]
-    return Table(_cells(sheet, notes), sheet.label, unzipped(path).stem, sheet.separator)
+    return JoinedTable(_cells(sheet, notes), sheet.label, unzipped(path).stem, sheet.separator)
 
 
 def _cells(sheet: Sheet, notes: list[Message]) -> pl.DataFrame:
