@@ -14,7 +14,7 @@ from ezdiffusion.data.values import BLOCK
 
 LEAST_DIFFERENT = 15  # so many different trials cannot all come in pairs by chance
 LEAST_RUN = 5
-CHANCE = 1e-6  # that a subject has a run of copies by coincidence
+CHANCE = 1e-6  # the accepted probability that a run of a subject's trials repeats by coincidence
 # Trials this far apart are equal only by chance, which shows how often neighbours should be.
 CHANCE_LAG = 9
 # A fingerprint is a weighted sum of several numbers, since sorting one number is much faster than
@@ -45,8 +45,8 @@ def copies_by_number(keys: Array, numbers: Floats, occasions: Ints) -> Mask:
         return np.zeros(len(keys), bool)
     if not originals.select("number", "occasion").is_duplicated().any():
         return is_copy
-    # The numbers start again, so two trials now and then agree by chance. A copy is then certain
-    # only if it follows its original at once, in a file where nothing else repeats a number so.
+    # Trial numbers start again, so two trials now and then agree by chance. A copy is then certain
+    # only if it directly follows its original, and neighbours that differ never share a number.
     same_number = np.append(False, numbers[1:] == numbers[:-1])
     same_key = np.append(False, keys[1:] == keys[:-1])
     if (same_number & ~same_key).any():

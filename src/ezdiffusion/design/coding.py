@@ -29,7 +29,7 @@ def mirrored_trials(sample: Sample, design: Design, table: Table) -> Mask:
     # A subject's mere preference for one response does not show that drift is signed.
     subject = sample.group_cells(["subject"])[sample.cell]
     by_bias = (np.bincount(subject, upper) ** 2 / np.maximum(np.bincount(subject), 1)).sum()
-    # The two are equal if each stimulus has its own drift.
+    # `if_signed` and `if_mirrored` are equal if each stimulus has its own drift.
     has_own_drifts = np.isclose(if_signed, if_mirrored, rtol=1e-9)
     if if_signed > 0 and (has_own_drifts or if_signed > if_mirrored + by_bias):
         return np.zeros(len(sample.rt), bool)

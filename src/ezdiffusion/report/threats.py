@@ -17,7 +17,9 @@ from ezdiffusion.report.tables import flag_counts
 from ezdiffusion.report.wording import effect_name, possible_effects
 
 POOR_AGREEMENT = 0.7
-SUBJECTS_NAMED = 5  # a count of the others would be a number that no table holds
+# A warning names at most this many subjects. It does not say how many more there are, because
+# every number in a warning must also be in one of the report's tables.
+SUBJECTS_NAMED = 5
 
 
 def threats(analysis: Analysis) -> list[str]:

@@ -14,7 +14,8 @@ from ezdiffusion.models.observation import Observation
 # it has at least 4. With fewer, only their number is used.
 BINNINGS = ((12, (0.1, 0.3, 0.5, 0.7, 0.9)), (4, (0.5,)))
 MOST_BINS = 6
-BEYOND_LAST_EDGE = 1.001  # guesses reach just past the slowest RT, so that no bin is without them
+# Guesses are taken to reach just past the slowest RT, so that one can fall in the last bin too.
+BEYOND_LAST_EDGE = 1.001
 
 
 def pack(
