@@ -3,13 +3,15 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-# This import notes the process id, by which a forked copy of this process is known later.
+# Importing `forks` records the id of this process. A forked copy of the process, in which polars
+# could hang, is later recognised by its different id.
 from ezdiffusion.base import forks as forks
 
 __version__ = "0.1.0"
 
-# Each name is imported on first use, so that plain EZ never waits for numba or matplotlib.
-_HOMES = {
+# Each public name is imported from its module on first use, so that an EZ analysis does not wait
+# for the slow imports of numba and matplotlib.
+_MODULE_OF_NAME = {
     "Model": "models.model",
     "Parameter": "models.parameters",
     "Prior": "models.parameters",
@@ -54,7 +56,7 @@ _HOMES = {
     "fit": "estimation.fit",
     "read": "reading.read",
 }
-__all__ = sorted(_HOMES)
+__all__ = sorted(_MODULE_OF_NAME)
 
 if TYPE_CHECKING:
     from ezdiffusion.analysis.comparison import Comparison as Comparison
@@ -105,9 +107,9 @@ if TYPE_CHECKING:
 def __getattr__(name: str) -> Any:
     if name == "plots":
         return import_module("ezdiffusion.plots")
-    if name not in _HOMES:
+    if name not in _MODULE_OF_NAME:
         raise AttributeError(f"module 'ezdiffusion' has no attribute '{name}'")
-    value = getattr(import_module(f"ezdiffusion.{_HOMES[name]}"), name)
+    value = getattr(import_module(f"ezdiffusion.{_MODULE_OF_NAME[name]}"), name)
     return globals().setdefault(name, value)
 
 

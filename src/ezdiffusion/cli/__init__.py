@@ -1,4 +1,7 @@
-"""The command line: parse, call, print. Each command is the `command` of its own module."""
+"""The command line, which parses the options, calls the library and prints the results.
+
+Each command is the function `command` in the module of the same name, such as `cli/fit.py`.
+"""
 
 import gc
 import warnings
@@ -45,13 +48,13 @@ for order, (name, summary) in enumerate(COMMANDS.items()):
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    """Run a command. A user's mistake is exit code 2, with no traceback."""
+    """Run a command. A user's mistake prints a message, not a traceback, and gives exit code 2."""
     # Imports make many objects that all stay in use. By default Python looks for garbage among them
     # after every 700 objects, which takes a tenth of a short command's time.
     gc.set_threshold(50_000)
     try:
         with warnings.catch_warnings():
-            warnings.simplefilter("ignore", DataWarning)  # they are printed with the notes
+            warnings.simplefilter("ignore", DataWarning)  # the commands print these themselves
             app(arguments, exit_on_error=False, print_error=False)
         return 0
     except InputError as error:
@@ -61,7 +64,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return _stop(USER_MISTAKE, f"Error: {error} See --help.")
     except KeyboardInterrupt:
         return _stop(INTERRUPTED, "Stopped.")
-    except BrokenPipeError:  # the reader, such as `head`, has had enough
+    except BrokenPipeError:  # the program that reads the output, such as `head`, has stopped
         return 0
     except OSError as error:  # the disk may fill while a library writes help, progress or a cache
         if error.errno not in NO_ROOM:
@@ -76,6 +79,7 @@ def _refuse(error: InputError) -> int:
 
 
 def _stop(code: int, message: str) -> int:
-    with suppress(InputError):  # if standard error is full too, the exit code alone must tell
+    # If the message cannot be written either, as on a full disk, the exit code is still returned.
+    with suppress(InputError):
         streams.print_message(message)
     return code

@@ -58,7 +58,7 @@ def command(
         chains: The number of chains.
         save_draws: Also write the draws to this .nc file, for ArviZ.
     """
-    # Imported only now, so that --help works without the extra for hierarchical models.
+    # This import is here so that --help works without the optional packages for `bayes`.
     from ezdiffusion.estimation.bayes.fit import fit_bayes
 
     output.check(reading.inputs(files))
@@ -76,7 +76,8 @@ def command(
         jobs=computing.jobs,
         **asdict(hierarchical_model),
     )
-    say(result.messages())  # these come before the table, in case the sampler did not converge
+    # The messages come first, so that a warning about convergence is read before the table.
+    say(result.messages())
     match show:
         case "population":
             output.write(result.table, result.brief)

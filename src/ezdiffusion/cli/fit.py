@@ -37,7 +37,8 @@ def command(
     Args:
         bootstrap: Take intervals from this many resamples of the trials.
         coefficients: Give the coefficients of the formulas, in place of the cells.
-        figure: What --plot draws. agreement sets EZ against this method, or else the full model.
+        figure: What --plot draws. agreement compares EZ with your --method, or with the full model
+            if your method is ez or ez2.
     """
     output.check(reading.inputs(files))
     fit = fit_with(
@@ -62,7 +63,7 @@ def command(
 
 
 def _ez_and_likelihood(fit: Fit) -> tuple[Fit, Fit]:
-    """The fit from summaries and the fit by likelihood. Whichever is lacking is made now."""
+    """An EZ fit and a likelihood fit of the same trials: one is `fit`, and the other is new."""
     if fit.spec.estimator.uses_each_trial:
         return fit_with(fit.trials, ModelOptions(method="ez", scale=fit.scale)), fit
     if len(fit.sample) != len(fit.trials.sample):

@@ -81,11 +81,15 @@ class Reading(Recipe):
     def load(
         self, files: list[str], within: list[str] | None = None, split_plainly: bool = False
     ) -> Trials:
-        """Read the files. `within`, or else the plain conditions, split them before screening."""
+        """Read the files, and split the trials into cells before they are screened.
+
+        The columns in `within` are added to the conditions. If no condition is named at all,
+        `split_plainly` splits by the columns that are recognised as conditions or groups.
+        """
         return read_trials(files, self.given(), within or (), split_plainly)
 
     def read(self, files: list[str], conditions: list[str] | None = None) -> Trials:
-        """Load, with the cells also split by `conditions`, and say how."""
+        """As `load`, with `conditions` as `within`, but also print the notes and warnings."""
         trials = self.load(files, conditions)
         say(trials.messages())
         return trials
@@ -147,7 +151,7 @@ class Output:
     force: bool = False
 
     def check(self, files: list[str] | None = None, kinds: Iterable[str] = WRITERS) -> None:
-        """Refuse a bad destination before the work, not after it."""
+        """Refuse an unusable output file now, so that the error does not follow a long analysis."""
         if self.out:
             inputs = find_sources(files).paths if files and os.path.exists(self.out) else ()
             check_target(self.out, list(kinds), force=self.force, inputs=inputs)
@@ -185,7 +189,8 @@ class Plotted(Output):
     def draw(self, figure: Callable[[Any], Any]) -> None:
         """Save a figure, if one was asked for.
 
-        `figure` makes it from the module `plots`, which is imported only here since that is slow.
+        `figure` is a function that takes the module `plots` and returns the figure. The module is
+        passed in so that its slow import happens only when a figure is wanted.
         """
         if self.plot:
             from ezdiffusion import plots
@@ -198,7 +203,7 @@ def _wrote(path: Path) -> Message:
     return Message("wrote", "Wrote {path}.", path=path)
 
 
-# Each group of options with nothing set, as the default of a command's argument.
+# The commands use these as default arguments. Each is a group of options with nothing set.
 READING = Reading()
 FITTING = Fitting()
 COMPUTING = Computing()

@@ -1,4 +1,4 @@
-"""An option for each parameter in the models' tables, with help that follows from its row."""
+"""An option for each model parameter, with help text built from the parameter's definition."""
 
 from collections.abc import Callable
 from dataclasses import field, make_dataclass
@@ -23,17 +23,17 @@ TO_SIMULATE = cyclopts.Group(
 
 
 def options_to_fit() -> Any:
-    """The parameters of the commands that take --method."""
+    """A base class with the parameter options of the commands that fit by one --method."""
     return _options(float | str, TO_FIT, _help_to_fit)
 
 
 def options_for_hierarchy() -> Any:
-    """The parameters of `bayes`."""
+    """A base class with the parameter options of `bayes`."""
     return _options(float | str, TO_FIT, _help_for_hierarchy)
 
 
 def options_to_simulate() -> Any:
-    """The parameters of a population."""
+    """A base class with the parameter options that describe a simulated population."""
     return _options(str, TO_SIMULATE, _meaning)
 
 
@@ -73,7 +73,7 @@ def _help_to_fit(parameter: Parameter) -> str:
 
 
 def _what_each_method_does(parameter: Parameter) -> str:
-    """Such as "full and regularized estimate it, and simple takes 0"."""
+    """A phrase for the help, such as "full and regularized estimate it, and simple takes 0"."""
     estimating = []
     fixing = []
     for estimator in METHODS.values():

@@ -34,18 +34,20 @@ def several_values(description: str) -> Parameter:
 
 
 def number_list(keyword: str, texts: list[str]) -> list[float]:
-    """All the numbers that were given for such an option."""
+    """All the numbers that were given for an option declared with `several_values`."""
     return [number for text in texts for number in numbers(Option(keyword), text)]
 
 
 def count_list(keyword: str, texts: list[str]) -> list[Any]:
-    """The same as whole numbers. A fraction is passed on as it is, for the study to refuse."""
+    """As `number_list`, but as integers. A fraction is kept, so that the study can refuse it."""
     return [int(x) if x.is_integer() else x for x in number_list(keyword, texts)]
 
 
 def method_list(texts: list[str] | None) -> list[str]:
     """All the methods that were named, or else the default one."""
-    return [name.strip() for text in texts or [DEFAULT_METHOD] for name in text.split(",")]
+    if not texts:
+        return [DEFAULT_METHOD]
+    return [name.strip() for text in texts for name in text.split(",")]
 
 
 @Parameter(name="*", group="Who is simulated")
@@ -94,7 +96,7 @@ class People(ModelChoice, options_to_simulate()):  # type: ignore[misc]
             if text := getattr(self, parameter.name):
                 option = Option(parameter.name)
                 given[parameter.name] = numbers(option, text)
-                if any(given[parameter.name]):  # zero is the same at every scale
+                if any(given[parameter.name]):  # a value of zero needs no --scale
                     require_scale(parameter, option, self.scale)
         return given
 
@@ -112,7 +114,10 @@ class Running(Runner):
 
     @contextmanager
     def keywords(self, output: Output) -> Iterator[dict[str, Any]]:
-        """The keywords for a study. A temporary checkpoint is deleted once the study succeeds."""
+        """Give the keyword arguments for a study, which is run inside the `with` block.
+
+        With --out and no --checkpoint, a temporary checkpoint is kept until the study succeeds.
+        """
         keywords = asdict(self)
         if self.checkpoint or not output.out:
             yield keywords

@@ -61,8 +61,8 @@ def command(
         effect_on: The parameter that differs.
         effect: The difference in the parameter's own units, in place of --effect-size.
         within: Each participant does both conditions; by default there are two groups.
-        correlation: Of a participant's parameters between the two conditions.
-        levels: Of difficulty, among which each participant's trials are shared.
+        correlation: With --within, how a participant's parameters correlate between conditions.
+        levels: The number of difficulty levels, among which each participant's trials are shared.
         target: Also find the fewest participants that give this power, such as 0.8.
         replications: Simulated experiments for each design.
         alpha: The significance level.

@@ -25,7 +25,8 @@ from ezdiffusion.report.findings import findings
 from ezdiffusion.report.page import write_report
 from ezdiffusion.report.threats import threats
 
-# The options whose values may be impossible to type in a shell, so that a recipe must hold them.
+# A recipe's [report] section may set these options, because their values (column names and
+# formulas) may contain characters that cannot be typed in a shell.
 TEXT_OPTIONS = ("within", "between", "covariate", *ALL_PARAMETERS.names)
 
 
@@ -78,9 +79,9 @@ def command(
 def _filled_from_recipe(typed: dict[str, Any], recipe: Path) -> dict[str, Any]:
     """The options, with the values of the recipe's [report] section for any that were not typed."""
     options = dict(typed)
-    what = Message("report_key", "In the recipe {path}, a key of [report]", path=recipe)
+    key_description = Message("report_key", "In the recipe {path}, a key of [report]", path=recipe)
     for name, value in load_report_options(recipe).items():
-        require_choice(what, name, TEXT_OPTIONS)
+        require_choice(key_description, name, TEXT_OPTIONS)
         if options[name] is None:
             options[name] = value
     return options

@@ -28,7 +28,7 @@ def command(
 
 
 def _average_participant(population: Population, trials: int) -> Model:
-    """The model at the population's means, with guesses at the times at which they are simulated."""
+    """The model at the population's means, with the simulation's range of RTs for guesses."""
     observation = StudyProtocol(population, trials).observation
     guess_rts = (observation.fastest_guess, observation.slowest_guess)
     at_unit_noise = population.model(**population.means, scale=1.0, contaminant_rts=guess_rts)

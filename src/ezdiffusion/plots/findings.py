@@ -123,7 +123,8 @@ def posteriors(result: "BayesFit") -> Figure:
         >>> ezd.plots.posteriors(result).axes[0].get_xlabel()
         'drift (s = 0.1)'
     """
-    # Imported only now, so that the other figures work without the extra for hierarchical models.
+    # This import is here so that the other figures work without the optional packages that
+    # hierarchical models need.
     from ezdiffusion.estimation.bayes.result import BayesFit
 
     require_result(result, BayesFit, Command("bayes", python="ezd.fit_bayes"))

@@ -1,4 +1,4 @@
-"""Figures of the data under the model's prediction."""
+"""Figures that compare the observed RTs with the model's predictions."""
 
 from typing import NamedTuple
 
@@ -101,7 +101,7 @@ class _Quantiles(NamedTuple):
         return cls(np.full(cells, np.nan), np.full((cells, len(QUANTILES)), np.nan))
 
     def mean_points(self, cells: Mask) -> tuple[Floats, Floats]:
-        """The x and y of the points to draw, as means over some cells."""
+        """The points to draw: x is the mean probability in `cells`, and y the mean quantiles."""
         probability = _mean_of_known(self.probability[cells])
         return np.full(len(QUANTILES), probability), _mean_of_known(self.rts[cells])
 
@@ -163,7 +163,8 @@ def _observed_and_predicted(fit: Fit) -> tuple[dict[bool, _Quantiles], dict[bool
         cdfs = predicted_cdf(fit.spec.model, sample, fit.estimates, cell, times)
         for correct, cdf in zip((False, True), cdfs, strict=True):
             response_rts = rt[sample.correct[trials] == correct]
-            probability = cdf[-1]  # by the last of the times, nearly every response has come
+            # The last time is so late that the CDF there is close to the response's probability.
+            probability = cdf[-1]
             observed[correct].probability[cell] = len(response_rts) / len(rt)
             predicted[correct].probability[cell] = probability
             if len(response_rts) >= LEAST_FOR_QUANTILES:

@@ -25,7 +25,7 @@ MARKERS = ("o", "s", "^", "D", "v")
 def estimates(fit: Fit) -> Figure:
     """Draw each subject's estimates by condition, with the mean and its 95% interval.
 
-    Up to six subjects are shown with their own intervals instead.
+    With six subjects or fewer, each estimate's own interval is drawn in place of the mean.
 
     Args:
         fit: The result of `fit`.
@@ -98,7 +98,7 @@ def _draw_subjects(panel: Axes, x: Array, y: Array, subject: Ints) -> None:
 
 
 def _draw_mean(panel: Axes, x: int, values: Array) -> None:
-    """Draw the mean with its 95% interval, which takes at least two values."""
+    """Draw the mean with its 95% interval, if there are at least two values."""
     if len(values) < 2:
         return
     critical_t = stdtrit(len(values) - 1, 0.975)
@@ -147,7 +147,9 @@ def speed_accuracy(fit: Fit) -> Figure:
 
 
 def agreement(first: Fit, second: Fit) -> Figure:
-    """Draw one method's estimates against another's, as in Figure 12 of the 2007 paper.
+    """Draw one method's estimates against another's, to show how well they agree.
+
+    This follows Figure 12 of Wagenmakers et al. (2007).
 
     Args:
         first: The fit for the y axis. Both are shown at its scale.
@@ -180,7 +182,8 @@ def agreement(first: Fit, second: Fit) -> Figure:
     figure, axes = style.panels(len(names), size=(2.7, 2.7))
     for name, panel in zip(names, axes, strict=True):
         _draw_cells(panel, x[name], y[name], condition, markers)
-        # The axes stretch to show the point that anchors the line, so it lies among the data.
+        # matplotlib widens the axes to include the point given to `axline`, so that point is chosen
+        # to lie among the data.
         middle = float(np.median(np.nan_to_num(x[name])))
         panel.axline((middle, middle), slope=1, color=GREY, linewidth=0.8, zorder=0)
         title = first.spec.table[name].axis_label(first.scale)
@@ -205,7 +208,8 @@ def _markers(conditions: int) -> list[LineStyle]:
 
 def _draw_cells(panel: Axes, x: Array, y: Array, condition: Ints, markers: list[LineStyle]) -> None:
     """Draw a point for each cell, with the marker of its condition."""
-    overlapping = len(x) // 12  # the points spread over the panel, so only some lie together
+    # The points spread over the panel, so only about a twelfth of them are taken to overlap.
+    overlapping = len(x) // 12
     for i, marker in enumerate(markers):
         panel.plot(
             x[condition == i],

@@ -11,7 +11,8 @@ from ezdiffusion.models.ddm import Diffusion
 from ezdiffusion.plots import style
 from ezdiffusion.plots.style import BLUE, GREY, INK, RED
 
-STEPS = 1500  # these are only for drawing: `simulate` is exact, and takes no steps
+# The number of time steps in a drawn path. `simulate` does not use it: it samples RTs exactly.
+STEPS = 1500
 
 
 def process(model: Diffusion, paths: int = 12, seed: int = DEFAULT_SEED) -> Figure:

@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from ezdiffusion.base.errors import InputError
 from ezdiffusion.base.output import FIGURES, check_target, write_file
 
-# Without a date or random ids, the same figure always gives the same file.
+# These settings leave out the date and random ids, so the same figure always gives the same file.
 NO_DATE: dict[str, Any] = {"svg": {"Date": None, "Creator": None}, "pdf": {"CreationDate": None}}
 SVG_SETTINGS: Any = {"svg.fonttype": "none", "svg.hashsalt": "ez"}
 

@@ -16,11 +16,12 @@ from ezdiffusion.studies.recovery import Recovery
 from ezdiffusion.studies.rejections import OBSERVED
 
 MOST_LARGE_PANELS = 9
-WIDTH_OF_ALL_METHODS = 0.7  # as a share of the distance between two numbers of trials
+# The width that the boxes of all methods share, as a fraction of the distance between two x ticks.
+WIDTH_OF_ALL_METHODS = 0.7
 USUAL_POWER = 0.8
 
 
-class _Boxes(NamedTuple):
+class _BoxPanel(NamedTuple):
     """What one panel shows: its title, and its rows of `Recovery.boxes`."""
 
     title: str
@@ -53,7 +54,7 @@ def recovery(result: Recovery) -> Figure:
     if "figure" in result.boxes.columns:  # only `replicate_recovery` adds this column
         contents = _in_pairs(_figures_of_2007(result.boxes))
     else:
-        contents = [_Boxes("", rows) for rows in result.boxes.partition_by("estimated")]
+        contents = [_BoxPanel("", rows) for rows in result.boxes.partition_by("estimated")]
     panels_are_small = len(contents) > MOST_LARGE_PANELS
     if panels_are_small:
         figure, axes = style.panels(len(contents), columns=6, size=(2.4, 1.7))
@@ -68,7 +69,7 @@ def recovery(result: Recovery) -> Figure:
     return figure
 
 
-def _figures_of_2007(boxes: pl.DataFrame) -> list[list[_Boxes]]:
+def _figures_of_2007(boxes: pl.DataFrame) -> list[list[_BoxPanel]]:
     """The nine panels of each of the paper's Figures 6 to 11, with a row for each drift."""
     figures = []
     # Each of the first three figures is of one parameter, with a column for each boundary.
@@ -77,7 +78,7 @@ def _figures_of_2007(boxes: pl.DataFrame) -> list[list[_Boxes]]:
         groups = rows.group_by("drift", "boundary", maintain_order=True)
         figures.append(
             [
-                _Boxes(f"Figure {number}: v = {drift:g}, a = {boundary:g}", group)
+                _BoxPanel(f"Figure {number}: v = {drift:g}, a = {boundary:g}", group)
                 for (drift, boundary), group in groups
             ]
         )
@@ -86,13 +87,13 @@ def _figures_of_2007(boxes: pl.DataFrame) -> list[list[_Boxes]]:
         rows = boxes.filter(figure=str(number))
         groups = rows.group_by("drift", "estimated", maintain_order=True)
         figures.append(
-            [_Boxes(f"Figure {number}: v = {drift:g}", group) for (drift, _), group in groups]
+            [_BoxPanel(f"Figure {number}: v = {drift:g}", group) for (drift, _), group in groups]
         )
     return figures
 
 
-def _in_pairs(figures: list[list[_Boxes]]) -> list[_Boxes]:
-    """The panels of 3 × 3 figures in the order of a grid that has two figures side by side."""
+def _in_pairs(figures: list[list[_BoxPanel]]) -> list[_BoxPanel]:
+    """Order the panels of 3 × 3 figures so that a grid of six columns shows two side by side."""
     panels = []
     for left, right in zip(figures[::2], figures[1::2], strict=True):
         for first in range(0, len(left), 3):
@@ -191,7 +192,10 @@ def _draw_rejection_rates(panel: Axes, rows: pl.DataFrame, colours: dict[str, An
 
 
 def _figures_of_2017(result: Power, rates: pl.DataFrame) -> Figure:
-    """Power against effect size, with a panel for each set, number of trials and method."""
+    """Draw Figures 2 to 5 of the 2017 paper, which show power against effect size.
+
+    There is a panel for each of the paper's sets of simulations, number of trials and method.
+    """
     colours = style.colour_of_each(rates["participants"].unique().sort().to_list())
     designs = rates.sort("set", "trials", maintain_order=True).partition_by(
         "set", "trials", "method"

@@ -1,4 +1,7 @@
-"""One quiet style, in the colours of Okabe and Ito, which colour-blind readers can tell apart."""
+"""The layout, labels and colours that all figures share.
+
+The colours are those of Okabe and Ito, which colour-blind readers can tell apart.
+"""
 
 import math
 from collections.abc import Iterable, Sequence
@@ -23,7 +26,8 @@ INK = "#222222"
 COLOURS = (BLUE, RED, "#009E73", "#CC79A7", "#E69F00", "#56B4E9", INK)
 LONGEST_LABEL = 28
 MOST_IN_LEGEND = 12
-MOST_VECTOR_POINTS = 3000  # more are drawn as pixels, which keeps svg and pdf files small
+# With more points than this, the points are drawn as pixels, which keeps svg and pdf files small.
+MOST_VECTOR_POINTS = 3000
 
 LineStyle = dict[str, Any]  # keywords of matplotlib's `plot`
 
@@ -57,7 +61,7 @@ def panels(
 
 
 def balanced_columns(count: int) -> int:
-    """Three panels go in a row, but four look better as a square."""
+    """The number of columns for `count` panels: three, except that four panels form a square."""
     return 2 if count == 4 else 3
 
 
@@ -86,14 +90,18 @@ def colour_of_each(names: list[Any]) -> dict[Any, Any]:
 
 
 def legend(figure: Figure, entries: Iterable[tuple[str, LineStyle]], title: str = "") -> None:
-    """Each entry is a label and the style of its line. Of many entries, only some are shown."""
+    """Add a legend below the figure, unless there are fewer than two entries.
+
+    Each entry is a label and the style of its line. If there are more than `MOST_IN_LEGEND`, only
+    evenly spaced ones are shown.
+    """
     shown = list(entries)
     if len(shown) < 2:
         return
     step = math.ceil(len(shown) / MOST_IN_LEGEND)
     shown = shown[::step]
     names = [name for name, _ in shown]
-    # About 12 letters go in an inch, and an entry's line is as wide as 7 of them.
+    # About 12 letters fit in an inch, and the line beside each label is as wide as 7 letters.
     entries_in_a_row = int(figure.get_figwidth() * 12 / (max(map(len, names)) + 7))
     figure.legend(
         [Line2D([], [], **line_style) for _, line_style in shown],
@@ -120,5 +128,5 @@ def conditions(sample: Sample) -> tuple[Ints, list[str]]:
 
 
 def opacity(marks: int) -> float:
-    """The more marks lie on top of each other, the fainter each is drawn."""
+    """The opacity (alpha) of each mark, which is lower when more marks overlap."""
     return float(np.clip(2.2 / np.sqrt(max(marks, 1)), 0.06, 0.7))

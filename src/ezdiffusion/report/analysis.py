@@ -34,7 +34,8 @@ class Analysis:
             Formulas add "coefficients". Tests add "tests", "tested_means" and "left_out", and
             "confirmation" if they could be repeated on a second method's estimates. As on the page,
             any advice in them is worded for the command line.
-        recipe: The reading from before any formula split the cells, as the command will do again.
+        recipe: The options with which the trials were read. It omits any split into cells that a
+            formula caused, because the formula splits them again when the analysis is repeated.
         options: The keywords that repeat this analysis, beyond those of the recipe.
 
     Examples:
@@ -86,7 +87,8 @@ def analyse(
     try:
         tests = compare(fit, **factors)
     except InputError as error:
-        if within or between or covariate:  # the user asked for a test, so must hear that it failed
+        # A test that the user asked for must not be skipped, so its failure is an error.
+        if within or between or covariate:
             raise
         untested = error.message
     if tests:
@@ -125,7 +127,7 @@ def _require_estimates(fit: Fit) -> None:
 
 
 def _plain_fits(fit: Fit, options: ModelOptions, jobs: int | None) -> dict[str, Fit]:
-    """The same cells by EZ and by the regularized full model, with nothing fixed or tied."""
+    """Fit the same cells by EZ and the regularized full model, with no fixed value or formula."""
     fits = {}
     for method in ("ez", "regularized"):
         plain = ModelOptions(method=method, scale=options.scale)
@@ -134,7 +136,7 @@ def _plain_fits(fit: Fit, options: ModelOptions, jobs: int | None) -> dict[str, 
 
 
 def _tables_of_fit(fit: Fit, checks: Checks) -> dict[str, pl.DataFrame]:
-    found = {
+    page_tables = {
         "reading": tables.reading(fit),
         "totals": tables.totals(fit),
         "cells": fit.trials.table,
@@ -145,17 +147,18 @@ def _tables_of_fit(fit: Fit, checks: Checks) -> dict[str, pl.DataFrame]:
         "checks": checks.table,
     }
     if fit.estimates.coefficients is not None:
-        found["coefficients"] = fit.coefficients
-    return found
+        page_tables["coefficients"] = fit.coefficients
+    return page_tables
 
 
 def _tables_of_tests(
     tests: Comparison, other: Fit, factors: dict[str, Any]
 ) -> dict[str, pl.DataFrame]:
-    found = {"tests": tests.table, "tested_means": tests.means, "left_out": tests.left_out}
+    page_tables = {"tests": tests.table, "tested_means": tests.means, "left_out": tests.left_out}
     with suppress(InputError):  # the other method may have estimates for too few subjects
-        found["confirmation"] = tables.confirmation(tests, compare(other, **factors), other.method)
-    return found
+        other_tests = compare(other, **factors)
+        page_tables["confirmation"] = tables.confirmation(tests, other_tests, other.method)
+    return page_tables
 
 
 def _model_keywords(options: ModelOptions) -> dict[str, Any]:

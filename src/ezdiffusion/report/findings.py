@@ -34,11 +34,11 @@ def _means(analysis: Analysis) -> Iterator[str]:
 
 
 def _effects(analysis: Analysis, tests: Comparison) -> Iterator[str]:
-    """For each effect, a sentence on each parameter that shows it, and one on all the others."""
+    """For each effect, a sentence per significant parameter, and one for the other parameters."""
     parameters = analysis.fit.spec.table
     factors_of = possible_effects(tests, analysis.options["covariate"])
-    of_parameters = tests.table.filter(~pl.col("parameter").is_in(OBSERVED_MEASURES))
-    for (effect,), rows in of_parameters.group_by("effect", maintain_order=True):
+    parameter_tests = tests.table.filter(~pl.col("parameter").is_in(OBSERVED_MEASURES))
+    for (effect,), rows in parameter_tests.group_by("effect", maintain_order=True):
         factors = factors_of[effect]
         for row in rows.filter(pl.col("p_adjusted") < ALPHA).iter_rows(named=True):
             parameter = _with_meaning(parameters[row["parameter"]])
@@ -74,7 +74,7 @@ def _claim(row: dict[str, Any], factors: tuple[str, ...], levels: dict[str, list
 
 
 def _evidence(row: dict[str, Any]) -> str:
-    """A test as a paper reports it."""
+    """A test's statistic, adjusted p value and effect size, written as in a paper."""
     if row["test"] == F_TEST:
         statistic = f"F({show(row['df'])}, {show(row['df_error'])})"
     else:

@@ -28,7 +28,7 @@ from ezdiffusion.report.analysis import Analysis, analyse
 from ezdiffusion.report.findings import findings
 from ezdiffusion.report.threats import threats
 
-MOST_ROWS = 2000  # on the page; the download has them all
+MOST_ROWS = 2000  # the page shows this many rows of a table, and its CSV download has them all
 PIXELS_PER_INCH = 105
 
 
@@ -52,7 +52,8 @@ def write_report(
 ) -> Analysis:
     """Fit, check and test, and write it all as one HTML file.
 
-    Trials that are not split by any condition are split by the columns that plainly are ones.
+    If the trials are not split by any condition, they are split by the columns that are
+    recognised as conditions or groups.
 
     Args:
         trials: The result of `read`.
@@ -113,14 +114,14 @@ def write_report(
 
 
 def render(analysis: Analysis) -> str:
-    pages = jinja2.Environment(
+    templates = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
     )
     options, untypeable = split_settings(analysis.options)
-    return pages.get_template("page.html").render(
+    return templates.get_template("page.html").render(
         analysis=analysis,
         options=options,
         recipe=analysis.recipe.as_toml(report=untypeable),
@@ -138,10 +139,10 @@ def render(analysis: Analysis) -> str:
 
 
 def _notes_on_tests(analysis: Analysis) -> list[str]:
-    """What a reader must know of the tests, or else why there are none."""
+    """The notes and warnings on the tests, or else the reason why no test was made."""
     if analysis.tests is None:
         return [analysis.untested]
-    # The page names the method and the number of subjects elsewhere.
+    # One note is left out, because the page gives its method and number of subjects elsewhere.
     return [
         note
         for note in analysis.tests.messages()
@@ -150,14 +151,17 @@ def _notes_on_tests(analysis: Analysis) -> list[str]:
 
 
 def _tables(analysis: Analysis) -> dict[str, dict[str, Any]]:
-    """Each table as the template takes it. The page shows only a part of the largest."""
-    parts = {
+    """Each table in the form that page.html needs.
+
+    The page shows only some columns of the estimates and the tests, and only the failed checks.
+    """
+    shown = {
         "estimates": analysis.fit.brief(),
         "checks": analysis.checks.table.filter(result="fail"),
     }
     if analysis.tests:
-        parts["tests"] = _brief_tests(analysis.tests)
-    return {name: _table(whole, parts.get(name, whole)) for name, whole in analysis.tables.items()}
+        shown["tests"] = _brief_tests(analysis.tests)
+    return {name: _table(whole, shown.get(name, whole)) for name, whole in analysis.tables.items()}
 
 
 def _brief_tests(tests: Comparison) -> pl.DataFrame:

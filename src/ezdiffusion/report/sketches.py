@@ -1,4 +1,7 @@
-"""Each subject's RTs under the model, as bare outlines: a figure for each would be far too slow."""
+"""A small picture of each subject's RT histograms and the model's predicted densities.
+
+The pictures are SVG outlines, because a matplotlib figure for each subject would be far too slow.
+"""
 
 from typing import NamedTuple
 
@@ -8,7 +11,7 @@ from ezdiffusion.base.arrays import Floats, Ints
 from ezdiffusion.estimation.fit import Fit
 from ezdiffusion.estimation.prediction import histograms
 
-# These are in the units of the SVG's view box, in which y grows downward.
+# WIDTH, HEIGHT and MARGIN are in the units of the SVG's view box, in which y grows downward.
 WIDTH = 200
 HEIGHT = 90
 MARGIN = 1
@@ -42,11 +45,11 @@ def _sketch(fit: Fit, cells: Ints) -> Sketch:
     # Correct responses go upward from a baseline and errors downward, and together fill the height.
     # The tiny addition avoids a division by zero for a subject with no estimates.
     error_peak, correct_peak = np.maximum(observed.max(axis=1), predicted.max(axis=1)) + 1e-9
-    stretch = (HEIGHT - 2 * MARGIN) / (error_peak + correct_peak)
-    baseline = MARGIN + correct_peak * stretch
+    y_per_density = (HEIGHT - 2 * MARGIN) / (error_peak + correct_peak)
+    baseline = MARGIN + correct_peak * y_per_density
 
     def outline(at_times: Floats, density: Floats) -> str:
-        points = zip(at_times / end * WIDTH, baseline - density * stretch, strict=True)
+        points = zip(at_times / end * WIDTH, baseline - density * y_per_density, strict=True)
         return " ".join(f"{x:.0f},{y:.1f}" for x, y in points)
 
     def bars(density: Floats) -> str:

@@ -51,7 +51,7 @@ def totals(fit: Fit) -> pl.DataFrame:
 def means(fit: Fit) -> pl.DataFrame:
     """The means over subjects in each condition, in the order of the figures."""
     measures = [*fit.estimates.tested, *OBSERVED_MEASURES]
-    # The space keeps this column's name apart from that of any condition.
+    # The name starts with a space so that it cannot clash with the name of a condition.
     order = pl.Series(" order", fit.sample.group_cells(fit.sample.conditions))
     table = fit.table.group_by(order, *fit.sample.conditions).agg(
         pl.count(measures[0]).alias("n_subjects"), pl.mean(*measures)

@@ -23,7 +23,7 @@ SUBJECTS_NAMED = 5
 
 
 def threats(analysis: Analysis) -> list[str]:
-    """The `Message`s, with those about the reading first."""
+    """All the report's warnings, as `Message`s. Those about reading the files come first."""
     warnings: list[str] = list(analysis.fit.trials.warnings)
     if analysis.tests:
         warnings += _disputed_effects(analysis, analysis.tests)

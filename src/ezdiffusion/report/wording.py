@@ -8,7 +8,7 @@ Effects = dict[str, tuple[str, ...]]
 
 
 def series(words: list[str], conjunction: str) -> str:
-    """'a, b and c', or 'a, b or c'."""
+    """Join words as in a sentence: 'a, b and c', or 'a, b or c'."""
     *others, last = words
     if not others:
         return last
@@ -16,9 +16,10 @@ def series(words: list[str], conjunction: str) -> str:
 
 
 def possible_effects(tests: Comparison, covariates: list[str]) -> Effects:
-    """The factors behind each name that the `effect` column can hold. A covariate comes first.
+    """Map each possible name in the tests' `effect` column to its factors, any covariate first.
 
-    That column joins factors by colons. It cannot be split again, as a name may hold a colon too.
+    That column joins the factors' names with colons. Splitting it at the colons would be unsafe,
+    because a factor's own name may contain a colon.
     """
     factors = list(tests.levels)
     effects: list[tuple[str, ...]] = []
