@@ -1,1 +1,1 @@
-"""From files and frames to trials, with every row accounted for."""
+"""Reading files and data frames into trials, with a record of why any row was left out."""

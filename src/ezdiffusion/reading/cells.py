@@ -16,10 +16,12 @@ from ezdiffusion.reading.expressions.sql import quote
 from ezdiffusion.reading.rows import Rows
 from ezdiffusion.reading.traits import with_traits_filled
 
-# On a good share of the trials, these are conditions, as in "no cue", and no empty cells.
+# These labels can mark an empty cell, or name a level such as "no cue". They count as a level if at
+# least LEAST_SHARE_OF_LEVEL of the trials have them.
 MAYBE_LEVELS = ("none", "-")
 LEAST_SHARE_OF_LEVEL = 0.1
-_NUMBERING = re.compile(r"[1-9]\d*[.,][1-9]\d*0")  # 1.10 may follow 1.9
+# A label such as 1.10 may be the item that follows 1.9, and so differ from 1.1.
+_NUMBERING = re.compile(r"[1-9]\d*[.,][1-9]\d*0")
 _RENAMED = re.compile(r"(.+)\s+AS\s+(\w+)", re.IGNORECASE | re.DOTALL)
 
 
@@ -45,7 +47,7 @@ def add_condition(
     notes: list[Message],
     warnings: list[Message],
 ) -> None:
-    """Add each row's level of a condition to `columns`, which begin with the subject."""
+    """Add each row's level of a condition to `columns`, whose first entry is the subject."""
     source, name = split_name(condition)
     if name in columns:
         raise InputError(
@@ -75,7 +77,7 @@ def subject_labels(rows: Rows, sources: Sequence[str], warnings: list[Message]) 
 
 
 def about_spellings(subjects: Labels, rows: Rows, sources: Sequence[str]) -> list[Message]:
-    """A warning if some ids differ only as a slip of the keyboard would make them."""
+    """A warning if some ids differ only in case or spacing, which suggests a typing error."""
     spellings: dict[str, list[str]] = {}
     for name in filter(None, subjects.values):
         spellings.setdefault(fold(name), []).append(name)
@@ -94,12 +96,15 @@ def about_spellings(subjects: Labels, rows: Rows, sources: Sequence[str]) -> lis
 
 
 def _fill_in(subjects: Labels, rows: Rows) -> Labels:
-    """Where a file names just one subject, as some do on one row only, all its rows are theirs."""
-    empty = len(subjects.values) - 1
-    if subjects.codes.max() == empty:
+    """If a file names just one subject, give that id to all its rows.
+
+    Some programs write the id on one row only.
+    """
+    missing_code = len(subjects.values) - 1
+    if subjects.codes.max() == missing_code:
         for start, stop in pairwise(rows.offsets()):
             codes = subjects.codes[start:stop]
-            named = codes[codes != empty]
+            named = codes[codes != missing_code]
             if len(named) and named.min() == named.max():
                 codes[:] = named[0]
     return subjects
@@ -110,32 +115,32 @@ def _levels(labels: Labels, name: str, rows: Rows, timed: Mask, warnings: list[M
     labels = labels.rename(str)
     keys = {value: _level_key(value) for value in labels.values if value is not None}
     if numbered := _numbered_levels(labels, keys, rows):
-        warnings.append(_kept_apart(name, {value: keys[value] for value in numbered}))
+        warnings.append(_about_kept_apart(name, {value: keys[value] for value in numbered}))
         keys |= {value: value for value in numbered}
     # Counting takes a pass over the rows, so it is done only if it can change something.
-    doubtful = len(set(keys.values())) < len(keys) or set(keys.values()) & set(MAYBE_LEVELS)
-    counts = labels.counts(timed) if doubtful else {}
+    needs_counts = len(set(keys.values())) < len(keys) or set(keys.values()) & set(MAYBE_LEVELS)
+    counts = labels.counts(timed) if needs_counts else {}
     spelling = _usual_spellings(keys, counts)
     if respelled := [x for x in counts if spelling[x] != x and not NUMBER.fullmatch(x)]:
-        warnings.append(_merged(name, {value: spelling[value] for value in respelled}))
-    enough = LEAST_SHARE_OF_LEVEL * np.count_nonzero(timed)
+        warnings.append(_about_merged(name, {value: spelling[value] for value in respelled}))
+    least_count = LEAST_SHARE_OF_LEVEL * np.count_nonzero(timed)
     common = [
         word
         for word in MAYBE_LEVELS
-        if sum(n for value, n in counts.items() if keys[value] == word) >= enough
+        if sum(n for value, n in counts.items() if keys[value] == word) >= least_count
     ]
     return labels.rename(lambda value: spelling[value]).without_missing(keep=common)
 
 
 def _usual_spellings(keys: dict[str, str], counts: dict[str, int]) -> dict[str, str]:
-    """For each value, its level's commonest spelling or, if it is a number, the plainest."""
+    """For each value, its level's commonest spelling. Numbers lose their trailing zeros."""
     chosen: dict[str, str] = {}
     for value in [*counts, *keys]:
         chosen.setdefault(keys[value], keys[value] if NUMBER.fullmatch(value) else value)
     return {value: chosen[key] for value, key in keys.items()}
 
 
-def _kept_apart(name: str, pairs: dict[str, str]) -> Message:
+def _about_kept_apart(name: str, pairs: dict[str, str]) -> Message:
     return Message(
         "levels_kept_apart",
         "In {name}, {pairs} are kept apart. If they are one level, use {merged}.",
@@ -147,7 +152,7 @@ def _kept_apart(name: str, pairs: dict[str, str]) -> Message:
     )
 
 
-def _merged(name: str, pairs: dict[str, str]) -> Message:
+def _about_merged(name: str, pairs: dict[str, str]) -> Message:
     return Message(
         "spellings_merged",
         "In {name}, spellings were merged: {pairs}.",
@@ -157,7 +162,10 @@ def _merged(name: str, pairs: dict[str, str]) -> Message:
 
 
 def _numbered_levels(labels: Labels, keys: dict[str, str], rows: Rows) -> list[str]:
-    """Labels such as 1.10 that stand in one file with 1.1. No program writes a number both ways."""
+    """Labels such as 1.10 that occur in the same file as 1.1.
+
+    No program writes one number in both ways, so these are taken to be different levels.
+    """
     numbered = []
     for value, key in keys.items():
         if _NUMBERING.fullmatch(value) and key in keys:
@@ -171,6 +179,7 @@ def _numbered_levels(labels: Labels, keys: dict[str, str], rows: Rows) -> list[s
 
 
 def _level_key(value: str) -> str:
+    """A text that is the same for all spellings of one level."""
     if NUMBER.fullmatch(value):
         return re.sub(r"(\.\d*[1-9])0+$|\.0*$", r"\1", value.replace(",", "."))
     if fold(value) in BOOLEANS:

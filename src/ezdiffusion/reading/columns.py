@@ -1,7 +1,7 @@
-"""Putting more of the trials' columns to use, after they have been read and screened.
+"""Adding conditions and predictors to trials that have already been read and screened.
 
-Nothing here screens again, so rival models of one `Trials` see the same trials. The only rows
-that go are those with no value in the new column, and the recipe records the step.
+Nothing here screens again, so models that are compared on one `Trials` see the same trials. Only
+rows with no value in the new column are dropped, and the recipe records the step.
 """
 
 from collections.abc import Iterable
@@ -30,7 +30,7 @@ from ezdiffusion.reading.traits import with_traits_filled
 
 
 def with_conditions(trials: Trials, names: Iterable[str]) -> tuple[Trials, list[str]]:
-    """Trials whose cells are split by these columns too, and each one's name among the cells."""
+    """The trials split by these columns too, and the name of each column in `sample.cells`."""
     cell_names = []
     for condition in map(column_name, names):
         known = {fold(name): name for name in trials.sample.conditions}
@@ -43,14 +43,14 @@ def with_conditions(trials: Trials, names: Iterable[str]) -> tuple[Trials, list[
 
 
 def with_plain_conditions(trials: Trials) -> Trials:
-    """If not split at all: split by the columns that plainly are conditions or groups."""
+    """Split trials that have no conditions yet by the obvious condition or group columns."""
     if trials.sample.conditions:
         return trials
     return with_conditions(trials, raw_files(trials).guess.plain_conditions)[0]
 
 
 def with_plain_groups(trials: Trials) -> Trials:
-    """Split by the column that plainly holds groups of people, whatever else they are split by."""
+    """Also split the trials by the column that obviously holds groups of people, if any does."""
     groups = raw_files(trials).guess.groups
     if any(fold(name) in map(fold, trials.sample.conditions) for name in groups):
         return trials
@@ -67,11 +67,11 @@ def with_predictors(trials: Trials, names: list[str]) -> Trials:
 
 def subject_values(trials: Trials, name: str) -> dict[str, str]:
     """Each subject's one value of a column."""
-    shown = trials.warnings
+    earlier_warnings = trials.warnings
     trials, (name,) = with_conditions(trials, [name])
-    # Only the values are returned, so a doubt about them would reach nobody as a warning.
+    # The caller gets only the values and would never see this warning, so it becomes an error.
     for warning in trials.warnings:
-        if warning.code == "unclear_thousands" and warning not in shown:
+        if warning.code == "unclear_thousands" and warning not in earlier_warnings:
             raise InputError(warning)
     pairs = trials.sample.cells.select("subject", name).unique(maintain_order=True)
     several = pairs.filter(pl.col("subject").is_duplicated())["subject"]
@@ -158,11 +158,15 @@ def _load_predictor(trials: Trials, name: str) -> Rows:
 def _parts_with(ledger: Ledger, rows: Mask) -> list[int]:
     """The positions of the sheets that hold any of these rows."""
     ends = np.cumsum([part.height for part in ledger.parts])
-    return [i for i, own in enumerate(np.split(rows, ends[:-1])) if own.any()]
+    return [i for i, in_sheet in enumerate(np.split(rows, ends[:-1])) if in_sheet.any()]
 
 
 def _drop_lacking(ledger: Ledger, lacking: Mask) -> Mask:
-    """Drop rows that lack a value. That reason comes before screening's, so it replaces them."""
+    """Drop the rows that lack a value, and return which they were.
+
+    The ledger records only the first `Reason` that fits a row. So this reason replaces any later
+    one, such as "too slow".
+    """
     lost = lacking & (ledger.used | (ledger.reasons > Reason.NO_SUBJECT_OR_CONDITION))
     ledger.reasons[lost] = Reason.NO_SUBJECT_OR_CONDITION
     return np.asarray(lost)

@@ -1,4 +1,4 @@
-"""Signs that the data are not what the reading takes them for."""
+"""Warnings about signs that the data have been misread or do not suit the model."""
 
 from collections.abc import Iterator
 
@@ -45,34 +45,38 @@ def about_accuracy(sample: Sample, recipe: Recipe) -> Iterator[Message]:
 def about_responses(
     rt: Floats, scores: ScoredRows, ledger: Ledger, recipe: Recipe
 ) -> Iterator[Message]:
-    silent = ledger.reasons == Reason.NO_RESPONSE
+    no_response = ledger.reasons == Reason.NO_RESPONSE
     answered = ledger.used | (ledger.reasons > Reason.NO_SUBJECT_OR_CONDITION)
-    given = scores.response.counts(answered) if scores.response else {}
-    if len(given) > 2 and scores.response:
+    response_counts = scores.response.counts(answered) if scores.response else {}
+    if len(response_counts) > 2 and scores.response:
         subjects, responses = combine(
             [ledger.subjects().at(answered), scores.response.at(answered)]
         )[1]
         if np.bincount(subjects.codes[~responses.missing()]).max() > 2:
-            yield _other_responses(given, scores.response_coded)
-    withheld = int(np.count_nonzero(silent))
-    if withheld > 0.1 * np.count_nonzero(answered):
-        rewarded = np.count_nonzero(scores.correct[silent] == 1) > 0.3 * withheld
-        if len(given) == 1 or rewarded:
+            yield _other_responses(response_counts, scores.response_coded)
+    n_no_response = int(np.count_nonzero(no_response))
+    if n_no_response > 0.1 * np.count_nonzero(answered):
+        often_scored_correct = (
+            np.count_nonzero(scores.correct[no_response] == 1) > 0.3 * n_no_response
+        )
+        if len(response_counts) == 1 or often_scored_correct:
             yield Message(
                 "go_no_go",
                 "This looks like a go/no-go task: {n:trial(s)} had no response. "
                 "The model needs the RTs of two responses, so these estimates do not describe it.",
-                n=withheld,
+                n=n_no_response,
             )
-    if withheld and len(np.unique(rt[rt < 0])) > 5:
+    if n_no_response and len(np.unique(rt[rt < 0])) > 5:
         yield Message(
             "negative_rts",
             "Many RTs are negative, and were taken as no response. If the sign marks the response, "
             "use {unsigned}.",
             unsigned=Setting(rt=f"ABS({quote(str(recipe.rt))})"),
         )
-    some = slice(None, None, 1 + len(rt) // 100_000)
-    yield from _about_one_common_rt(rt[some][answered[some]], scores.correct[some][answered[some]])
+    subsample = slice(None, None, 1 + len(rt) // 100_000)
+    yield from _about_one_common_rt(
+        rt[subsample][answered[subsample]], scores.correct[subsample][answered[subsample]]
+    )
 
 
 def _other_responses(counts: dict[str, int], left_out: bool) -> Message:
@@ -95,9 +99,9 @@ def _about_one_common_rt(rt: Floats, correct: Array) -> Iterator[Message]:
     values, counts = np.unique(rt, return_counts=True)
     if len(values) <= 20:
         return
-    second, top = np.sort(counts)[-2:]
+    second_count, highest_count = np.sort(counts)[-2:]
     at_deadline = counts[-1] >= 5 and not (correct[rt == values[-1]] == 1).any()
-    if at_deadline or top >= max(10, 4 * second):
+    if at_deadline or highest_count >= max(10, 4 * second_count):
         yield Message(
             "common_rt",
             "Many RTs are exactly {rt:g} s. If that is a deadline or a code for no response, add "
@@ -125,7 +129,7 @@ def about_pooled_files(ledger: Ledger) -> Iterator[Message]:
 def about_rows(
     rows: Rows, dropped: Mask, problem: Message, remedy: Message | None = None
 ) -> list[Message]:
-    """Name the first of some rows that had an RT and were still left out."""
+    """A warning that counts the `dropped` rows, which had an RT, and names the first one."""
     if not dropped.any():
         return []
     warning = Message(
@@ -158,7 +162,10 @@ def about_gaps_in_table(rows: Rows, dropped: Mask, name: str, ledger: Ledger) ->
 def about_unlabelled(
     rows: Rows, lost: Mask, timed: Mask, ledger: Ledger, problem: Message
 ) -> list[Message]:
-    """Warn of the rows `lost` for want of a label. If they are nearly all, it is an error."""
+    """Warn of the `lost` rows, which have no subject or no condition.
+
+    If they are over 80% of the rows with an RT, and some trials remain, raise an error instead.
+    """
     warnings = []
     unexplained = lost
     for name in filter(rows.is_joined, ledger.groups.columns):

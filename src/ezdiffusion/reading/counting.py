@@ -1,4 +1,4 @@
-"""The table and the messages of `Trials` that depend on its cells."""
+"""Updating the trial counts and the messages of `Trials` whenever its cells change."""
 
 from dataclasses import replace
 

@@ -1,4 +1,4 @@
-"""Judging each file as a whole: whether it holds trials, and whether another holds the same."""
+"""Finding the files that hold no trials, and those that are copies of other files."""
 
 import re
 from collections.abc import Iterator
@@ -15,7 +15,8 @@ from ezdiffusion.reading.expressions.evaluation import Expression
 from ezdiffusion.reading.rows import Rows, no_column
 
 COPY_TRIALS = 10  # fewer RTs could agree by chance
-COMPARED_FILES = 40  # of one subject
+# A file is compared with at most this many other files of the same subject.
+COMPARED_FILES = 40
 _ALLOWS_GAPS = re.compile(r"(?i)\b(COALESCE|IFNULL|NULL|CASE)\b")
 _COPY_MARK = re.compile(r"(?i)[ _-]*(\(\d+\)|\(?(copy|kopie|copie|copia|backup)\b.*)|^copy of ")
 
@@ -30,7 +31,10 @@ def expressions(recipe: Recipe) -> list[Expression]:
 
 
 def without_trials(rows: Rows, recipe: Recipe, warnings: list[Message]) -> Mask:
-    """The rows of files that are not trial data. A file with only some columns is an error."""
+    """The rows of files that hold no trials.
+
+    A file of trials that lacks one of the needed columns raises an error.
+    """
     outcomes = (Option("rt"), Option("correct" if recipe.correct else "response"))
     measures = {
         column
@@ -41,8 +45,8 @@ def without_trials(rows: Rows, recipe: Recipe, warnings: list[Message]) -> Mask:
     }
     skipped = []
     for part in rows.parts:
-        is_own_result = "rt_variance" in part.columns
-        skipped.append(is_own_result or measures.isdisjoint(part.found))
+        is_ezdiffusion_output = "rt_variance" in part.columns
+        skipped.append(is_ezdiffusion_output or measures.isdisjoint(part.found))
     if all(skipped):
         skipped = [False for _ in rows.parts]
     with_trials = [i for i, part in enumerate(rows.parts) if part.height and not skipped[i]]
@@ -62,7 +66,7 @@ def without_trials(rows: Rows, recipe: Recipe, warnings: list[Message]) -> Mask:
 
 
 def require_columns(rows: Rows, sheets: list[int], recipe: Recipe) -> None:
-    """Refuse a column that only some of the sheets at these positions have."""
+    """Raise an error if a sheet at one of these positions lacks a column that others have."""
     optional = (Option("response"), Option("stimulus")) if recipe.correct else ()
     for expression in expressions(recipe):
         if expression.option in optional or _ALLOWS_GAPS.search(expression.source):
@@ -74,7 +78,7 @@ def require_columns(rows: Rows, sheets: list[int], recipe: Recipe) -> None:
 
 
 def copies(rows: Rows, rt: Floats, subjects: Labels, warnings: list[Message]) -> Mask:
-    """The rows of files that repeat all, or a good part, of another's trials for the same subject."""
+    """The rows of files whose trials are all in another file of the same subject."""
     repeated = np.zeros(len(rows), bool)
     if len(rows.parts) == 1:
         return repeated
@@ -84,7 +88,8 @@ def copies(rows: Rows, rt: Floats, subjects: Labels, warnings: list[Message]) ->
     files_of_subject: dict[str, list[tuple[str, Floats]]] = {}
     dropped = []
     kept = []
-    # The fullest file comes first, and of equals the one with the plainest name.
+    # Files with more trials come first, and so count as the originals. In a tie, the shorter name
+    # comes first.
     for i in sorted(range(len(timed)), key=lambda i: (-len(timed[i]), len(rows.parts[i].label))):
         if len(timed[i]) < COPY_TRIALS:
             break
@@ -92,7 +97,9 @@ def copies(rows: Rows, rt: Floats, subjects: Labels, warnings: list[Message]) ->
         times = np.round(rt[timed[i]], 6)
         subject = subjects.values[subjects.codes[timed[i][0]]] or ""
         earlier = files_of_subject.setdefault(_COPY_MARK.sub("", subject), [])
-        originals = (name for name, other in earlier[-COMPARED_FILES:] if _within(times, other))
+        originals = (
+            name for name, other in earlier[-COMPARED_FILES:] if _is_contained_in(times, other)
+        )
         if original := next(originals, None):
             repeated[offsets[i] : offsets[i + 1]] = True
             dropped.append(
@@ -125,8 +132,11 @@ def _about_copies(dropped: list[Message], kept: list[Message]) -> Iterator[Messa
         )
 
 
-def _within(part: Floats, whole: Floats) -> bool:
-    """Whether some RTs all occur among others, in the same order; too many to do so by chance."""
+def _is_contained_in(part: Floats, whole: Floats) -> bool:
+    """Whether the RTs of `part` all occur in `whole`, in the same order.
+
+    `part` must be at least a third as long as `whole`, since a few RTs could agree by chance.
+    """
     if 3 * len(part) < len(whole) or part[0] not in whole or part[-1] not in whole:
         return False
     wanted = part.tolist()

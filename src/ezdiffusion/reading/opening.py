@@ -1,4 +1,4 @@
-"""Opening every source once. Nothing after this touches a file."""
+"""Reading every source into memory once. No later step opens these files again."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,7 +17,7 @@ class OpenFiles:
 
     Attributes:
         by_source: The sheets of each source.
-        warnings: Files that were skipped, and damage that reading got past.
+        warnings: Files that were skipped, and files that were read in spite of damage.
         first_empty: The error of the first empty file, to raise if there is no other data.
     """
 

@@ -17,7 +17,8 @@ from ezdiffusion.reading.opening import OpenFiles
 from ezdiffusion.reading.rows import Rows, load_rows
 from ezdiffusion.reading.traits import filled_if_trait, one_value_each
 
-_CODE = re.compile(r"0\d+|\d{16,}")  # as a number, it would lose its zeros or its last digits
+# Codes such as 007, or very long ids, stay text: as numbers they would lose digits.
+_CODE = re.compile(r"0\d+|\d{16,}")
 
 
 @dataclass(frozen=True, repr=False)
@@ -36,7 +37,7 @@ class RawFiles:
         return load_rows(self.sheets, wanted, measured, self.guess.recipe.missing or ())
 
     def subject_table(self, trials: Trials) -> pl.DataFrame:
-        """One row for each subject, with the columns of which each has a single value."""
+        """One row for each subject, with the columns that are constant within subjects."""
         cells = trials.sample.cells
         groups = [name for name in trials.sample.conditions if not varies_within(cells, name)]
         table = cells.select("subject", *groups).unique(maintain_order=True)
@@ -61,7 +62,10 @@ class RawFiles:
         return table.with_columns(map(_as_numbers_if_possible, table.drop("subject")))
 
     def _possible_traits(self, trials: Trials) -> list[str]:
-        """The first rows of a few files rule out most columns, which then need no parsing."""
+        """The columns that may be constant within subjects, such as age.
+
+        They are judged by the first rows of a few files, so that most columns need no parsing.
+        """
         recipe = trials.recipe
         probe = Probe(self.files, recipe.rt, recipe.missing or ())
         subjects = probe.subjects(recipe.subject or ())

@@ -39,8 +39,8 @@ def read(
 ) -> Trials:
     """Read trials into memory, and screen them.
 
-    Whatever is left unset is worked out from the files, where they allow only one sensible
-    reading. An option that takes a column also takes an SQL expression over columns.
+    Whatever is left unset is worked out from the files, if only one choice makes sense. An option
+    that takes a column also takes an SQL expression over columns.
 
     Args:
         source: A path, a pattern, a folder, a pandas or polars frame, or a list of these.
@@ -55,14 +55,15 @@ def read(
         by: The conditions to estimate separately. Each cell is screened by itself.
         join: A table of subjects or of items, as a path or a frame, or a list of them. It is
             matched on the id that it shares with the trials. A BIDS participants.tsv is joined
-            unasked, unless this is "".
+            automatically, unless this is "".
         where: The rows to use, as in "block > 1". It replaces any guessed filter, and "" keeps
             every row.
         timeout: The rows that had no response in spite of an RT, as in "status = 3".
         missing: Your own codes for an empty cell, such as 999.
         rt_unit: The unit of the RTs in the files.
         min_rt: Drop RTs below this many seconds, in place of the default 0.1.
-        max_rt: Drop RTs above this many seconds, in place of each cell's far fence.
+        max_rt: Drop RTs above this many seconds, in place of the default cut-off for slow
+            outliers, which is computed for each cell.
         screen: False turns off both default cut-offs.
         max_fast_guesses: Leave out subjects with more fast guesses than this number or, if it is
             below 1, this share of their trials.
@@ -77,7 +78,7 @@ def read(
 
     Raises:
         InputError: If a file cannot be read, an option does not suit the files, or the files
-            allow several readings. The message then lists them.
+            can be interpreted in several ways. The message then lists the choices.
 
     Warns:
         DataWarning: For each of the result's `warnings`.

@@ -11,7 +11,8 @@ from ezdiffusion.base.errors import InputError
 from ezdiffusion.data.recipe import FORMAT_VERSION, JoinedFrame, Recipe
 
 MOST_CHARACTERS = 1_000_000
-# A key such as a.b.c... takes the TOML parser time and memory by the square of its parts.
+# The TOML parser needs time and memory that grow with the square of the number of parts in a key
+# such as a.b.c, so keys with over 50 parts are refused.
 _DEEP_KEY = re.compile(r"""(?m)(^|[{,])[ \t\[]*(([\w-]++|"[^"\n]*"|'[^'\n]*')[ \t]*\.[ \t]*){50}""")
 
 
@@ -41,10 +42,10 @@ def for_saving_in(folder: Path, recipe: Recipe) -> Recipe:
     """The recipe with its tables' paths starting from `folder`, so that it works from anywhere."""
     if not recipe.join:
         return recipe
-    return replace(recipe, join=tuple(_seen_from(folder, table) for table in recipe.join))
+    return replace(recipe, join=tuple(_path_relative_to(folder, table) for table in recipe.join))
 
 
-def _seen_from(folder: Path, table: str | JoinedFrame) -> str | JoinedFrame:
+def _path_relative_to(folder: Path, table: str | JoinedFrame) -> str | JoinedFrame:
     if not table or isinstance(table, JoinedFrame):
         return table
     path = Path(table).expanduser()
@@ -55,7 +56,10 @@ def _seen_from(folder: Path, table: str | JoinedFrame) -> str | JoinedFrame:
 
 
 def load_report_options(path: str | Path) -> dict[str, str | list[str]]:
-    """A recipe's table `[report]`, which holds the names and formulas that no shell can quote."""
+    """The options in a recipe's `[report]` table.
+
+    It is the place for names and formulas that are hard to quote on a command line.
+    """
     options = _load_settings(path).get("report", {})
     if not isinstance(options, dict) or not all(map(_is_text, options.values())):
         raise InputError(

@@ -17,7 +17,7 @@ from ezdiffusion.reading.guessing.guess import Guess
 from ezdiffusion.reading.guessing.software import TRIAL_NUMBERS
 from ezdiffusion.reading.rows import Rows, load_rows
 
-LONG_RUN = 10  # so many repeated RTs are worth a warning
+LONG_RUN = 10  # a subject with at least this many repeated RTs gets a warning
 # R and pandas write their row names under these headings, or under none.
 _ROW_NAMES = re.compile(
     r"|unnamed: 0|\.\.\.1|index|row([ _.]?(names?|n|nr|no|num|number|id|index))?"
@@ -39,82 +39,96 @@ def repeated_rows(
     by_pattern, by_number = repeats.worth_checking(rt, trial_numbers, order, offsets)
     occasions = _occasions(sheets, guess.occasions if by_number else [], len(rows))
 
-    def copies_among(own: Ints, keys: Array) -> Mask:
-        copies = np.zeros(len(own), bool)
+    def copies_among(subject_rows: Ints, keys: Array) -> Mask:
+        copies = np.zeros(len(subject_rows), bool)
         if trial_numbers is not None:
-            copies = repeats.copies_by_number(keys, trial_numbers[own], occasions[own])
-        copies[~copies] = repeats.copies_by_pattern(keys[~copies], rt[own][~copies])
+            copies = repeats.copies_by_number(
+                keys, trial_numbers[subject_rows], occasions[subject_rows]
+            )
+        copies[~copies] = repeats.copies_by_pattern(keys[~copies], rt[subject_rows][~copies])
         return copies
 
+    # Comparing whole rows means parsing every column, so the RTs alone are compared first.
     rows_of = {x: order[offsets[x] : offsets[x + 1]] for x in sorted({*by_pattern, *by_number})}
-    rt_copies = {x: np.count_nonzero(copies_among(own, rt[own])) for x, own in rows_of.items()}
-    rows_of = {subject: own for subject, own in rows_of.items() if rt_copies[subject]}
+    rt_copies = {
+        x: np.count_nonzero(copies_among(subject_rows, rt[subject_rows]))
+        for x, subject_rows in rows_of.items()
+    }
+    rows_of = {
+        subject: subject_rows for subject, subject_rows in rows_of.items() if rt_copies[subject]
+    }
     repeated = np.zeros(len(rows), bool)
     if not rows_of:
         return repeated
     suspects = np.sort(np.concatenate(list(rows_of.values()))).astype(np.int64)
-    contents = _contents(sheets, rows, suspects)
-    alike = []
-    for subject, own in rows_of.items():
-        copies = copies_among(own, contents[np.searchsorted(suspects, own.astype(np.int64))])
-        repeated[own[copies]] = True
-        kept = rt[own[~copies]]
+    hashes = _row_hashes(sheets, rows, suspects)
+    with_repeated_rts = []
+    for subject, subject_rows in rows_of.items():
+        copies = copies_among(
+            subject_rows, hashes[np.searchsorted(suspects, subject_rows.astype(np.int64))]
+        )
+        repeated[subject_rows[copies]] = True
+        kept = rt[subject_rows[~copies]]
         if np.count_nonzero(repeats.copies_by_pattern(kept, kept)) >= LONG_RUN:
-            alike.append(str(subjects.values[subject]))
-    warnings += _about_repeats(subjects.at(repeated), alike)
+            with_repeated_rts.append(str(subjects.values[subject]))
+    warnings += _about_repeats(subjects.at(repeated), with_repeated_rts)
     return repeated
 
 
 def _by_subject(subjects: Labels, chosen: Mask) -> tuple[Ints, Ints]:
-    """The chosen rows in the order of their subjects, and where each subject's begin."""
-    nobody = len(subjects.values) - 1
+    """The chosen rows sorted by subject, and the position at which each subject's rows begin."""
+    missing_code = len(subjects.values) - 1
     codes = subjects.codes
     if (codes[1:] >= codes[:-1]).all():  # most files are in that order, which saves the sorting
         order = np.arange(len(codes), dtype=np.min_scalar_type(len(codes)))
         if not chosen.all():
             order = order[chosen]
-        first_rows = np.searchsorted(codes, np.arange(nobody + 1, dtype=codes.dtype))
+        first_rows = np.searchsorted(codes, np.arange(missing_code + 1, dtype=codes.dtype))
         return order, np.searchsorted(order, first_rows.astype(order.dtype))
-    return sort_by_cell(np.where(chosen, codes, nobody), nobody)
+    return sort_by_cell(np.where(chosen, codes, missing_code), missing_code)
 
 
 def _occasions(sheets: Sequence[Sheet], names: list[str], height: int) -> Ints:
-    """A number for each row, shared within a block or session, where trial numbers may restart."""
+    """A code for the block or session of each row. Trial numbers may restart in each one."""
     if not names:
         return np.zeros(height, np.uint8)
     return combine([Labels.of(column) for column in load_rows(sheets, names).frame])[0]
 
 
-def _contents(sheets: Sequence[Sheet], rows: Rows, positions: Ints) -> Array:
-    """A number for each of some rows, equal where they agree in all but a running index."""
+def _row_hashes(sheets: Sequence[Sheet], rows: Rows, positions: Ints) -> Array:
+    """A hash of each row at `positions`. Columns that only count the rows are ignored."""
     hashes = []
     for sheet, (start, stop) in zip(sheets, pairwise(rows.offsets()), strict=True):
-        own = (
+        sheet_rows = (
             positions[np.searchsorted(positions, start) : np.searchsorted(positions, stop)] - start
         )
-        if not len(own):
+        if not len(sheet_rows):
             continue
         numbered = sheet.load(list(range(len(sheet.names)))).with_row_index("row")
-        chosen = pl.col("row").is_in(pl.Series(own, dtype=pl.get_index_type()).implode())
+        chosen = pl.col("row").is_in(pl.Series(sheet_rows, dtype=pl.get_index_type()).implode())
         table = sheet.collect(numbered.filter(chosen).drop("row"))
         # Sorting by name lets files agree whose columns stand in another order.
         columns = sorted(zip(sheet.names, table, strict=True), key=lambda pair: pair[0])
-        kept = [as_text(x) for name, x in columns if not _is_row_index(sheet, name, x, own)]
+        kept = [as_text(x) for name, x in columns if not _is_row_index(sheet, name, x, sheet_rows)]
         hashes.append(pl.DataFrame(kept or [table.to_series()]).hash_rows().to_numpy())
     return np.concatenate(hashes)
 
 
 def _is_row_index(sheet: Sheet, name: str, column: pl.Series, positions: Ints) -> bool:
-    """Whether a column only counts the rows. Different trial numbers do mean different trials."""
+    """Whether a column only counts the rows of its file.
+
+    A column of trial numbers is excepted, since rows with different trial numbers are different
+    trials.
+    """
     if TRIAL_NUMBERS.fullmatch(fold(name)):
         return False
     if _ROW_NAMES.fullmatch(fold(name)) and column.name == "0" and any(sheet.names):
         return as_text(column).n_unique() == len(column)
-    lead = as_text(column).cast(pl.Float64, strict=False).to_numpy() - positions
-    return bool(len(lead) > 1 and (lead == lead[0]).all())
+    difference = as_text(column).cast(pl.Float64, strict=False).to_numpy() - positions
+    return bool(len(difference) > 1 and (difference == difference[0]).all())
 
 
-def _about_repeats(copied: Labels, alike: list[str]) -> list[Message]:
+def _about_repeats(copied: Labels, with_repeated_rts: list[str]) -> list[Message]:
     warnings = []
     if len(copied.codes):
         warnings.append(
@@ -127,13 +141,13 @@ def _about_repeats(copied: Labels, alike: list[str]) -> list[Message]:
                 every_row=Setting(where=""),
             )
         )
-    if alike:
+    if with_repeated_rts:
         warnings.append(
             Message(
                 "repeated_rts",
                 "Long runs of RTs appear twice for subject {subjects}, in rows that differ in other "
                 "columns. All were kept. If some are copies, leave them out with {--where}.",
-                subjects=alike,
+                subjects=with_repeated_rts,
             )
         )
     return warnings

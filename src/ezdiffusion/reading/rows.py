@@ -38,16 +38,16 @@ class Rows:
         return np.cumsum([0, *(part.height for part in self.parts)])
 
     def place(self, index: int) -> str:
-        """A row as a message names it."""
+        """The file and row number of a row, for use in a message."""
         parts, rows = locate(self.parts, np.array([index]))
         return f"{self.parts[parts[0]].label}, row {rows[0]}"
 
     def empty(self) -> Mask:
         """The rows with nothing in any column that was read from the file itself."""
-        own = pl.exclude(
+        from_file = pl.exclude(
             "file", "folder", "sheet", "sub", *filter(self.is_joined, self.frame.columns)
         )
-        return self.frame.select(pl.all_horizontal(own.is_null())).to_series().to_numpy()
+        return self.frame.select(pl.all_horizontal(from_file.is_null())).to_series().to_numpy()
 
     def is_joined(self, name: str) -> bool:
         return self.table_of(name) is not None
@@ -57,8 +57,8 @@ class Rows:
         return next((table for x, table in self.joined.items() if fold(x) == fold(name)), None)
 
     def without_thousands_marks(self, name: str, warnings: list[Message]) -> pl.Series:
-        """A column in which 1,250 has become 1250, if that is plainly what it means."""
-        if self.is_joined(name):  # it was judged when its table was joined
+        """A column in which 1,250 has become 1250, if the mark clearly separates thousands."""
+        if self.is_joined(name):  # its marks were handled when its table was joined
             return self.frame[name]
         part = next((x for x in self.parts if name in x.found), self.parts[0])
         files = part.label if len(self.parts) == 1 else f"{part.label} and the other files"
@@ -119,10 +119,10 @@ def _load_sheet(
     positions = sorted({i for at in found.values() for i in at})
     if sheet.names and not positions:
         positions = [0]  # some column is needed to count the rows
-    plain = {str(i) for column in measured for i in found.get(column, ())}
+    measured_positions = {str(i) for column in measured for i in found.get(column, ())}
     # Numbers and labels take a fraction of the memory of text, so convert while parsing.
     text = pl.selectors.string()
-    numeric = text & pl.selectors.by_name(plain)
+    numeric = text & pl.selectors.by_name(measured_positions)
     number = numeric.cast(pl.Float64, strict=False)
     query = sheet.load(positions).with_columns(
         number.name.suffix(" number"),
@@ -130,12 +130,12 @@ def _load_sheet(
         (text - numeric).cast(pl.Categorical),
     )
     table = sheet.collect(query)
-    for name in plain:
+    for name in measured_positions:
         if f"{name} number" in table.columns:
             table = table.with_columns(
-                _with_words(table[f"{name} number"], table[name]).alias(name)
+                _merge_numbers_and_words(table[f"{name} number"], table[name]).alias(name)
             )
-    columns = [_only(sheet, column, at, table) for column, at in found.items()]
+    columns = [_single_column(sheet, column, at, table) for column, at in found.items()]
     for column in set(wanted) - found.keys():
         added = sheet.added_column(column, table.height)
         if added is not None:
@@ -146,15 +146,18 @@ def _load_sheet(
     return part, frame
 
 
-def _with_words(numbers: pl.Series, words: pl.Series) -> pl.Series:
-    """A column whose cells were each read as a number or left as a word."""
+def _merge_numbers_and_words(numbers: pl.Series, words: pl.Series) -> pl.Series:
+    """The numbers alone if the words only mark empty cells; otherwise both, as text."""
     if all(fold(word) in MISSING for word in words.drop_nulls().unique().head(100)):
         return numbers
     return words.cast(pl.String).fill_null(as_text(numbers))
 
 
-def _only(sheet: Sheet, name: str, positions: list[int], table: pl.DataFrame) -> pl.Series:
-    """The column of that name. Several may share it if they agree or all but one are empty."""
+def _single_column(sheet: Sheet, name: str, positions: list[int], table: pl.DataFrame) -> pl.Series:
+    """The one column of that name.
+
+    Several columns may have the name, provided that those which are not empty agree.
+    """
     copies = [table[str(i)] for i in positions]
     first, *others = [copy for copy in copies if copy.null_count() < len(copy)] or copies
     if any(not as_text(first).equals(as_text(other)) for other in others):
@@ -177,13 +180,13 @@ def _stack(tables: list[tuple[Part, pl.DataFrame]], missing: Collection[str]) ->
         pieces = [frame.get_column(name, default=None) for _, frame in tables]
         kinds = {piece.dtype for piece in pieces if piece is not None}
         kind = kinds.pop() if len(kinds) == 1 else pl.String()
-        alike = []
+        same_type = []
         for piece, (part, _) in zip(pieces, tables, strict=True):
             if piece is None:
-                alike.append(pl.Series(dtype=kind).extend_constant(None, part.height))
+                same_type.append(pl.Series(dtype=kind).extend_constant(None, part.height))
             else:
-                alike.append(piece if piece.dtype == kind else as_text(piece))
-        column = pl.concat(alike)
+                same_type.append(piece if piece.dtype == kind else as_text(piece))
+        column = pl.concat(same_type)
         columns.append(blank(column.rechunk() if len(tables) > 1 else column, missing).alias(name))
     return pl.DataFrame(columns)
 

@@ -12,12 +12,16 @@ from ezdiffusion.data.values import Labels, meaning, natural
 from ezdiffusion.reading.expressions.evaluation import Expression
 from ezdiffusion.reading.rows import Rows
 
-MOST_STRAY_RESPONSES = 0.2  # beyond this share they are no slips, but a mismatch of names
+# If more than this share of the responses match neither stimulus, they are not slips of the finger:
+# the responses and the stimuli probably have different names.
+MOST_STRAY_RESPONSES = 0.2
 
 
 @dataclass(frozen=True)
 class ScoredRows:
-    """Per row. `correct` and `stimulus` are 1 or 0, or −1 where unknown; see `Sample`.
+    """The accuracy, the stimulus and the response of each row.
+
+    `correct` and `stimulus` are 1 or 0, or −1 where unknown; see `Sample`.
 
     Attributes:
         unanswered: Rows whose response is empty although their RT may not be.
@@ -34,12 +38,12 @@ class ScoredRows:
 
 
 def score(rows: Rows, recipe: Recipe, timed: Mask, warnings: list[Message]) -> ScoredRows:
-    """Score the rows. Only the `timed` ones must make sense."""
+    """Score every row. Invalid values are an error only in the `timed` rows, which have an RT."""
     keys = {_key(key): stimulus for key, stimulus in recipe.keys().items()}
     response = _choices(rows, recipe.response, Option("response"), keys)
     stimulus = _choices(rows, recipe.stimulus, Option("stimulus"), keys)
     response_coded = bool(recipe.upper or not recipe.correct)
-    pair = _pair(response, stimulus, recipe, timed)
+    pair = _response_pair(response, stimulus, recipe, timed)
     if response_coded and pair is None:
         raise InputError(
             "upper_without_response",
@@ -54,7 +58,7 @@ def score(rows: Rows, recipe: Recipe, timed: Mask, warnings: list[Message]) -> S
         stimulus_side = _stimulus_side(stimulus_side, response_side, correct, timed)
         if stimulus_side is not None and response_coded:
             stray = stimulus_side < 0
-        elif stimulus_side is not None and _gives_away(stimulus_side[timed], correct[timed]):
+        elif stimulus_side is not None and _repeats_accuracy(stimulus_side[timed], correct[timed]):
             stimulus_side = None
     else:
         assert response_side is not None and response is not None and pair is not None
@@ -88,7 +92,7 @@ def _stimulus_side(
     if is_complete or response_side is None:
         return in_file
     # The stimulus was the upper one (1) after a correct upper response (1 and 1) and after a wrong
-    # lower response (0 and 0), so just where side and accuracy agree.
+    # lower response (0 and 0), that is, exactly where the side and the accuracy are equal.
     return _agreement(response_side, correct)
 
 
@@ -103,10 +107,11 @@ def _unanswered(rows: Rows, recipe: Recipe, response: Labels | None, correct: Ar
     return unanswered
 
 
-def _gives_away(stimulus: Array, correct: Array) -> bool:
-    """Whether a supposed stimulus is only the accuracy again.
+def _repeats_accuracy(stimulus: Array, correct: Array) -> bool:
+    """Whether the supposed stimulus merely repeats the accuracy, or its opposite.
 
-    Resampling within such stimuli would hold the number of errors fixed.
+    Such a stimulus is not used: resampling trials within each stimulus would then never vary the
+    number of errors.
     """
     known = (stimulus >= 0) & (correct >= 0)
     agree = stimulus[known] == correct[known]
@@ -125,7 +130,7 @@ def _key(text: str) -> str:
     return meaning(text) or text.strip()
 
 
-def _pair(
+def _response_pair(
     response: Labels | None, stimulus: Labels | None, recipe: Recipe, timed: Mask
 ) -> tuple[str, str] | None:
     """The lower and the upper response."""
@@ -162,6 +167,7 @@ def _pair(
 
 
 def _side(labels: Labels | None, pair: tuple[str, str] | None) -> Array | None:
+    """0 for the lower response, 1 for the upper one, and −1 for anything else."""
     if labels is None or pair is None:
         return None
     return labels.convert(lambda name: pair.index(name) if name in pair else -1, -1, np.int8)

@@ -17,19 +17,23 @@ from ezdiffusion.reading.guessing.software import OCCASIONS, PLAINLY_CONDITIONS
 from ezdiffusion.reading.raw import RawFiles
 from ezdiffusion.reading.rows import Rows
 
-LEAST_STRETCH = 10  # trials in a row; anything shorter is no person's whole session
+# A stretch is a series of consecutive trials with one id in one file. If the stretches average
+# fewer trials than this, they are too short to be different people's sessions.
+LEAST_STRETCH = 10
 MOST_GROUPS = 12
-# Different groups are often tested on different days, so these do not show that people came back.
+# Different groups are often tested on different days, so a column of days or dates does not show
+# that the same people came back.
 _CALENDAR = re.compile(r"(.*[ _.])?(day|date)([ _.]?(n|nr|no|num|number|id))?")
 
 
 def check_ids(
     raw: RawFiles, rows: Rows, rt: Floats, ledger: Ledger, within: Collection[str], is_given: bool
 ) -> list[Message]:
-    """Stop and ask if an id seems to cover several people.
+    """Raise an error that asks the user to decide, if an id seems to cover several people.
 
-    `within` are the columns that the user has declared to vary within subjects. If the subject
-    `is_given` by the user, that is the answer, and only a plain trait still brings a warning.
+    `within` are the columns that the user has declared to vary within subjects. `is_given` says
+    that the user named the subject column. Then there is no error, only a warning if an id has two
+    values of a trait such as age.
     """
     guess = raw.guess
     within = {fold(name) for name in within}
@@ -45,15 +49,16 @@ def check_ids(
 
 
 def _by_trait(rows: Rows, traits: list[str], ledger: Ledger, recipe: Recipe) -> Message | None:
-    """Ask if an id has two values of something that a person has one of."""
+    """A question for the user if an id has two values of a trait, such as age or sex."""
     for trait in traits:
         labels = Labels.of(rows.frame[trait]).meanings()
         known = ledger.used & ~labels.missing()
-        pair, (whose, _) = combine([ledger.subjects().at(known), labels.at(known)])
-        names = [name for name, n in whose.counts().items() if n > 1]
-        # A condition changes back and forth; people come one after another.
+        pair, (subject_of_pair, _) = combine([ledger.subjects().at(known), labels.at(known)])
+        names = [name for name, n in subject_of_pair.counts().items() if n > 1]
+        # A condition alternates many times within an id. If two people share the id, the value
+        # changes only where the second person begins.
         stretches = 1 + np.count_nonzero(pair[1:] != pair[:-1])
-        if names and stretches <= 2 * len(whose.codes):
+        if names and stretches <= 2 * len(subject_of_pair.codes):
             return _question(names, trait, recipe)
     return None
 
@@ -61,7 +66,7 @@ def _by_trait(rows: Rows, traits: list[str], ledger: Ledger, recipe: Recipe) -> 
 def _by_restart(
     raw: RawFiles, rows: Rows, rt: Floats, ledger: Ledger, within: Collection[str]
 ) -> Message | None:
-    """Ask if ids come round again, each time with another value of some column."""
+    """A question for the user if ids recur, each time with another value of some column."""
     used = ledger.used
     subjects = ledger.subjects().at(used)
     starts = _stretch_starts(subjects, rows, used)
@@ -81,11 +86,13 @@ def _by_restart(
                 changing[name] = levels.at(starts)
     if not changing:
         return None
-    suspect = _suspect(changing, within, _look_unrelated(rt[used], subjects, starts))
+    suspect = _suspected_group_column(changing, within, _look_unrelated(rt[used], subjects, starts))
     return _question(names, suspect, raw.guess.recipe) if suspect else None
 
 
-def _suspect(changing: dict[str, Labels], within: Collection[str], unrelated: bool) -> str | None:
+def _suspected_group_column(
+    changing: dict[str, Labels], within: Collection[str], unrelated: bool
+) -> str | None:
     """Of the columns that change when an id returns, the one that may hold groups of people.
 
     `changing` has their values in each stretch. `unrelated` is whether the speeds under one id
@@ -158,7 +165,7 @@ def _tells_stretches_apart(levels: Labels, subjects: Labels, starts: Ints) -> bo
 
 
 def _look_unrelated(rt: Floats, subjects: Labels, starts: Ints) -> bool:
-    """Whether people clearly differ in speed, yet an id's first stretch says little of its last."""
+    """Whether mean RTs differ between ids, but an id's first and last stretch hardly correlate."""
     logs = np.log(rt)
     sizes = np.diff(starts, append=len(rt))
     means = np.add.reduceat(logs, starts) / sizes
@@ -168,5 +175,6 @@ def _look_unrelated(rt: Floats, subjects: Labels, starts: Ints) -> bool:
     pairs = returning.agg(first=pl.first("mean"), last=pl.last("mean"))
     covariance = np.cov(pairs["first"], pairs["last"])
     variance = np.sqrt(covariance[0, 0] * covariance[1, 1])
-    # The same people's speeds correlate about .8 over conditions.
+    # The mean RTs of the same people correlate about .8 between conditions. Here the correlation,
+    # corrected for sampling noise, must be below .4.
     return bool(variance > 3 * noise and covariance[0, 1] < 0.4 * (variance - noise))

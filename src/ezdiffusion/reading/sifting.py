@@ -1,4 +1,4 @@
-"""Sorting the rows into trials and the rest, before any screening."""
+"""Separating the trials from the other rows, before the RTs are screened for outliers."""
 
 from typing import NamedTuple
 
@@ -22,7 +22,7 @@ from ezdiffusion.reading.undecided import Undecided, by_cause
 
 
 class Sifted(NamedTuple):
-    """Every row's RT in seconds and its scores, and the ledger of those that are not trials."""
+    """Every row's RT in seconds and its scores, and the ledger of why rows were left out."""
 
     rt: Floats
     scores: ScoredRows
@@ -33,10 +33,10 @@ class _Choice(NamedTuple):
     """What the user's options say of each row.
 
     Attributes:
-        in_other_file: Its file holds no trials.
-        wanted: It is in a file of trials, and passes the filter.
-        undecided: The rows that the filter could neither pass nor fail, by the cause.
-        timed_out: It is marked as having no response, whatever its RT.
+        in_other_file: The rows of files that hold no trials.
+        wanted: The rows that are in a file of trials and pass the filter.
+        undecided: The rows for which the filter is neither true nor false, grouped by cause.
+        timed_out: The rows that are marked as having no response, whatever their RT.
     """
 
     in_other_file: Mask
@@ -116,7 +116,7 @@ def _choose(
 
 
 def _have_rt(rows: Rows, recipe: Recipe) -> Mask:
-    """The rows that may be trials, as far as can be told before the filter. Text is no error yet."""
+    """The rows with a positive RT, before filtering. Text in place of an RT is no error here."""
     no_row = np.zeros(len(rows), bool)
     return Expression(str(recipe.rt), Option("rt"), needed=no_row).numbers(rows) > 0
 
@@ -146,7 +146,7 @@ def _drop_incomplete(
     timed: Mask,
     warnings: list[Message],
 ) -> None:
-    """Drop the rows that have a response, but no label, no accuracy or a third key."""
+    """Drop the rows that have a response, but lack a label or an accuracy, or used a third key."""
     lost = ledger.drop(ledger.unlabelled(), Reason.NO_SUBJECT_OR_CONDITION)
     problem = Message("no_label", "with no subject or no condition")
     warnings += concerns.about_unlabelled(rows, lost, timed, ledger, problem)

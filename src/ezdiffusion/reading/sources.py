@@ -45,7 +45,7 @@ class Sources:
 
     Attributes:
         items: The sources of trials.
-        notes: What was passed over.
+        notes: Messages about files that were skipped.
         participants: The participants.tsv of each BIDS data set that the files belong to.
     """
 
@@ -60,7 +60,10 @@ class Sources:
 
 
 def find_sources(source: Any, tables: Sequence[Path] = ()) -> Sources:
-    """Paths, globs, folders and frames, alone or in a list. `tables` are not files of trials."""
+    """Find the data in paths, patterns, folders and frames, given alone or in a list.
+
+    `tables` are the files to be joined, which are not read as trials.
+    """
     require_working_polars()
     given = _as_list(source)
     notes: list[Message] = []
@@ -81,12 +84,12 @@ def find_sources(source: Any, tables: Sequence[Path] = ()) -> Sources:
 
 def require_path(path: Path) -> None:
     if not path.exists():
-        beside = os.listdir(path.parent) if path.parent.is_dir() else []
+        neighbours = os.listdir(path.parent) if path.parent.is_dir() else []
         raise InputError(
             "no_such_file",
             "There is no file or folder {path}. {hint}",
             path=path,
-            hint=nearest(path.name, sorted(beside)) if beside else "Check the path.",
+            hint=nearest(path.name, sorted(neighbours)) if neighbours else "Check the path.",
         )
 
 

@@ -40,8 +40,8 @@ def read_trials(
     Args:
         source: Paths, patterns, folders or frames.
         given: The user's options.
-        within: Columns that the user has declared to vary within subjects. They join `by`.
-        split_plainly: If no condition is named, split by the columns that plainly are ones.
+        within: Columns that the user has declared to vary within subjects. They are added to `by`.
+        split_plainly: If no condition is named, split by the obvious condition columns.
     """
     tables = table_paths(given)
     sources = find_sources(source, tables)
@@ -60,7 +60,7 @@ def read_trials(
     warnings += shared_ids.check_ids(raw, rows, sifted.rt, ledger, declared, bool(given.subject))
     for join in joins:
         warnings += join.about_unmatched(ledger)
-    # Each of these is as large as the file, so it goes as soon as it has served.
+    # These objects are as large as the data, so each is deleted after its last use to save memory.
     del rows, joins
     sample, order = _sample(sifted)
     del sifted
@@ -111,7 +111,7 @@ def _open(
             table = open_table(str(participants), notes, warnings)
             joins.append(join_table(table, opened.sheets, probe, ["sub"], notes, warnings))
         except InputError as error:
-            # Nobody asked for this table, so its faults must not keep the trials from being read.
+            # The user did not ask for this table, so a fault in it must not stop the reading.
             warnings.append(
                 Message(
                     "bids_table_skipped",
@@ -128,7 +128,7 @@ def _open(
 
 
 def _load(raw: RawFiles) -> Rows:
-    """Parse the columns that the recipe names, and those that the checks of ids and repeats need."""
+    """Parse the columns that the recipe names, and those needed to check ids and repeats."""
     guess = raw.guess
     rt, *others = (expression.source for expression in files.expressions(guess.recipe))
     wanted = {name for text in (rt, *others) for name in (text, *names_in(text))}
@@ -159,7 +159,10 @@ def _sample(sifted: Sifted) -> tuple[Sample, Ints]:
 def _screen(
     sample: Sample, order: Ints, ledger: Ledger, recipe: Recipe
 ) -> tuple[Sample, Message | None]:
-    """The trials that pass, and any warning of a heavy tail. The others go into the ledger."""
+    """The trials that pass screening, and any warning of a heavy tail of slow RTs.
+
+    The dropped trials are recorded in the ledger.
+    """
     if not recipe.rt_unit:
         units.require_one_unit(sample)
     reasons, heavy_tail = screening.examine(sample, recipe)

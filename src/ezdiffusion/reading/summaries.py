@@ -32,11 +32,12 @@ def read_summaries(
     sources = find_sources(source)
     files = open_sources(sources)
     columns = Probe(files, None, ()).columns
-    texts = {
-        name: chosen[name]
-        or next(iter(matching(pattern, columns)), "" if name == "trials" else name)
-        for name, pattern in USUAL_NAMES.items()
-    }
+    texts = {}
+    for name, pattern in USUAL_NAMES.items():
+        # The number of trials is optional. Any other summary that is not found keeps its own name,
+        # which the error about the missing column then shows.
+        fallback = "" if name == "trials" else name
+        texts[name] = chosen[name] or next(iter(matching(pattern, columns)), fallback)
     wanted = [*columns, *(name for text in texts.values() for name in (text, *names_in(text)))]
     rows = load_rows(files.sheets, dict.fromkeys(filter(None, wanted)), (), ())
     filled = ~rows.empty()

@@ -1,4 +1,4 @@
-"""Whether 1,250 or 1.250 is over a thousand, judged from the other values of its column.
+"""Deciding from a column's other values whether 1,250 or 1.250 means 1250 or 1.25.
 
 RTs have a rule of their own in `units.py`, since their likely size is known.
 """
@@ -55,7 +55,10 @@ def without_thousands_marks(
 
 
 def may_have_had_marks(parsed: pl.Series) -> bool:
-    """Whether a column that was parsed into numbers, as far as it could be, may have held 1.250."""
+    """Whether a column that was already parsed into numbers may have had thousands marks.
+
+    Parsing turns 1.250 into 1.25, so the caller must then read the column again as text.
+    """
     if not parsed.dtype.is_float():
         return parsed.dtype == pl.String
     fractions = parsed.filter(parsed != parsed.round()).abs()

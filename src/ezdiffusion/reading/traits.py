@@ -1,4 +1,7 @@
-"""A trait that a file gives only once for each subject counts for all that subject's rows."""
+"""Filling in traits, such as age, that a file gives on only one of a subject's rows.
+
+A trait is a column that has one value for each subject.
+"""
 
 import numpy as np
 import polars as pl
@@ -23,7 +26,8 @@ def with_traits_filled(
 
 def possible_traits(rows: Rows, expression: Expression, subjects: Labels) -> list[str]:
     """The columns of an expression that may have to be filled in."""
-    # An expression such as `instructions.keys IS NULL` means the gaps themselves.
+    # An expression such as `instructions.keys IS NULL` tests for empty cells, so they must stay
+    # empty.
     asks_for_gaps = tested_for_gaps(expression.source)
     return [
         name
@@ -44,7 +48,7 @@ def _has_few_values_and_gaps(rows: Rows, name: str, subjects: Labels) -> bool:
 def filled_if_trait(
     rows: Rows, name: str, subjects: Labels, is_trial: Mask, notes: list[Message]
 ) -> pl.Series:
-    """A column with each subject's one value in all their rows; or as it is, if it is no trait."""
+    """The column with each subject's value in all their rows, or unchanged if it is no trait."""
     column = rows.frame[name]
     if not _has_few_values_and_gaps(rows, name, subjects):
         return column

@@ -1,4 +1,4 @@
-"""Why a filter could neither pass nor fail some rows, and how to keep them."""
+"""Explaining why a filter is neither true nor false for some rows, and how to keep them."""
 
 from typing import NamedTuple
 
@@ -19,18 +19,21 @@ class Undecided(NamedTuple):
 
 
 def by_cause(rows: Rows, where: Expression, undecided: Mask) -> list[Undecided]:
-    """Sort the `undecided` rows of a filter that has been evaluated by the first cause that fits."""
+    """Group the `undecided` rows by the first cause that fits each.
+
+    The filter `where` must already have been evaluated.
+    """
     causes = []
     for name, is_text in where.not_numbers.items():
         if (undecided & is_text).any():
-            causes.append(_text(rows, name, undecided & is_text))
+            causes.append(_undecided_by_text(rows, name, undecided & is_text))
             undecided = undecided & ~is_text
     for name in where.columns(rows):
         if not undecided.any():
             break
         is_empty = Labels.of(rows.frame[name]).without_missing().missing()
         if (undecided & is_empty).any():
-            causes.append(_empty(rows, name, undecided & is_empty))
+            causes.append(_undecided_by_empty_cell(rows, name, undecided & is_empty))
             undecided = undecided & ~is_empty
     if undecided.any():
         problem = Message("filter_undecided", "on which {--where} is neither true nor false")
@@ -38,7 +41,7 @@ def by_cause(rows: Rows, where: Expression, undecided: Mask) -> list[Undecided]:
     return causes
 
 
-def _text(rows: Rows, name: str, affected: Mask) -> Undecided:
+def _undecided_by_text(rows: Rows, name: str, affected: Mask) -> Undecided:
     words = list(Labels.of(rows.frame[name].filter(affected)).counts())
     problem = Message(
         "filter_meets_text",
@@ -55,7 +58,7 @@ def _text(rows: Rows, name: str, affected: Mask) -> Undecided:
     return Undecided(affected, problem, remedy)
 
 
-def _empty(rows: Rows, name: str, affected: Mask) -> Undecided:
+def _undecided_by_empty_cell(rows: Rows, name: str, affected: Mask) -> Undecided:
     table = rows.table_of(name)
     problem = Message(
         "filter_undecided",

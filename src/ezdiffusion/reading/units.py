@@ -1,4 +1,4 @@
-"""Seconds or milliseconds, told apart for each file."""
+"""Deciding for each file whether its RTs are in seconds or in milliseconds."""
 
 from itertools import pairwise
 
@@ -12,7 +12,8 @@ from ezdiffusion.reading.rows import Rows
 
 PER_SECOND = {"s": 1, "ms": 1000}
 UNIT_NAMES = {"s": "seconds", "ms": "milliseconds"}
-USUAL_MEDIAN = {"s": (0.05, 15), "ms": (100, 15_000)}  # no decision task lies in both
+# The plausible range of a median RT in each unit. The ranges do not overlap.
+USUAL_MEDIAN = {"s": (0.05, 15), "ms": (100, 15_000)}
 
 
 def to_seconds(
@@ -22,13 +23,13 @@ def to_seconds(
     files: dict[str, list[str]] = {}
     for part, (start, stop) in zip(rows.parts, pairwise(rows.offsets()), strict=True):
         values = rt[start:stop]
-        some = _some_positive(values)
-        if not some.size:
+        positive_rts = _some_positive(values)
+        if not positive_rts.size:
             continue
-        if given != "s" and _has_thousands_marks(some):
+        if given != "s" and _has_thousands_marks(positive_rts):
             marked = (values > 0) & (values < 100)
             values[marked] = np.round(values[marked] * 1000)
-            some = values[values > 0]
+            positive_rts = values[values > 0]
             warnings.append(
                 Message(
                     "thousands_marks",
@@ -36,7 +37,7 @@ def to_seconds(
                     file=part.label,
                 )
             )
-        unit = _unit(some, part.label, given, usual, warnings)
+        unit = _unit(positive_rts, part.label, given, usual, warnings)
         if unit != "s":
             values /= PER_SECOND[unit]
         files.setdefault(UNIT_NAMES[unit], []).append(part.label)
@@ -63,7 +64,8 @@ def _unit(
     median = float(np.median(rt))
     likely = next((x for x, (low, high) in USUAL_MEDIAN.items() if low <= median <= high), None)
     if likely == "s" and len(rt) > 9 and not (rt % 1).any():
-        likely = None  # small whole numbers are codes, or a clock far too coarse
+        # Small whole numbers are probably codes. Whole seconds would be too coarse for RTs.
+        likely = None
     unit = given or likely or usual
     if not unit:
         raise InputError(
@@ -90,7 +92,7 @@ def _unit(
 
 
 def _has_thousands_marks(rt: Floats) -> bool:
-    """Whether whole milliseconds below 1000 stand beside values like 1.204, and nothing else."""
+    """Whether the RTs are all either whole milliseconds below 1000 or values such as 1.204."""
     whole = rt[rt >= 100]
     marked = rt[rt < 100] * 1000
     if not (len(whole) and len(marked)) or whole.max() >= 1000 or marked.min() < 1000:
@@ -103,11 +105,12 @@ def require_one_unit(sample: Sample) -> None:
     """Refuse a file that mixes subjects timed in seconds with others timed in milliseconds."""
     filled = np.flatnonzero(sample.sizes)
     starts = sample.offsets[filled]
-    beyond = np.add.reduceat((sample.rt > 50) | (sample.rt < 0.015), starts, dtype=np.int32)
-    odd = filled[(beyond >= 10) & (beyond > 0.3 * sample.sizes[filled])]
-    for cell in odd.tolist():
+    n_implausible = np.add.reduceat((sample.rt > 50) | (sample.rt < 0.015), starts, dtype=np.int32)
+    suspect_cells = filled[(n_implausible >= 10) & (n_implausible > 0.3 * sample.sizes[filled])]
+    for cell in suspect_cells.tolist():
         rt = sample.rt[sample.offsets[cell] : sample.offsets[cell + 1]]
-        # Holding a key down gives tiny RTs too, but in whole milliseconds.
+        # Holding a key down also gives RTs below 15 ms. But those are whole milliseconds, so they
+        # have at most 15 different values.
         if rt.max() > 50 or len(np.unique(rt[rt < 0.015])) > 15:
             raise InputError(
                 "mixed_rt_units",

@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection
 
 from ezdiffusion.data.values import fold
 
-_WRAPPING = re.compile(r"^sub-|\.(csv|tsv|txt|dat|xlsx?|json)$")
+_PREFIX_OR_EXTENSION = re.compile(r"^sub-|\.(csv|tsv|txt|dat|xlsx?|json)$")
 _WHOLE_NUMBER = re.compile(r"0*(\d+)([.,]0+)?")
 _LEADING_ZEROS = re.compile(r"(?<![\d.,])0+(?=\d)")
 _WORD = re.compile(r"[^\W_]+")
@@ -17,7 +17,8 @@ def match_ids(
 ) -> dict[str, str]:
     """The table's id for each of the trials' ids that has one.
 
-    Ever looser spellings are tried. A pair counts only if neither id could go with another.
+    Exact matches come first, then increasingly loose spellings. A loose match counts only if
+    neither of its two ids could also match another id.
     """
     matches = {name: name for name in set(in_trials) & set(in_table)}
     steps: list[tuple[Callable[[str], set[str]], Callable[[str], str]]] = [
@@ -36,16 +37,16 @@ def match_ids(
             name: [found for form in trial_spellings(name) for found in spelled.get(form, [])]
             for name in in_trials
         }
-        claims = Counter(found for names in options.values() for found in names)
+        times_matched = Counter(found for names in options.values() for found in names)
         for name, found in options.items():
-            if name not in matches and len(found) == 1 and claims[found[0]] == 1:
+            if name not in matches and len(found) == 1 and times_matched[found[0]] == 1:
                 matches[name] = found[0]
     return matches
 
 
 def _plain(name: str) -> str:
     """An id without its case, the prefix that BIDS gives it, or a file's extension."""
-    return _WRAPPING.sub("", fold(name))
+    return _PREFIX_OR_EXTENSION.sub("", fold(name))
 
 
 def loosely_spelled(name: str) -> str:

@@ -1,4 +1,4 @@
-"""Giving each row of the trials its row of a table, and saying what did not match."""
+"""Matching each trial to its row in a table, and reporting what did not match."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -38,7 +38,7 @@ class Join:
     unmatched: Mask
 
     def about_unmatched(self, ledger: Ledger) -> Iterator[Message]:
-        """Name the ids that the table lacks. Those of practice rows and the like do not matter."""
+        """Warn of ids that the table lacks, ignoring rows that are filtered out or unanswered."""
         if lacking := self.ids.counts(self.unmatched & ledger.answered):
             yield Message(
                 "ids_not_in_table",
@@ -70,15 +70,15 @@ def join_table(
     )
     key = choose_key(table.frame, table.label, trials)
     _require_distinct_ids(table, key, trials)
-    ids, places = _match(table, key)
-    is_matched = places < table.frame.height
+    ids, table_rows = _match(table, key)
+    is_matched = table_rows < table.frame.height
     if not is_matched.any():
         raise InputError(_no_match(table, key, ids))
     names = _added_names(table, key, sheets, rows)
-    _add_columns(table, names, places, sheets, rows, warnings)
-    notes += _about_match(table, key, places, list(names.values()))
-    warnings += _about_conflicts(table, names, places, trials, rows)
-    warnings += _about_shared_rows(table, key, places, trials)
+    _add_columns(table, names, table_rows, sheets, rows, warnings)
+    notes += _about_match(table, key, table_rows, list(names.values()))
+    warnings += _about_conflicts(table, names, table_rows, trials, rows)
+    warnings += _about_shared_rows(table, key, table_rows, trials)
     return Join(table, ids, ~is_matched)
 
 
@@ -88,7 +88,10 @@ def _table_ids(table: JoinedTable, key: list[KeyColumn]) -> list[tuple[str, ...]
 
 
 def _require_distinct_ids(table: JoinedTable, key: list[KeyColumn], trials: TrialIds) -> None:
-    """Stop if an id has two rows. Subjects 02 and 2 are one, unless the trials have both."""
+    """Raise an error if an id has two rows in the table.
+
+    The subject ids 02 and 2 count as the same id, unless the trials have both.
+    """
     is_subject = [column.in_trials in trials.subject_parts for column in key]
     matched = [set(column.matches(table.frame).values()) for column in key]
     alike: dict[tuple[str, ...], list[tuple[str, ...]]] = {}
@@ -121,12 +124,12 @@ def _match(table: JoinedTable, key: list[KeyColumn]) -> tuple[Labels, Ints]:
     codes, parts_of_ids = combine([column.labels for column in key])
     matches = [column.matches(table.frame) for column in key]
     names = []
-    places = []
+    table_rows = []
     for parts in zip(*(labels.series().to_list() for labels in parts_of_ids), strict=True):
         names.append(None if None in parts else "/".join(parts))
         in_table = tuple(found.get(part) for found, part in zip(matches, parts, strict=True))
-        places.append(row_of.get(in_table, table.frame.height))
-    return Labels(codes, names), gather(np.array(places, np.uint32), codes)
+        table_rows.append(row_of.get(in_table, table.frame.height))
+    return Labels(codes, names), gather(np.array(table_rows, np.uint32), codes)
 
 
 def _added_names(
@@ -155,7 +158,7 @@ def _added_names(
 def _add_columns(
     table: JoinedTable,
     names: dict[str, str],
-    places: Ints,
+    table_rows: Ints,
     sheets: Sequence[Sheet],
     rows: Rows,
     warnings: list[Message],
@@ -164,7 +167,7 @@ def _add_columns(
         column = without_thousands_marks(table.frame[name], table.label, table.separator, warnings)
         values = column.extend_constant(None, 1).cast(pl.Categorical).alias(new)
         for sheet, (start, stop) in zip(sheets, pairwise(rows.offsets()), strict=True):
-            sheet.joined[fold(new)] = JoinedColumn(values, places[start:stop], table.label)
+            sheet.joined[fold(new)] = JoinedColumn(values, table_rows[start:stop], table.label)
 
 
 def _no_match(table: JoinedTable, key: list[KeyColumn], ids: Labels) -> Message:
@@ -181,7 +184,7 @@ def _no_match(table: JoinedTable, key: list[KeyColumn], ids: Labels) -> Message:
 
 
 def _about_match(
-    table: JoinedTable, key: list[KeyColumn], places: Ints, added: list[str]
+    table: JoinedTable, key: list[KeyColumn], table_rows: Ints, added: list[str]
 ) -> Iterator[Message]:
     yield Message(
         "table_joined",
@@ -193,9 +196,9 @@ def _about_match(
     )
     pairs = [pair for column in key for pair in sorted(column.matches(table.frame).items())]
     respelled = [
-        Message("respelled", "'{old}' as '{new}'", old=theirs, new=ours)
-        for ours, theirs in pairs
-        if theirs not in (ours, f"sub-{ours}")
+        Message("respelled", "'{old}' as '{new}'", old=table_id, new=trial_id)
+        for trial_id, table_id in pairs
+        if table_id not in (trial_id, f"sub-{trial_id}")
     ]
     if respelled:
         yield Message(
@@ -204,7 +207,7 @@ def _about_match(
             table=table.label,
             pairs=respelled,
         )
-    has_trials = np.bincount(places, minlength=table.frame.height + 1) > 0
+    has_trials = np.bincount(table_rows, minlength=table.frame.height + 1) > 0
     ids = _table_ids(table, key)
     if unused := ["/".join(x) for i, x in enumerate(ids) if None not in x and not has_trials[i]]:
         yield Message(
@@ -216,13 +219,13 @@ def _about_match(
 
 
 def _about_conflicts(
-    table: JoinedTable, names: dict[str, str], places: Ints, trials: TrialIds, rows: Rows
+    table: JoinedTable, names: dict[str, str], table_rows: Ints, trials: TrialIds, rows: Rows
 ) -> Iterator[Message]:
-    """Warn of each column that both sides have, if they disagree in it."""
+    """Warn of each column that both the table and the trials have, if their values differ."""
     for name, labels in trials.shared.items():
         if name not in names:
             continue
-        in_table = Labels.of(table.frame[name].extend_constant(None, 1)).meanings().at(places)
+        in_table = Labels.of(table.frame[name].extend_constant(None, 1)).meanings().at(table_rows)
         in_trials = labels.meanings()
         differs = (in_trials.series() != in_table.series()).fill_null(False).to_numpy()
         if differs.any():
@@ -238,19 +241,19 @@ def _about_conflicts(
                 subject=subject,
                 place=earlier_table or rows.place(first),
                 ours=labels.values[labels.codes[first]],
-                theirs=table.frame[name][int(places[first])],
+                theirs=table.frame[name][int(table_rows[first])],
                 qualified=quote(names[name]),
             )
 
 
 def _about_shared_rows(
-    table: JoinedTable, key: list[KeyColumn], places: Ints, trials: TrialIds
+    table: JoinedTable, key: list[KeyColumn], table_rows: Ints, trials: TrialIds
 ) -> Iterator[Message]:
     """Warn if the table has only a part of the subjects' id, so that several get the same row."""
     lacking = set(trials.subject_parts) - {column.in_trials for column in key}
     if not 0 < len(lacking) < len(trials.subject_parts):
         return
-    pairs = pl.DataFrame({"place": places, "subject": trials.subjects.codes}).unique()
+    pairs = pl.DataFrame({"place": table_rows, "subject": trials.subjects.codes}).unique()
     if pairs.filter(pl.col("place") < table.frame.height)["place"].is_duplicated().any():
         yield Message(
             "row_for_several_subjects",

@@ -12,7 +12,7 @@ from ezdiffusion.reading.guessing.probe import Probe
 from ezdiffusion.reading.guessing.software import TRIAL_NUMBERS, matching, subject_columns
 from ezdiffusion.reading.joining.ids import match_ids
 
-# Beside the usual names of a subject's column, these too can only mean people.
+# These column names always mean the ids of people, as the usual subject columns do.
 _PERSON_ID = re.compile(r"(prolific|worker)[ _.]?p?id|(vp|proband\w*?)[ _.]?(n|nr|code|id)?")
 # These may name the ids of people, but also those of items, or a running number.
 _ANY_ID = re.compile(
@@ -29,7 +29,7 @@ class KeyColumn:
     Attributes:
         in_table: Its name in the table.
         in_trials: The column or expression of the trials.
-        labels: The value of that in each row of the trials.
+        labels: The value of `in_trials` in each row of the trials.
     """
 
     in_table: str
@@ -52,7 +52,7 @@ class KeyColumn:
 
 @dataclass(frozen=True)
 class TrialIds:
-    """What the trials offer to match a table on.
+    """The columns of the trials to which a table could be matched.
 
     Attributes:
         subjects: Each row's subject.
@@ -77,7 +77,11 @@ class TrialIds:
 
 
 def choose_key(table: pl.DataFrame, label: str, trials: TrialIds) -> list[KeyColumn]:
-    """The id of subjects or of items, with any other shared column that its rows differ in."""
+    """The columns on which to match the table to the trials.
+
+    The key is the id of subjects or of items, plus any other shared column, such as the session,
+    that is needed to tell one id's rows apart.
+    """
     shared = sorted(trials.shared, key=lambda name: -table[name].n_unique())
     varying = [name for name in shared if trials.varies_within_subjects(name)]
     lists_items = bool(varying) and table[varying[0]].n_unique() > table.height / 2
@@ -99,7 +103,10 @@ def choose_key(table: pl.DataFrame, label: str, trials: TrialIds) -> list[KeyCol
 
 
 def _tells_rows_apart(table: pl.DataFrame, ids: list[str], name: str) -> bool:
-    """Whether most ids have several rows that differ in a column. If only few do, it is a slip."""
+    """Whether most ids have several rows that differ in the column `name`.
+
+    If only a few ids do, their extra rows are probably a mistake.
+    """
     if name in ids:
         return False
     levels = table.drop_nulls(ids).select(*ids, name).unique().group_by(ids).agg(pl.col(name).len())
@@ -125,7 +132,7 @@ def _unmatched_id(table: pl.DataFrame, label: str, trials: TrialIds) -> KeyColum
 
 
 def _require_no_items(table: pl.DataFrame, label: str, key: KeyColumn, trials: TrialIds) -> None:
-    """Stop if numbers under a name such as ID may count items, and only look like the subjects'."""
+    """Raise an error if a column such as ID may number items, and match subjects by accident."""
     if key.in_table in _subject_columns(table) or not key.matches_only_numbers(table):
         return
     probe = trials.probe
@@ -133,7 +140,7 @@ def _require_no_items(table: pl.DataFrame, label: str, key: KeyColumn, trials: T
     listed = {x.name: set(Labels.of(x).meanings().counts()) for x in table}
     listed = {name: values for name, values in listed.items() if len(values) > table.height / 2}
     if len(key.matches(table)) == len(key.labels.counts()) == table.height:
-        listed.pop(key.in_table, None)  # it has just the subjects' numbers
+        listed.pop(key.in_table, None)  # this column holds exactly the subjects' ids
     for in_trials in probe.columns:
         if TRIAL_NUMBERS.fullmatch(fold(in_trials)):
             continue
@@ -153,7 +160,11 @@ def _require_no_items(table: pl.DataFrame, label: str, key: KeyColumn, trials: T
 
 
 def _are_same_items(in_table: set[str], in_trials: set[str]) -> bool:
-    """Words need only overlap well. Numbers do that by accident, so they must all agree."""
+    """Whether two sets of values name the same items.
+
+    For words, half of the smaller set must be in the other. Numbers often overlap by accident, so
+    sets of numbers must be equal.
+    """
     common = in_table & in_trials
     if len(common) < LEAST_ITEMS:
         return False
@@ -167,7 +178,7 @@ def _subject_columns(table: pl.DataFrame) -> list[str]:
 
 
 def _subject_key(table: pl.DataFrame, label: str, trials: TrialIds) -> list[KeyColumn]:
-    """The columns that say which subject a row of the table is about; none if it has no such."""
+    """The columns that say which subject a row of the table is about. The list may be empty."""
     spelling = {fold(name): name for name in table.columns}
     same_name = [
         KeyColumn(spelling[fold(source)], source, labels)
@@ -195,7 +206,10 @@ def _subject_key(table: pl.DataFrame, label: str, trials: TrialIds) -> list[KeyC
 
 
 def _best_option(table: pl.DataFrame, label: str, options: list[KeyColumn]) -> KeyColumn:
-    """The one of several columns that holds the subjects' ids. A running number must not win."""
+    """Of several candidate columns, the one that holds the subjects' ids.
+
+    A column that is named like a subject column is preferred to one that may only number the rows.
+    """
     named = [x for x in options if x.in_table in _subject_columns(table)]
     if any(x.matches(table) for x in named):
         options = named
@@ -223,7 +237,11 @@ def _disagree(table: pl.DataFrame, rows: dict[str, int], other: KeyColumn) -> bo
 
 
 def _may_hold_subjects(table: pl.DataFrame, column: KeyColumn, is_named_like_id: bool) -> bool:
-    """Numbers match by accident, as ages do ids, so they also need a name that says what they are."""
+    """Whether a column of the table may hold the subjects' ids.
+
+    Numbers such as ages can match ids by accident, so a column of numbers must also be named like
+    an id.
+    """
     if column.in_table in _subject_columns(table):
         return True
     if column.matches_only_numbers(table):

@@ -24,7 +24,7 @@ class JoinedTable:
     Attributes:
         frame: Its cells, as text.
         label: What messages call it.
-        name: What comes before the name of a column that the trials have too.
+        name: The prefix for any of its columns whose name the trials already use.
         separator: The character between its cells, if it is a text file.
     """
 
@@ -61,7 +61,7 @@ def named_tables(
 
 
 def bids_table(recipe: Recipe, sources: Sources, notes: list[Message]) -> Path | None:
-    """The participants.tsv to join unasked, if there is just one."""
+    """The participants.tsv to join automatically, if there is just one."""
     named = table_paths(recipe)
     found = [x for x in sources.participants if not any(map(x.samefile, named))]
     if "" in (recipe.join or ()) or not found:  # an empty name turns the BIDS table off
