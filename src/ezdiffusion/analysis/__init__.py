@@ -1,1 +1,1 @@
-"""From estimates to findings: group tests, model selection and reliability."""
+"""Analyses of the estimates: group tests, model selection and reliability."""

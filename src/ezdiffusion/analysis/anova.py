@@ -15,7 +15,7 @@ def anova(values: Floats, within: list[str], between: Mapping[str, Ints]) -> Ite
     """Test every effect, with Type III sums of squares and the Greenhouse-Geisser correction.
 
     `values` has subjects on its first axis, and then an axis for each factor `within` subjects.
-    `between` numbers each subject's level of each of the other factors.
+    For each factor between subjects, `between` gives each subject's level as a number from 0.
     """
     groups = list(between.values())
     for within_part in subsets(within):
@@ -28,7 +28,7 @@ def anova(values: Floats, within: list[str], between: Mapping[str, Ints]) -> Ite
         sphericity = _greenhouse_geisser(residuals, df_within)
         for between_part in subsets(list(between)):
             if not (between_part or within_part):
-                continue  # That would be the grand mean.
+                continue  # An effect of no factors is the grand mean, which is not tested.
             axes = [list(between).index(name) for name in between_part]
             df_between = math.prod(sizes.shape[axis] - 1 for axis in axes)
             yield _f_test(
@@ -55,7 +55,7 @@ def group_means(values: Floats, factors: list[Ints]) -> tuple[Floats, Ints]:
 def _effect_scores(
     values: Floats, within: list[str], effect: tuple[str, ...]
 ) -> tuple[Floats, int]:
-    """A row for each subject that holds only one effect within subjects, and that effect's df.
+    """Each subject's scores for one within-subjects effect, as a row, and that effect's df.
 
     The values are centred over each factor of the effect, and averaged over the other factors.
     """
@@ -72,9 +72,10 @@ def _effect_scores(
 
 
 def _greenhouse_geisser(residuals: Floats, df: int) -> float:
-    """The epsilon by which the degrees of freedom are multiplied."""
+    """The Greenhouse-Geisser epsilon, by which the degrees of freedom are multiplied."""
     error = (residuals**2).sum()
-    # R'R and RR' have the same sum of squares, so the smaller of the two is computed.
+    # If R is the matrix of residuals, the products R'R and RR' have the same sum of squares.
+    # The smaller of the two products is computed, to save time and memory.
     subjects, cells = residuals.shape
     tall = residuals if subjects > cells else residuals.T
     products = np.einsum("ij,ik->jk", tall, tall)
@@ -84,8 +85,9 @@ def _greenhouse_geisser(residuals: Floats, df: int) -> float:
 def _sum_of_squares(means: Floats, sizes: Ints, axes: list[int]) -> float:
     """The Type III sum of squares of the effect of the factors on `axes`.
 
-    Each group counts once in the means over the other factors. The effect is what the simpler
-    effects leave unexplained in those means, each weighted by its precision.
+    The group means are averaged over the other factors, without regard to the sizes of the groups.
+    These marginal means are regressed on the lower-order effects, with each mean weighted by its
+    precision. The result is the residual sum of squares of that regression.
     """
     other_axes = tuple(axis for axis in range(sizes.ndim) if axis not in axes)
     marginal = means.mean(axis=other_axes).reshape(-1, means.shape[-1])
@@ -93,14 +95,17 @@ def _sum_of_squares(means: Floats, sizes: Ints, axes: list[int]) -> float:
     weights = np.sqrt(groups_per_mean / np.mean(1 / sizes, axis=other_axes)).reshape(-1, 1)
     unexplained = weights * marginal
     if axes:
-        design = weights * _simpler_effects([sizes.shape[axis] for axis in axes])
+        design = weights * _lower_order_effects([sizes.shape[axis] for axis in axes])
         coefficients, *_ = np.linalg.lstsq(design, unexplained)
         unexplained = unexplained - design @ coefficients
     return float((unexplained**2).sum())
 
 
-def _simpler_effects(levels: list[int]) -> Floats:
-    """The design matrix of every effect that leaves out one factor. Each factor has its `levels`."""
+def _lower_order_effects(levels: list[int]) -> Floats:
+    """The design matrix of every effect that leaves out one factor.
+
+    `levels` gives the number of levels of each factor.
+    """
     blocks = []
     for left_out in range(len(levels)):
         block: Array = np.ones((1, 1))
@@ -114,7 +119,7 @@ def _simpler_effects(levels: list[int]) -> Floats:
 def _f_test(
     *, effect: str, effect_over_error: float, df: float, df_error: float, sphericity: float
 ) -> EffectTest:
-    """`effect_over_error` is the ratio of the two sums of squares."""
+    """An F-test. `effect_over_error` is the effect's sum of squares divided by the error's."""
     f = effect_over_error * df_error / df
     lower, upper = noncentrality_limits(
         lambda noncentrality: special.ncfdtr(df, df_error, noncentrality, f),

@@ -2,15 +2,16 @@
 
 Suppose that cue is tested, and the estimates are averaged over difficulty. A *mean* is one subject's
 average for one cue, and a *level* is one difficulty. A mean that lacks the hard level looks better
-than a complete one, and that would pass for an effect of the cue.
+than a complete one, and that could be mistaken for an effect of the cue.
 
 Levels that are averaged together somewhere in the study form a *set*. Conditions nested in a tested
 factor, counterbalanced lists and conditions of one group each make sets of their own. A mean has a
 gap only if it lacks a level of its own set, so such designs get plain averages.
 
 Where there are gaps, the means that are compared keep only the levels that they share, if that is
-possible. The effect of its level is also subtracted from each cell, so that a mean with a gap can be
-compared with a complete one. Nobody is dropped, since those who lack a cell are seldom a random few.
+possible. Each cell also has the effect of its level subtracted, so that a mean with a gap can be
+compared with a complete one. Subjects who lack a cell are not dropped, because they are seldom a
+random sample of the subjects.
 """
 
 from dataclasses import dataclass
@@ -32,12 +33,12 @@ class Averaging:
         sample: The trials, in their cells.
         conditions: The conditions whose levels must be alike in the means that are compared.
         mean: The number of the mean that the cell belongs to.
-        level: The number of its level.
-        level_set: The number of its level's set.
-        usable: Whether it has an estimate.
-        enters_mean: Whether it is averaged. It is not if the other means lack its level.
-        has_gap: Whether its mean lacks a level.
-        unmatched: Whether a whole group of subjects lacks its level.
+        level: The number of the cell's level.
+        level_set: The number of the set that the cell's level belongs to.
+        usable: Whether the cell has an estimate that can be used.
+        enters_mean: Whether the cell is averaged. It is left out if the other means lack its level.
+        has_gap: Whether the cell's mean lacks a level.
+        unmatched: Whether a whole group of subjects lacks the cell's level.
     """
 
     sample: Sample
@@ -52,7 +53,10 @@ class Averaging:
 
     @classmethod
     def of(cls, sample: Sample, within: list[str], usable: Mask, group: Ints) -> "Averaging":
-        """`within` names the tested conditions, and `group` numbers each cell's group of subjects."""
+        """Decide how each cell of the sample enters its mean.
+
+        `within` names the tested conditions, and `group` numbers each cell's group of subjects.
+        """
         mean = sample.group_cells(["subject", *within])
         conditions, level = _averaged_levels(sample, within, mean)
         level_set = _sets(mean, level)
@@ -76,7 +80,10 @@ class Averaging:
         )
 
     def means(self, values: Floats, position: Ints, length: int) -> Floats:
-        """An array of means, in which each cell has its `position`. It is NaN where no cell is."""
+        """Average the cells' `values` into an array of `length` means.
+
+        `position` gives the index of each cell's mean in that array. A mean with no cells is NaN.
+        """
         if (self.has_gap & self.usable).any():
             values = values - self._level_effects(values)
         position = position[self.enters_mean]
@@ -96,13 +103,14 @@ class Averaging:
         mean = self.mean[self.usable]
         level = self.level[self.usable]
         centres = np.bincount(mean, values[self.usable])[mean] / np.bincount(mean)[mean]
-        # Each row has a 1 in the column of its level, and another in that of its mean.
+        # The design matrix has a row for each cell, with dummy codes for its level and its mean.
         rows = np.arange(len(mean))
         dummies = [sparse.csr_array((np.ones(len(rows)), (rows, x))) for x in (level, mean)]
         design = sparse.hstack(dummies, format="csr")
         solution = lsqr(design, values[self.usable] - centres, atol=1e-13, btol=1e-13)[0]
         effects = solution[level]
-        # Each level weighs as much as it does in a complete mean, however many means lack it.
+        # The weights give each level an equal share in the average of its set, as in a complete
+        # mean, however many means lack that level.
         weights = 1 / _count_distinct(self.mean, self.level, self.usable)[self.usable]
         level_set = self.level_set[self.usable]
         totals = np.bincount(level_set, weights * effects)[level_set]
@@ -132,7 +140,7 @@ class Averaging:
         )
 
     def warnings(self, included: list[str]) -> list[Message]:
-        """What a reader must know of the means of the `included` subjects."""
+        """Warnings about the `included` subjects who lack cells, and about groups that do."""
         warnings = []
         if subjects := self.incomplete(included):
             warnings.append(
@@ -159,7 +167,8 @@ class Averaging:
 def _averaged_levels(sample: Sample, within: list[str], mean: Ints) -> tuple[list[str], Ints]:
     """The conditions that vary within a mean, and each cell's level of them.
 
-    Items that hardly any subjects share are taken as interchangeable, and do not count.
+    A condition is ignored if its levels each occur in very few means, as items do when subjects see
+    different ones. Such levels are treated as interchangeable.
     """
     codes = {name: sample.group_cells([name]) for name in sample.conditions if name not in within}
     all_cells = np.ones(len(sample), bool)
@@ -177,10 +186,14 @@ def _averaged_levels(sample: Sample, within: list[str], mean: Ints) -> tuple[lis
 
 
 def _sets(mean: Ints, level: Ints) -> Ints:
-    """Each cell's set. Two levels are in one set if a chain of means links them."""
+    """The number of each cell's set of levels.
+
+    Two levels are in one set if they enter the same mean, or are linked through other levels that
+    do.
+    """
     if _combined(mean, level).max() + 1 == len(np.unique(mean)) * len(np.unique(level)):
         return np.zeros(len(level), np.int64)  # every mean has every level
-    from scipy.sparse import csgraph, csr_array  # slow to import, so only now
+    from scipy.sparse import csgraph, csr_array  # slow to import, and seldom needed
 
     # In the graph, the means are the first nodes and the levels follow. Each cell is a link.
     level_node = level + mean.max() + 1
@@ -200,8 +213,8 @@ def _in_shared_level(whole: Ints, part: Ints, level: Ints, usable: Mask) -> Mask
     part = _combined(whole, part)
     parts_with_level = _count_distinct(part, _combined(whole, level), usable)
     is_shared = parts_with_level == _count_distinct(part, whole, usable)
-    part_has_others = np.bincount(part, usable & ~is_shared)[part] > 0
-    can_match = np.bincount(whole, usable & ~part_has_others)[whole] > 0
+    part_has_unshared_level = np.bincount(part, usable & ~is_shared)[part] > 0
+    can_match = np.bincount(whole, usable & ~part_has_unshared_level)[whole] > 0
     return np.asarray(usable & (is_shared | ~can_match))
 
 

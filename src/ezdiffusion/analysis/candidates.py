@@ -14,12 +14,12 @@ Candidate = tuple[str, ...]
 
 
 def label(candidate: Candidate) -> str:
-    """Its name in the table, such as "drift+boundary"."""
+    """The candidate's name in the table, such as "drift+boundary"."""
     return "+".join(candidate) or NO_PARAMETERS
 
 
 def find_candidates(labels: Sequence[str] | None, spec: Spec) -> list[Candidate]:
-    """Those that the user named, or else every combination of the free main parameters."""
+    """The candidates that the user named, or else every combination of the free main parameters."""
     free = [
         name
         for name in spec.estimator.parameters(spec.table)

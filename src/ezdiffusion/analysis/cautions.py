@@ -1,4 +1,4 @@
-"""What may have decided a test in place of a real effect: flagged cells, and odd covariates."""
+"""Warnings that flagged cells or extreme values of a covariate may have decided a test."""
 
 from typing import NamedTuple
 
@@ -42,8 +42,8 @@ def without_flagged(
             who=who,
         )
         return Retest(table.with_columns(p_unflagged=pl.lit(None, pl.Float64)), warnings=(warning,))
-    again = table_of_effects(others, student).select("parameter", "effect", p_unflagged="p")
-    table = table.join(again, on=["parameter", "effect"], how="left", maintain_order="left")
+    retested = table_of_effects(others, student).select("parameter", "effect", p_unflagged="p")
+    table = table.join(retested, on=["parameter", "effect"], how="left", maintain_order="left")
     changed = table.filter(
         (pl.col("p") < alpha) != (pl.col("p_unflagged") < alpha),
         ~pl.col("parameter").is_in(OBSERVED_MEASURES),
@@ -70,7 +70,7 @@ def without_flagged(
 def _has_flagged_cell(fit: Fit, subjects: AllSubjects) -> Mask:
     is_flagged = np.zeros(len(fit.sample), bool)
     for flag, cells in fit.flags.items():
-        # Misfit does not count, since even the true model gets that flag in one subject of 20.
+        # The misfit flag is ignored, because one subject in 20 gets it even if the model is true.
         if flag != flags.MISFIT:
             is_flagged |= cells
     return np.bincount(subjects.of_cell, weights=is_flagged) > 0
@@ -93,7 +93,7 @@ def of_missing_codes(codes: dict[str, list[float]]) -> list[Message]:
 
 
 def of_far_values(covariates: dict[str, Floats]) -> list[Message]:
-    """A warning for each covariate that still has a value far from the rest."""
+    """A warning for each covariate with an extreme value that is not a missing-value code."""
     warnings = []
     for name, values in covariates.items():
         q25, q75 = np.quantile(values, [0.25, 0.75])

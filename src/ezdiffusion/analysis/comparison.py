@@ -31,7 +31,7 @@ class Comparison(Result):
     - `test`: "paired t", "Welch t", "Student t", "F" or "Pearson".
     - `statistic`, `df`, `df_error`: t or F, and its degrees of freedom. Those of F have the
       Greenhouse-Geisser correction.
-    - `p`, `p_adjusted`: The p-value, and that with Holm's correction over the parameters of the
+    - `p`, `p_adjusted`: The p-value, before and after Holm's correction over the parameters of the
       effect. Mean RT and accuracy are corrected as a family of their own.
     - `effect_size_kind`: "dz", "d", "partial eta²" or "r".
     - `effect_size`, `effect_size_lower`, `effect_size_upper`: Its value and its interval.
@@ -121,8 +121,8 @@ def compare(
             `difference`, each with `_lower` and `_upper`; `bf10`, `n_subjects`, `method` and `scale`.
 
     Raises:
-        InputError: If there is no factor or covariate, if one does not vary as it was said to, or
-            if too few subjects can be tested.
+        InputError: If there is no factor or covariate, if a factor does not vary within or
+            between subjects as you specified, or if too few subjects can be tested.
 
     Examples:
         >>> fit = ezd.fit(ezd.read("examples/study", by="condition"))
@@ -147,7 +147,7 @@ def compare(
         ),
         notes=(*_description(fit, subjects, tested.within), *retest.notes),
         warnings=(
-            *_warnings_of_subjects(subjects),
+            *_warnings_about_subjects(subjects),
             *retest.warnings,
             *cautions.of_far_values(means.covariates),
         ),
@@ -192,7 +192,7 @@ def _with_reasons(subjects: AllSubjects) -> list[Message]:
     ]
 
 
-def _warnings_of_subjects(subjects: AllSubjects) -> list[Message]:
+def _warnings_about_subjects(subjects: AllSubjects) -> list[Message]:
     """Who is left out of the tests, and who is in them with incomplete data."""
     warnings = []
     if left_out := _with_reasons(subjects):

@@ -51,9 +51,9 @@ def _tests(means: SubjectMeans, measure: str, student: bool) -> Iterator[EffectT
         yield _two_group_test(means, measure, student)
     elif level_counts:
         yield from _anova_tests(means, measure)
-    over_conditions = values.reshape(len(values), -1).mean(axis=1)
+    mean_over_conditions = values.reshape(len(values), -1).mean(axis=1)
     for name, covariate in means.covariates.items():
-        yield statistics.correlation(name, covariate, over_conditions)
+        yield statistics.correlation(name, covariate, mean_over_conditions)
 
 
 def _paired_tests(means: SubjectMeans, measure: str) -> Iterator[EffectTest]:

@@ -1,4 +1,4 @@
-"""The two sides of a test: the factors, within or between subjects, and the estimates to compare."""
+"""Finding the factors of a test, within or between subjects, and the estimates to compare."""
 
 from collections.abc import Sequence
 from itertools import combinations
@@ -35,12 +35,15 @@ def as_list(names: Names) -> list[str]:
 
 
 def subsets(names: list[str]) -> list[tuple[str, ...]]:
-    """Every choice among the names, from none of them to all."""
+    """Every subset of the names, from the empty one to the one that has them all."""
     return [x for size in range(len(names) + 1) for x in combinations(names, size)]
 
 
 def resolve(trials: Trials, cells: pl.DataFrame, within: Names, between: Names) -> Factors:
-    """The factors, spelled as the cells spell them. If none is named, every condition is one."""
+    """Check the factors that the user named, and spell them as the columns of `cells` are spelled.
+
+    If no factor is named, every condition that has more than one level becomes a factor.
+    """
     conditions = [name for name in cells.columns if name != "subject"]
     spelling = {fold(name): name for name in conditions}
     named = Factors(
@@ -79,7 +82,10 @@ def resolve(trials: Trials, cells: pl.DataFrame, within: Names, between: Names) 
 
 
 def _require_column(trials: Trials, name: str) -> None:
-    """Splitting by a column that the files lack raises an error that lists those they have."""
+    """Raise an error if the files lack the column.
+
+    Trying to split the trials by the column raises that error, which lists the files' columns.
+    """
     with_conditions(trials, [name])
 
 
@@ -93,8 +99,8 @@ def comparable(sample: Sample, estimates: Estimates) -> dict[str, Floats]:
     """The main estimates, with drift toward the correct response so that stimuli can be averaged."""
     values = {name: estimates.values[name] for name in estimates.tested}
     if estimates.toward_upper and sample.stimulus is not None:
-        calls_for_lower, calls_for_upper = sample.stimulus_counts.T
-        sign = np.where(calls_for_lower > calls_for_upper, -1, 1)
+        lower_stimulus_trials, upper_stimulus_trials = sample.stimulus_counts.T
+        sign = np.where(lower_stimulus_trials > upper_stimulus_trials, -1, 1)
         for name in values:
             if estimates.table[name].signed:
                 values[name] = values[name] * sign
@@ -102,6 +108,6 @@ def comparable(sample: Sample, estimates: Estimates) -> dict[str, Floats]:
 
 
 def comparable_at_scale(fit: Fit) -> dict[str, Floats]:
-    """As `comparable`, at the scale of the fit's table."""
+    """The estimates that `comparable` gives, converted to the scale of the fit's table."""
     values = comparable(fit.sample, fit.estimates)
     return {name: fit.spec.table[name].to_scale(x, fit.scale) for name, x in values.items()}

@@ -28,8 +28,8 @@ def random_halves(strata: Ints, rng: np.random.Generator) -> Ints:
 def split(sample: Sample, repeats: int, seed: int) -> Iterator[Sample]:
     """Split the trials of each cell and stimulus in half, `repeats` times, and give them in batches.
 
-    A batch's cells are ordered by repeat, half and cell. Each half of a subject is a subject of
-    its own, so that any estimator can fit a whole batch in one call.
+    A batch's cells are ordered by repeat, half and cell. Each half of a subject's trials is treated
+    as a separate subject, so that any estimator can fit a whole batch in one call.
     """
     require_whole(Option("repeats"), repeats, 1, MOST_REPEATS)
     strata = sample.strata()
@@ -49,8 +49,8 @@ def other_half(batch: Sample, sample: Sample) -> Ints:
 def _as_batch(sample: Sample, splits: list[Ints]) -> Sample:
     """A copy of the sample's cells for each half of each split, with the trials of that half."""
     copies = 2 * len(splits)
-    # Split i has the copies 2i and 2i + 1. The cells and the subjects of each copy are numbered on
-    # from those of the copy before.
+    # Split i has the copies 2i and 2i + 1. The numbering of cells and of subjects continues from
+    # one copy to the next.
     cell_of_trial = [(2 * i + half) * len(sample) + sample.cell for i, half in enumerate(splits)]
     copy = np.repeat(np.arange(copies), len(sample))
     original_cell = np.tile(np.arange(len(sample)), copies)

@@ -1,4 +1,4 @@
-"""From a fit's cells to each subject's means, with the reasons to leave a subject out."""
+"""Averaging a fit's cells into each subject's means, and finding which subjects to leave out."""
 
 import math
 from dataclasses import dataclass
@@ -18,7 +18,7 @@ from ezdiffusion.estimation.fit import Fit
 
 MOST_CELLS = 2000  # This limits the combinations of the factors within subjects.
 
-# For each subject who is left out, by their number, the reason why.
+# This maps the number of each subject who is left out to the reason.
 Reasons = dict[int, Message]
 
 
@@ -29,9 +29,9 @@ class AllSubjects:
     Attributes:
         names: The subjects' ids, in the order of their numbers.
         of_cell: The number of the subject to whom each cell of the fit belongs.
-        means: Their means.
-        reasons: Why some of them are left out.
-        averaging: How their cells were averaged.
+        means: The means of all subjects, including those who are left out.
+        reasons: Why some subjects are left out.
+        averaging: How the cells were averaged.
         missing_codes: The numbers, such as 999, that stand for a missing value in each covariate.
     """
 
@@ -48,12 +48,12 @@ class AllSubjects:
 
     @property
     def included(self) -> list[str]:
-        """The ids of those who are tested."""
+        """The ids of the subjects who are tested."""
         return [name for i, name in enumerate(self.names) if i not in self.reasons]
 
     @property
     def left_out(self) -> dict[str, Message]:
-        """The ids of the others, with the reason for each."""
+        """The ids of the subjects who are left out, with the reason for each."""
         return {self.names[i]: self.reasons[i] for i in sorted(self.reasons)}
 
 
@@ -86,7 +86,7 @@ def lay_out(fit: Fit, tested: Factors, covariates: list[str]) -> AllSubjects:
     numbers = {name: _as_numbers(name, traits[name]) for name in covariates}
     codes = {name: missing_codes(x) for name, x in numbers.items()}
 
-    # A later reason replaces an earlier one, so that each subject is given the most basic.
+    # If a subject has several reasons, the last one here is reported, as it is the most basic.
     reasons = _without_estimate(fit, subjects, grid, has_estimate)
     reasons |= _without_trials(grid)
     reasons |= _without_trait(traits)
@@ -161,7 +161,7 @@ def _is_included(subjects: int, reasons: Reasons) -> Mask:
 
 
 def _without_estimate(fit: Fit, subjects: Labels, grid: _Grid, has_estimate: Mask) -> Reasons:
-    """Those who have a mean none of whose cells could be estimated."""
+    """The subjects who have no estimate in any cell of some combination of the factors."""
     estimates_in_mean = np.bincount(grid.position, weights=has_estimate)[grid.position]
     flags = fit.table["flags"].to_list()
     reasons = {}
@@ -172,7 +172,7 @@ def _without_estimate(fit: Fit, subjects: Labels, grid: _Grid, has_estimate: Mas
 
 
 def _without_trials(grid: _Grid) -> Reasons:
-    """Those who did not do some combination of the factors."""
+    """The subjects who have no trials in some combination of the factors."""
     reasons = {}
     for subject, *indices in np.argwhere(grid.cell_counts == 0).tolist():
         cell = [levels[i] for levels, i in zip(grid.levels.values(), indices, strict=True)]
@@ -181,7 +181,7 @@ def _without_trials(grid: _Grid) -> Reasons:
 
 
 def _without_trait(traits: dict[str, Labels]) -> Reasons:
-    """Those whose group or covariate is empty."""
+    """The subjects whose group or covariate is missing."""
     reasons = {}
     for name, trait in traits.items():
         for subject in np.flatnonzero(trait.missing()).tolist():
@@ -190,7 +190,7 @@ def _without_trait(traits: dict[str, Labels]) -> Reasons:
 
 
 def _with_missing_code(covariates: dict[str, Floats], codes: dict[str, list[float]]) -> Reasons:
-    """Those whose covariate is a code such as 999."""
+    """The subjects whose covariate is a code for a missing value, such as 999."""
     reasons = {}
     for name, values in covariates.items():
         for subject in np.flatnonzero(np.isin(values, codes[name])).tolist():
@@ -204,7 +204,7 @@ def _with_missing_code(covariates: dict[str, Floats], codes: dict[str, list[floa
 
 
 def _without_shared_level(means: Floats, averaging: Averaging) -> Reasons:
-    """Those who have a mean with no cell left, once the groups are matched on their levels."""
+    """The subjects who have a mean with no cell left, once the groups are matched on levels."""
     has_empty_mean = np.isnan(means).reshape(len(means), -1).any(axis=1)
     reason = Message(
         "no_shared_level",

@@ -10,8 +10,8 @@ from ezdiffusion.base.arrays import Floats, Ints
 from ezdiffusion.base.messages import Message
 
 CRITERIA = ("cv_error", "aic", "bic")
-OVERALL = "overall"  # This stands as the subject in the rows that are about all subjects.
-MARGIN = 2.0  # A parameter must lower the prediction error by this much to be worth having.
+OVERALL = "overall"  # The column `subject` has this in the rows for all subjects together.
+MARGIN = 2.0  # A parameter must lower the prediction error by this much to improve a rank.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -20,10 +20,11 @@ class Scores:
 
     Attributes:
         subjects: `OVERALL`, and then the subjects who are also judged one by one.
-        criteria: For each of the `CRITERIA`, a row for each of those and a column for each candidate.
-        included: The subjects on whom the scores rest.
+        criteria: For each of the `CRITERIA`, an array with a row for each entry of `subjects` and a
+            column for each candidate.
+        included: The subjects from whose data the scores were computed.
         left_out: The other subjects.
-        warnings: What a reader must know of missing cells.
+        warnings: The warnings about missing cells.
     """
 
     subjects: list[str]
@@ -53,7 +54,10 @@ def ranked(factor: str, candidates: list[Candidate], scores: Scores) -> pl.DataF
 
 
 def _ranks(values: Floats) -> Ints:
-    """The ranks within each row, as one column. The lowest gets 1, and a tie goes to the earlier."""
+    """The ranks within each row, flattened into one array.
+
+    The lowest value gets rank 1. Of two equal values, the earlier one gets the better rank.
+    """
     order = values.argsort(axis=1, kind="stable")
     return (order.argsort(axis=1) + 1).ravel()
 

@@ -31,8 +31,8 @@ class Reliability(Result):
 
     The conditions come first, and then these columns:
 
-    - `parameter`: One that was estimated.
-    - `n_subjects`: How many had an estimate in both halves, on average over the splits.
+    - `parameter`: A parameter that was estimated.
+    - `n_subjects`: How many subjects had an estimate in both halves, on average over the splits.
     - `r`: The correlation between the halves over subjects, averaged over the splits.
     - `reliability`: `r` stepped up by Spearman-Brown, so that it holds for all of the trials.
     - `reliability_lower`, `reliability_upper`: Its 95% interval.
@@ -152,7 +152,11 @@ def split_halves(
 
 @np.errstate(invalid="ignore", divide="ignore")
 def agreement(pairs: Floats) -> Agreement:
-    """`pairs` holds estimates by repeat, half and subject. A subject needs both halves to count."""
+    """The covariance and the correlation between the two halves, over subjects.
+
+    The axes of `pairs` are the repeat, the half and the subject. A subject is left out of a repeat
+    if either half has no estimate.
+    """
     has_both = np.isfinite(pairs).all(axis=1, keepdims=True)
     subjects = has_both.sum(axis=-1, keepdims=True)
     pairs = np.where(has_both, pairs, 0)
@@ -185,5 +189,5 @@ def _measures(repeats: Agreement) -> dict[str, float]:
 
 
 def _spearman_brown(r: float) -> float:
-    """The reliability of a test twice as long. The formula falls below −1, and is stopped there."""
+    """The reliability of a test twice as long. A result below −1 is replaced by −1."""
     return float(np.maximum(2 * r / (1 + r), -1))

@@ -1,4 +1,4 @@
-"""`select`: which parameters does an effect need?"""
+"""`select`: model selection, to find which parameters vary with a factor."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -33,7 +33,7 @@ class Selection(Result):
 
     - `factor`: The factor that was tried.
     - `subject`: A subject, or "overall" for all of them together. The overall rows come first, and
-      a factor between subjects has no others.
+      a factor between subjects has only those rows.
     - `model`: The candidate, named by the parameters that vary with the factor.
     - `cv_error`: The error with which each half of the data predicts the other.
     - `aic`, `bic`: The information criteria of the fit to all of the data.
@@ -164,15 +164,15 @@ def select(
 
 def _warnings(scores: dict[str, Scores]) -> tuple[Message, ...]:
     warnings = []
-    for factor, of_factor in scores.items():
-        warnings += of_factor.warnings
-        if of_factor.left_out:
+    for factor, factor_scores in scores.items():
+        warnings += factor_scores.warnings
+        if factor_scores.left_out:
             warnings.append(
                 Message(
                     "left_out",
                     "Left out for {factor}, with too few trials or levels: {subjects}.",
                     factor=factor,
-                    subjects=of_factor.left_out,
+                    subjects=factor_scores.left_out,
                 )
             )
     return tuple(warnings)

@@ -1,7 +1,8 @@
 """Scoring the candidates for a factor between subjects.
 
-People differ in every parameter, so it is the subjects who are split, and not their trials. A
-candidate gives each group its own mean of some parameters, and all groups one mean of the others.
+People differ in every parameter, so cross-validation splits the subjects, and not their trials.
+A candidate gives each group its own mean for some parameters. For the other parameters, all groups
+share one mean.
 """
 
 import numpy as np
@@ -19,7 +20,8 @@ from ezdiffusion.data.values import Labels
 from ezdiffusion.estimation.estimator import Spec
 
 LEAST_IN_GROUP = 4
-# Splits of a few subjects differ much from each other, and they need no new fit, so more are made.
+# With few subjects, the error varies a lot from split to split. Splitting the subjects needs no new
+# fit, so each repeat can make several.
 SPLITS_PER_REPEAT = 10
 
 
@@ -66,7 +68,10 @@ def score_between(
 def _criteria(
     means: dict[str, Floats], group: Ints, splits: list[Mask], candidates: list[Candidate]
 ) -> dict[str, Floats]:
-    """Each criterion as one row over the candidates. A candidate's is a sum over the parameters."""
+    """For each criterion, an array with one row and a column for each candidate.
+
+    A candidate's score is the sum of its scores for the separate parameters.
+    """
     totals = {criterion: np.zeros((1, len(candidates))) for criterion in CRITERIA}
     one_group = np.zeros_like(group)
     for parameter, values in means.items():

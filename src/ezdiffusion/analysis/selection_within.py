@@ -27,7 +27,8 @@ def score_within(
         "aic": np.array([fit.statistics["aic"] for fit in fits]),
         "bic": np.array([fit.statistics["bic"] for fit in fits]),
     }
-    # A cell counts only if every candidate has every score in it, so that all face the same data.
+    # A cell is used only if every candidate has every score in it, so that all candidates are
+    # compared on the same data.
     usable = ~np.isnan(np.vstack(list(by_cell.values()))).any(axis=0)
     subject = sample.group_cells(["subject"])
     is_included = _has_two_levels(subject, sample.group_cells([factor]), usable)
@@ -57,7 +58,7 @@ def _specs(sample: Sample, spec: Spec, factor: str, candidates: list[Candidate])
     """What to fit for each candidate: its parameters vary with the factor, and the rest are tied.
 
     Parameters are tied only within each level of the other conditions, so a missing cell cannot
-    pass for an effect.
+    be mistaken for an effect.
     """
     other_conditions = [
         name

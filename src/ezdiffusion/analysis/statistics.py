@@ -10,10 +10,10 @@ from scipy import optimize, special
 
 from ezdiffusion.base.arrays import Z95, Floats
 
-CAUCHY_SCALE = 0.5**0.5  # This is the default prior on the effect size (Rouder et al., 2009).
+CAUCHY_SCALE = 0.5**0.5  # The scale of the default prior on effect size (Rouder et al., 2009).
 LARGEST_LOG = 700  # A float overflows soon after exp(700).
 
-# These stand in the column `test`.
+# These are the names of two tests in the column `test` of `compare`'s table.
 F_TEST = "F"
 PEARSON = "Pearson"
 
@@ -87,7 +87,10 @@ def _two_sided_p(t: Any, df: Any) -> Any:
 
 
 def t_test(effect: str, first: Floats, second: Floats, kind: KindOfTTest) -> EffectTest:
-    """For two groups, Cohen's d and the Bayes factor pool the variances, even in Welch's test."""
+    """A t-test of `second` minus `first`, with its effect size and Bayes factor.
+
+    For two groups, Cohen's d and the Bayes factor pool the variances, even in Welch's test.
+    """
     difference = mean_difference(first, second, kind)
     if kind == "paired":
         pooled = difference
@@ -122,7 +125,8 @@ def t_test(effect: str, first: Floats, second: Floats, kind: KindOfTTest) -> Eff
 def jzs_bayes_factor(t: float, n: float, df: float) -> float:
     """The evidence for an effect, with a Cauchy prior on its size (Rouder et al., 2009).
 
-    That prior is a normal one whose variance g is inverse gamma. The integral is taken over log g.
+    The Cauchy prior equals a normal prior whose variance g has an inverse gamma distribution.
+    The Bayes factor is then integrated numerically over log g.
     """
     log_g, step = np.linspace(-12, 50, 2500, retstep=True)
     inflation = 1 + n * np.exp(log_g) * CAUCHY_SCALE**2
@@ -168,7 +172,8 @@ def noncentrality_limits(
 
     def excess(noncentrality: float, level: float) -> float:
         percentile = cdf(noncentrality)
-        # scipy can fail far into a tail, where the answer is 1 on one side and 0 on the other.
+        # scipy can return NaN far into a tail. The true value there is 1 if the noncentrality is
+        # low, and 0 if it is high.
         if np.isnan(percentile):
             percentile = 1.0 if noncentrality < (lowest + highest) / 2 else 0.0
         return float(percentile) - level

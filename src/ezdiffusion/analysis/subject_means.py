@@ -36,7 +36,9 @@ class SubjectMeans:
         return SubjectMeans(
             values={name: x[subjects] for name, x in self.values.items()},
             within=self.within,
-            between={name: _without_empty(x.at(subjects)) for name, x in self.between.items()},
+            between={
+                name: _without_empty_levels(x.at(subjects)) for name, x in self.between.items()
+            },
             covariates={name: x[subjects] for name, x in self.covariates.items()},
         )
 
@@ -51,7 +53,7 @@ class SubjectMeans:
                 least=least,
                 subjects=subjects,
             )
-        if self.between and not self._has_full_groups():
+        if self.between and not self._has_enough_in_each_group():
             return Message(
                 "groups_too_small",
                 "each of two or more groups of {factors} needs two subjects",
@@ -66,8 +68,8 @@ class SubjectMeans:
                 )
         return None
 
-    def _has_full_groups(self) -> bool:
-        """Whether each factor has two levels, and each combination of levels has two subjects."""
+    def _has_enough_in_each_group(self) -> bool:
+        """Whether each factor has at least two levels, and each group at least two subjects."""
         group, _ = combine(list(self.between.values()))
         sizes = np.bincount(group)
         levels = [len(level_names(labels)) for labels in self.between.values()]
@@ -106,7 +108,7 @@ def level_names(labels: Labels) -> list[str]:
     return [name for name in labels.values if name is not None]
 
 
-def _without_empty(labels: Labels) -> Labels:
+def _without_empty_levels(labels: Labels) -> Labels:
     """The labels without the levels that no subject has."""
     present = labels.counts()
     return labels.rename(lambda level: level if level in present else None)

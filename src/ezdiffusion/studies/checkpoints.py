@@ -14,10 +14,11 @@ from ezdiffusion.base.errors import InputError
 from ezdiffusion.data.screening import FENCE, Fence
 
 FORMAT = "ezdiffusion checkpoint"
-# The versions differ in how trials are screened. A study ends under the rule that it began with.
+# Each version of the format has its own fence, which is the rule for screening out slow trials.
+# A resumed study keeps the rule of the version in which its checkpoint was created.
 FENCES = {1: Fence(iqrs=15, sds=0), 2: FENCE}
 FORMAT_VERSION = max(FENCES)
-LONGEST_HEADING = 1000  # No more bytes than this are read from a file that may be something else.
+LONGEST_HEADING = 1000  # At most this many bytes are read to see whether a file is a checkpoint.
 
 
 @dataclass(frozen=True)
@@ -25,7 +26,7 @@ class Checkpoint:
     path: Path
 
     def fence(self) -> Fence:
-        """The rule by which its tasks screen trials. The file is begun if there is none."""
+        """The rule by which the study screens out slow trials. The file is created if need be."""
         with self._opened("a+b") as file:
             file.seek(0)
             first_line = file.readline(LONGEST_HEADING)
@@ -49,9 +50,9 @@ class Checkpoint:
         return FENCES[heading["version"]]
 
     def load(self, wanted: set[str]) -> dict[str, Floats]:
-        """The numbers of those `wanted` tasks that are finished, by their keys.
+        """The saved results of those `wanted` tasks that are finished, by the tasks' keys.
 
-        If a study was killed while it wrote a line, that line is passed over and its task is run again.
+        If a study was killed while it wrote a line, that line is skipped and its task is run again.
         """
         saved = {}
         with self._opened("r+b") as file:
@@ -66,7 +67,7 @@ class Checkpoint:
         return saved
 
     def add(self, task: str, values: Floats) -> None:
-        """Keep the numbers of the task that has this key."""
+        """Append a finished task's results to the file. `task` is the task's key."""
         with self._opened("ab") as file:
             file.write(_line({"task": task, "values": values.tolist()}))
 
@@ -90,7 +91,7 @@ def _line(record: dict[str, Any]) -> bytes:
 
 
 def _record(line: bytes) -> dict[str, Any]:
-    """What a line holds. One that cannot be read holds nothing."""
+    """The JSON object on a line, or an empty dictionary if the line cannot be read as one."""
     try:
         record = json.loads(line)
     except (ValueError, RecursionError):

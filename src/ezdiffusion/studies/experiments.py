@@ -33,10 +33,10 @@ class StudyProtocol:
 
     Attributes:
         population: Where the participants come from.
-        trials: The number that each participant does. They are shared equally among the levels.
+        trials: The number of trials for each participant, shared equally among the levels.
         levels: The number of levels of difficulty. They multiply drift by factors from 0.5 to 1.5.
         two_stimuli: Whether half the trials drift toward each response, so that bias can show.
-        as_papers: Whether to do without screening, and without contaminants in the fits.
+        as_papers: Whether to analyse as the papers did, with no screening and no contaminants.
     """
 
     population: Population
@@ -52,12 +52,12 @@ class StudyProtocol:
     @property
     def _drift_factors(self) -> Floats:
         """What drift is multiplied by, with a row for each level and a column for each stimulus."""
-        ease = np.linspace(0.5, 1.5, self.levels) if self.levels > 1 else np.ones(1)
+        level_factors = np.linspace(0.5, 1.5, self.levels) if self.levels > 1 else np.ones(1)
         directions = [1, -1] if self.two_stimuli else [1]
-        return np.outer(ease, directions)
+        return np.outer(level_factors, directions)
 
     def run(self, rng: np.random.Generator, participants: Floats) -> Sample:
-        """Simulate the participants, whose parameters are the rows."""
+        """Simulate the trials. `participants` has a row of parameters for each participant."""
         model = self.population.model
         factors = self._drift_factors.ravel()
         # Each participant does a block of trials for each level and stimulus.
@@ -86,7 +86,7 @@ class StudyProtocol:
 
     @property
     def observation(self) -> Observation:
-        """The window of the guesses. It runs from 0.1 s to about 2.8 s in the 2017 population."""
+        """The RT range of simulated guesses: 0.1 s to about 2.8 s in the 2017 population."""
         return Observation.in_simulations(self.population.model.slow_rt(self.population.means))
 
     def screened(self, sample: Sample, fence: screening.Fence) -> Sample:
@@ -98,7 +98,7 @@ class StudyProtocol:
     def analyse(
         self, sample: Sample, method: str, intervals: bool = False
     ) -> tuple[Sample, Estimates]:
-        """The trials in the cells for which a method gives estimates, and those estimates."""
+        """Fit a method. Return the sample, in the cells that the method uses, and the estimates."""
         variant = VARIANTS[method]
         spec = Spec(
             estimator=variant.estimator,

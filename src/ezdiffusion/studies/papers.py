@@ -19,7 +19,9 @@ from ezdiffusion.studies.rejections import OBSERVED
 
 @dataclass(frozen=True)
 class Simulation2007:
-    """The parameters of a figure of the 2007 paper, at s = 0.1. It is run at each of the drifts.
+    """The parameters of a figure of the 2007 paper, at s = 0.1, apart from drift.
+
+    Each simulation is run with every drift in `DRIFTS_2007`.
 
     The paper gives the range of the start as a distance, and not as a share of the boundary.
     """
@@ -43,7 +45,7 @@ class Simulation2007:
         )
 
     def labels(self, drift: float) -> dict[str, Any]:
-        """The first columns of its rows in the table."""
+        """The first columns of this simulation's rows in the table."""
         return {"figure": self.figure, "drift": drift} | asdict(self)
 
 
@@ -56,7 +58,7 @@ SIMULATIONS_2007 = (
     Simulation2007("10", drift_sd=0.16, start_range_absolute=0.02),
     Simulation2007("11", drift_sd=0.08, start_range_absolute=0.07),
 )
-# Each set of the 2017 paper has its effect on one parameter.
+# This gives the parameter that differs between the groups in each simulation set of the 2017 paper.
 SETS_2017 = {1: "drift", 2: "boundary", 3: "nondecision", 4: "drift"}
 BIASED_SET_2017 = 4
 METHODS_2017 = ("ez", "full-quantile", "full", "simple", "regularized")
@@ -122,7 +124,8 @@ def replicate_power(
     """The four sets of van Ravenzwaaij, Donkin & Vandekerckhove (2017), with Type 1 rates.
 
     Args:
-        method: One or more of the methods of `power`. The likelihoods take much longer than "ez".
+        method: One or more of the methods of `power`. Those that fit a likelihood take much longer
+            than "ez".
         replications: The number of simulated experiments for each design.
         **running: Where and how to run. `seed` is the seed of the random numbers (default 1), and
             it alone decides the results. `jobs` is the number of cores (default: all). `scheduler`
@@ -166,5 +169,8 @@ def replicate_power(
 
 
 def _notes_on_replications(part: Result) -> tuple[Message, ...]:
-    """The note of one part of a study that holds for all its parts: the replications and the seed."""
+    """The note that gives the replications and the seed, from one part of a study.
+
+    All parts of the study have the same note, so any part will do.
+    """
     return tuple(x for x in part.notes if isinstance(x, Message) and x.code == "replications")

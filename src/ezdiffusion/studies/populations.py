@@ -119,7 +119,7 @@ class Population:
         """The population of van Ravenzwaaij, Donkin & Vandekerckhove (2017).
 
         Args:
-            bias: Take that of the paper's fourth set, in which the start varies between people.
+            bias: Use the population of the paper's fourth set, whose start varies between people.
             scale: The within-trial noise s at which to give results.
 
         Returns:
@@ -145,12 +145,12 @@ class Population:
         """Means and SDs from a pilot study, averaged over its conditions and groups.
 
         A parameter's variance is taken as the covariance of its estimates from two halves of the
-        trials. Their sampling noise is independent, and so it drops out.
+        trials. The halves have independent sampling noise, so noise does not inflate the result.
 
         Args:
             trials: The result of `read`. If they are not split by any condition, they are split as
-                `write_report` would split them. A column that plainly holds groups of people always
-                splits them.
+                `write_report` would split them. If a column is recognised as naming groups of
+                subjects, the trials are always split by it too.
             method: The method of the fits, as in `fit`.
             scale: The within-trial noise s at which to give results.
             seed: The seed of the random halves.
@@ -177,8 +177,8 @@ class Population:
                 least=LEAST_SUBJECTS,
             )
         trials = with_plain_groups(with_plain_conditions(trials))
-        whole = fit(trials, method, model=model)
-        values = whole.estimates.values | comparable(whole.sample, whole.estimates)
+        pilot_fit = fit(trials, method, model=model)
+        values = pilot_fit.estimates.values | comparable(pilot_fit.sample, pilot_fit.estimates)
         options = ModelOptions(method=method, model=model)
         halves = split_halves(trials, options, repeats=PILOT_SPLITS, seed=seed)
         condition = halves.sample.group_cells(halves.sample.conditions)
@@ -191,7 +191,7 @@ class Population:
             mean = np.nanmean(values[name])
             sd = np.sqrt(np.maximum(np.nanmean(covariances), 0))
             parameters[name] = [
-                float(whole.spec.table[name].to_scale(x, scale)) for x in (mean, sd)
+                float(pilot_fit.spec.table[name].to_scale(x, scale)) for x in (mean, sd)
             ]
         return cls(scale=scale, model=model, **parameters)
 
@@ -224,7 +224,8 @@ class Population:
 
         Args:
             normal: A row for each participant, and a column for each parameter in `spreads`.
-            shifts: Amounts to add to the means of some parameters, at s = 1. The limits stay put.
+            shifts: Amounts to add to the means of some parameters, at s = 1. The limits of the
+                truncation are not shifted.
 
         Returns:
             The participants' parameters at s = 1, in the shape of `normal`.
@@ -255,7 +256,7 @@ class Population:
 
 
 def describe(population: Population) -> Message:
-    """The note that says who was simulated. It leaves out the minor parameters that are 0."""
+    """The note that describes the population. It omits parameters that are 0, except main ones."""
     parts = []
     for parameter in population.model.table:
         name = parameter.name

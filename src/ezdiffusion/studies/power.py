@@ -1,4 +1,4 @@
-"""`power`: how often an experiment would find an effect, and how often a false one."""
+"""`power`: how often an experiment would find a true effect, and how often a false one."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -54,7 +54,7 @@ class Power(Result):
     Attributes:
         model: The class of the model that was simulated.
         smallest: With a `target`, the row of the smallest design that reaches it, for each effect,
-            number of trials and method. If none does, it is that of the largest design tried.
+            number of trials and method. If no design does, the row is the largest one tried.
 
     Examples:
         >>> result = ezd.power(effect_size=2, participants=5, target=0.8, replications=20)
@@ -105,9 +105,10 @@ def power(
         participants: One or more sizes of each group.
         trials: One or more numbers of trials, for each participant and condition.
         method: One or more of the methods of `fit`. `full-quantile` uses the quantile objective, and
-            `full-tied` lets only drift vary over `levels`; so do other methods with these endings.
+            `full-tied` lets only drift vary over `levels`. Other methods take these endings too.
         within: Whether each participant does both conditions. By default there are two groups.
-        correlation: With `within`, that of a participant's parameters between the two conditions.
+        correlation: With `within`, the correlation of a participant's parameters between the two
+            conditions.
         levels: The number of levels of difficulty, among which a participant's trials are shared.
         replications: The number of simulated experiments for each design.
         alpha: The significance level.
@@ -174,7 +175,7 @@ def power(
 
 
 def failures(table: pl.DataFrame) -> tuple[Message, ...]:
-    """A warning for each method of which some fits failed."""
+    """A warning for each method that had failed fits."""
     # All of a method's tests repeat the same count, so the rows of the first measure are enough.
     rows = table.filter(tested=table["tested"][0])
     counts = rows.group_by("method", maintain_order=True).agg(pl.sum("failed_fits"))

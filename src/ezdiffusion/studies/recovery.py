@@ -40,7 +40,7 @@ class Recovery(Result):
     - `trials`, `method`, `estimated`: The trials of a participant, the method and the parameter.
     - `truth`: The mean of the participants' true values.
     - `bias`, `sd`, `rmse`: The mean, the SD and the root mean square of estimate minus truth.
-    - `correlation`: That of the estimates with the true values, if those vary.
+    - `correlation`: The correlation of the estimates with the true values, if those vary.
     - `coverage`: The share of participants whose 95% interval holds their true value.
     - `q25`, `median`, `q75`: The quartiles of the estimates.
     - `failed_fits`: How many fits gave no estimate or did not converge.
@@ -100,8 +100,8 @@ class RecoveryTask(Task):
         people = self.protocol.population.draw(normal)
         sample = self.protocol.screened(self.protocol.run(rng, people), fence)
         cells, estimates = self.protocol.analyse(sample, self.method, intervals=True)
-        # A method may give each participant a cell for each stimulus. The last is that of the upper
-        # stimulus, whose drift has the sign of the true one.
+        # A method may give each participant a cell for each stimulus. The last is used, because
+        # it belongs to the upper stimulus, whose drift has the same sign as the true drift.
         last_cell = np.arange(len(cells)).reshape(self.replications, -1)[:, -1]
         numbers = np.full((len(Recovered._fields), len(parameters), self.replications), np.nan)
         for name, interval in estimates.intervals.items():
@@ -134,8 +134,8 @@ def recover(
         population: Where the participants are drawn from; by default, that of the 2017 paper. Its
             parameters may be plain numbers.
         trials: One or more numbers of trials for each participant.
-        method: One or more of the methods of `fit`, or such as `full-quantile` for the quantile
-            objective. All of them see the same trials.
+        method: One or more of the methods of `fit`, or a variant such as `full-quantile`, which
+            uses the quantile objective. All methods are fitted to the same trials.
         replications: The number of simulated participants for each number of trials.
         as_papers: Analyse with no screening and no contaminants.
         seed: The seed of the random numbers, which alone decides the results.
@@ -219,7 +219,7 @@ def _measures(recovered: Recovered, parameter: Parameter, scale: float) -> dict[
         truth = parameter.to_scale(recovered.truth[has_estimate], scale)
         estimate = parameter.to_scale(recovered.estimate[has_estimate], scale)
     else:
-        # There is no spread to describe. These values make every measure of it NaN.
+        # Fewer than two estimates cannot be summarised. These values make their statistics NaN.
         truth = np.full(2, np.nan)
         estimate = np.full(2, np.nan)
     error = estimate - truth
@@ -247,7 +247,7 @@ def _measures(recovered: Recovered, parameter: Parameter, scale: float) -> dict[
 
 
 def _failures(table: pl.DataFrame) -> tuple[Message, ...]:
-    """A warning for each number of trials and method of which some fits failed."""
+    """A warning for each combination of trials and method that had failed fits."""
     rows = table.filter(pl.col("failed_fits") > 0).unique(["trials", "method"], maintain_order=True)
     return tuple(
         Message(

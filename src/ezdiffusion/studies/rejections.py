@@ -19,11 +19,11 @@ from ezdiffusion.studies.running import Runner
 from ezdiffusion.studies.tasks import Task, batches
 from ezdiffusion.studies.variants import VARIANTS
 
-OBSERVED = "observed"  # This stands as the method of the tests on mean RT and accuracy.
+OBSERVED = "observed"  # The column `method` has this for the tests on mean RT and accuracy.
 
 
 class Outcome(NamedTuple):
-    """What one t-test is made on: a parameter by some method, or mean RT or accuracy."""
+    """The dependent variable of a t-test: one method's estimate of a parameter, RT or accuracy."""
 
     method: str
     measure: str
@@ -36,10 +36,11 @@ class Experiment:
 
     Attributes:
         protocol: What each participant does.
-        participants: The number in each group.
+        participants: The number of participants in each group.
         effect_on: The parameter that differs.
         shift: How much higher its mean is in the second group or condition, at s = 1.
-        correlation: That of a participant's parameters between the conditions. It is None for groups.
+        correlation: The correlation of a participant's parameters between the two conditions. It is
+            None if the experiment has two groups.
     """
 
     protocol: StudyProtocol
@@ -110,7 +111,10 @@ class PowerTask(Task):
         return experiment.protocol.run(rng, np.vstack([first, second]))
 
     def _count_significant(self, values: Floats) -> int:
-        """`values` has an entry for each cell. Each participant's cells are averaged for the test."""
+        """The number of replications in which the t-test on the `values` is significant.
+
+        `values` has an entry for each cell. Each participant's cells are averaged for the test.
+        """
         by_cell = values.reshape(2, self.replications, self.experiment.participants, -1)
         first, second = by_cell.mean(axis=-1)
         kind: KindOfTTest = "Student" if self.experiment.correlation is None else "paired"
@@ -179,7 +183,7 @@ class PowerStudy:
 
 
 def _wilson_interval(successes: int, n: int) -> tuple[float, float]:
-    """The 95% interval of a proportion. Unlike the usual one, it is accurate near 0 and 1."""
+    """The 95% interval of a proportion. Unlike the Wald interval, it is accurate near 0 and 1."""
     centre = (successes + Z95**2 / 2) / (n + Z95**2)
     margin = Z95 * np.sqrt(successes * (1 - successes / n) + Z95**2 / 4) / (n + Z95**2)
     return max(centre - margin, 0.0), min(centre + margin, 1.0)

@@ -1,4 +1,4 @@
-"""Running a study's tasks on threads or on a cluster, and keeping what is finished."""
+"""Running a study's tasks on threads or on a cluster, and saving the finished ones."""
 
 from collections import deque
 from collections.abc import Iterator, Sequence
@@ -22,7 +22,7 @@ from ezdiffusion.studies.tasks import Task, digest
 
 @dataclass(frozen=True, kw_only=True)
 class Runner:
-    """Where a study runs. Its numbers depend on the seed alone.
+    """Where a study runs. Of these settings, only the seed decides the random numbers.
 
     Attributes:
         seed: The seed of the random numbers.
@@ -37,7 +37,7 @@ class Runner:
     checkpoint: str | Path | None = None
 
     def run(self, designs: Sequence[Sequence[Task]]) -> Iterator[list[Floats]]:
-        """Run the tasks of all designs side by side, and give their numbers design by design."""
+        """Run the tasks of all designs in parallel, and yield a list of results for each design."""
         require_working_polars()
         outcomes = self._load_or_compute([task for tasks in designs for task in tasks])
         for tasks in designs:
@@ -45,7 +45,7 @@ class Runner:
         next(outcomes, None)  # Reaching the end closes the workers and the progress bar.
 
     def notes(self) -> list[Message]:
-        """What a reader must know of the checkpoint."""
+        """A note if the checkpoint screens trials by the rule of an earlier release."""
         if self.checkpoint is None:
             return []
         fence = Checkpoint(Path(self.checkpoint)).fence()
@@ -61,7 +61,7 @@ class Runner:
         return [note]
 
     def _load_or_compute(self, tasks: Sequence[Task]) -> Iterator[Floats]:
-        """Each task's numbers, in order. Those in the checkpoint are not computed again."""
+        """Each task's results, in order. Tasks that are in the checkpoint are not run again."""
         if self.checkpoint is None:
             yield from self._compute(tasks, FENCE)
             return

@@ -35,7 +35,10 @@ def search(
     methods: tuple[str, ...],
     target: float,
 ) -> SampleSizes:
-    """Simulate further designs beside the `experiments`, whose rates are already in the `table`."""
+    """Find the fewest participants that reach the `target` power, by simulating more designs.
+
+    The search starts from the `experiments`, whose rates are already in the `table`.
+    """
     # Experiments that differ only in their number of participants share one search.
     fewest = min(experiment.participants for experiment in experiments)
     starts = [experiment for experiment in experiments if experiment.participants == fewest]
@@ -81,7 +84,8 @@ def _next_size(curve: pl.DataFrame, target: float, alpha: float) -> int | None:
     too_few = max((n for n in power if n < enough), default=1)
     if enough - too_few <= max(1, PRECISION * enough):
         return None
-    # The expected t grows with the root of the sample size, which tells where the target should be.
+    # The expected t grows with the square root of the sample size. That rule extrapolates from the
+    # size whose power is nearest to the target.
     nearest = min(power, key=lambda n: abs(power[n] - target))
     guess = nearest * (_expected_t(target, alpha) / _expected_t(power[nearest], alpha)) ** 2
     # The guess is kept away from the sizes already tried, so that each step narrows the range:

@@ -1,9 +1,10 @@
 """A study's work is divided into tasks, and each has a key and random numbers of its own.
 
-Both come from a digest of the task. It covers the names, the order and the values of the dataclass
-fields of the task and of everything in it: `Experiment`, `StudyProtocol` and `Population`. The key
-also covers the name of the task's class. Changing any of these would change the numbers that a seed
-gives, and would make users' checkpoints useless. A stored checkpoint in the tests guards against it.
+The key comes from a digest (a hash) of the task, and the random numbers from one of its design.
+A digest covers the names, the order and the values of dataclass fields, including those of any
+`Experiment`, `StudyProtocol` and `Population` inside. The key also covers the name of the task's
+class. Changing any of these can change the results that a seed gives, and makes users' checkpoints
+useless. The tests resume a stored checkpoint, so that they fail after such a change.
 """
 
 import hashlib
@@ -25,7 +26,7 @@ STREAM_DIGITS = 15
 
 @dataclass(frozen=True)
 class Task:
-    """A batch of replications. Its fields and the fence alone decide its numbers.
+    """A batch of replications. Its results depend only on its fields and the screening rule.
 
     Attributes:
         seed: The seed of the whole study.
@@ -42,13 +43,13 @@ class Task:
         raise NotImplementedError
 
     def rng(self, design: Any) -> np.random.Generator:
-        """The random numbers of this batch of a design. The study's other designs do not matter."""
+        """The random generator for this batch of a design, whatever other designs the study has."""
         stream = int(digest([design])[:STREAM_DIGITS], base=16)
         return generator(self.seed, stream, self.first)
 
     @property
     def key(self) -> str:
-        """Its name in a checkpoint."""
+        """The name under which the task's results are saved in a checkpoint."""
         return digest([type(self).__name__, self])
 
 
@@ -72,7 +73,7 @@ def digest(value: Any) -> str:
 
 
 def _as_json(value: Any) -> Any:
-    """A model by its name, and any other part of a task by its fields."""
+    """Make a value fit for JSON: a model class becomes its name, and a dataclass its fields."""
     if isinstance(value, type):
         return f"{value.__module__}.{value.__qualname__}"
     parts = {x.name: getattr(value, x.name) for x in fields(value)}

@@ -1,4 +1,4 @@
-"""The methods that a study can compare: those of `fit`, and such as `full-quantile` or `ez-tied`."""
+"""The methods that a study can compare: those of `fit`, and variants such as `full-quantile`."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -11,7 +11,7 @@ from ezdiffusion.models.model import Model
 
 
 class Variant(NamedTuple):
-    """A method as studies name it.
+    """A method of `fit`, with the options that the ending of its name selects in a study.
 
     Attributes:
         estimator: The way of estimating.
