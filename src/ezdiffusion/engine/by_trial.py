@@ -1,4 +1,7 @@
-"""All of a model's kernels from three functions of one trial, with derivatives from differences."""
+"""Build a model's kernels from its `density`, `distribution` and `draw` for a single trial.
+
+The derivatives are found by finite differences.
+"""
 
 import math
 from collections.abc import Callable
@@ -14,8 +17,8 @@ from ezdiffusion.engine.kernels import DERIVATIVE_ROWS, SHIFT_ROW, VALUE_ROW, Ke
 OfTrial = Callable[[float, bool, Any], float]
 RELATIVE_STEP = 1e-6
 NO_PARAMETER = -1
-ROUNDING = 1e-12  # a density of 0 may come out this far below it
-LATEST = 1e12  # stands for an infinite time, which a user's formula may not survive
+ROUNDING = 1e-12  # rounding can make a density of 0 negative by up to this much
+LATEST = 1e12  # replaces an infinite time, for which a user's formula might give NaN
 
 
 def kernels_by_trial(

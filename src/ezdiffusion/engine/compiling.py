@@ -1,4 +1,4 @@
-"""Compiling kernels once, and keeping them.
+"""Decorators that compile functions with numba, and the cache that keeps the results on disk.
 
 Compiled code does not check its indices, so a wrong one silently reads or overwrites other memory.
 With EZDIFFUSION_CHECKED=1 in the environment, it raises an IndexError instead, and runs more slowly.
@@ -41,12 +41,12 @@ def helper(function: Function, **options: bool) -> Function:
 
 
 def lean(function: Function) -> Function:
-    """A helper that makes no array, and so need not count references to those it is given."""
+    """Compile a helper that creates no arrays. It is faster without reference counting."""
     return helper(function, _nrt=False)
 
 
 def inlined(function: Function) -> Function:
-    """A lean helper that is compiled into its callers."""
+    """As `lean`, but the code is copied into each caller, which saves the cost of a call."""
     return helper(function, _nrt=False, forceinline=True)
 
 
@@ -58,14 +58,14 @@ def uncached(function: Function) -> Function:
 
 def callback(function: Callable[..., Any], signature: Any) -> Any:
     """Compile a function that kernels call by its `address`."""
-    # A closure holds a user's code, and the cache knows only ours.
+    # A closure may contain a user's code. It is not cached, since changes to it would go unnoticed.
     is_ours = function.__module__.startswith(__package__) and not function.__closure__
     with _our_cache() as can_cache:
         return numba.cfunc(signature, cache=is_ours and can_cache, **OPTIONS)(function)
 
 
 def calling(signature: Any) -> Callable[..., Any]:
-    """A function for kernels, `call(address, *arguments)`, which runs a `callback` there."""
+    """Build `call(address, *arguments)`, with which a kernel runs the `callback` at an address."""
 
     def build(context: Any, builder: Any, _: Any, given: Any) -> Any:
         address, arguments = given
@@ -82,7 +82,7 @@ def calling(signature: Any) -> Callable[..., Any]:
 
 @contextmanager
 def _our_cache() -> Iterator[bool]:
-    """Point numba at our folder, and say whether there is one."""
+    """Make numba use our cache folder for a while, and yield whether that folder can be written."""
     # The folder is a global setting, which other users of numba must find as they left it.
     previous_folder = numba.config.CACHE_DIR
     numba.config.CACHE_DIR = _cache_folder()
@@ -96,8 +96,9 @@ def _our_cache() -> Iterator[bool]:
 def _cache_folder() -> str | None:
     """Where compiled kernels are kept, or None if that folder cannot be written.
 
-    It is named after the sources of all kernels, since numba would not notice that a helper in
-    another file has changed. Nor would it notice checked mode, which therefore has its own folder.
+    The folder's name is a hash of the engine's source files, since numba would not notice that a
+    helper in another file has changed. Nor would numba notice EZDIFFUSION_CHECKED, so that setting
+    has its own folder.
     """
     sources = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py")))
     name = hashlib.sha256(sources).hexdigest()[:16]
@@ -135,7 +136,8 @@ class _CompilationListener(event.Listener):  # type: ignore[misc]
     """Tells the user why the first fit takes so long."""
 
     def on_start(self, compilation: Any) -> None:
-        # This hears everything that numba compiles, and generated functions may have no module.
+        # Numba calls this for every function that it compiles, including those of other packages.
+        # The `__module__` of a generated function may be None.
         if str(compilation.data["dispatcher"].py_func.__module__).startswith(__package__):
             _announce_once()
 

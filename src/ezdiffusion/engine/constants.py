@@ -1,6 +1,7 @@
 """Constants to pass to compiled functions.
 
-Numba compiles a function anew for each literal that it is called with, but not for NumPy's numbers.
+Numba compiles a separate copy of a function for each literal, such as `True` or `0`, that it is
+called with. It does not do so for NumPy scalars, so passing these constants saves compile time.
 """
 
 from typing import cast

@@ -1,4 +1,7 @@
-"""Elementary functions of lanes, each right to a relative 1e-15, and Gauss-Legendre rules."""
+"""exp, log and sine for `Lanes` (eight floats at once), and Gauss-Legendre quadrature rules.
+
+Each function has a relative error of about 1e-15.
+"""
 
 import math
 
@@ -21,7 +24,8 @@ from ezdiffusion.engine.lanes import (
 EXP = tuple(1 / math.factorial(k) for k in range(13))[::-1]
 ATANH = tuple(1 / (2 * k + 1) for k in range(10))[::-1]
 SINE = tuple((-1) ** k / math.factorial(2 * k + 1) for k in range(11))[::-1]
-# These sum to ln 2. The first is short enough to be multiplied by a whole number without rounding.
+# These sum to ln 2. The first has so few binary digits that multiplying it by a whole number gives
+# no rounding error.
 LN2_HIGH = 0.693359375
 LN2_LOW = -2.1219444005469058e-4
 EXP_LIMIT = 746.0  # beyond this, on either side, a float can hold exp(x) only as 0 or infinity

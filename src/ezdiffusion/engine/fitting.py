@@ -13,8 +13,9 @@ from ezdiffusion.engine.likelihood import Data, Work, workspace
 from ezdiffusion.engine.objective import BlockDesign, chain_curvature, evaluate
 from ezdiffusion.engine.search import Block, minimise
 
-SAME_OPTIMUM = 0.01
-COARSE_GAIN, EXACT_GAIN = 2e-4, 2e-5  # in log likelihood; a search stops when it expects less
+SAME_OPTIMUM = 0.01  # two searches agree if their values differ by less than this
+# A search stops when its next step is predicted to gain less log likelihood than this.
+COARSE_GAIN, EXACT_GAIN = 2e-4, 2e-5
 SHRINKING, MOST_SHRINKINGS = 0.7, 12
 
 
@@ -28,12 +29,13 @@ class Limits(NamedTuple):
 
 
 class Strategy(NamedTuple):
-    """How to explore.
+    """Settings for the searches from several starting values.
 
     Attributes:
-        agreeing: If so many starts from the first on end at one optimum, the rest are not tried.
+        agreeing: If the first `agreeing` starts all end at one optimum, the rest are not tried.
         is_time: Whether each coefficient is a time, which is shortened if an RT is impossible.
-        initial_bound_share: The share of each coefficient's upper bound that a search keeps below at first.
+        initial_bound_share: A search first keeps each coefficient below this share of its upper
+            bound.
     """
 
     agreeing: int
@@ -45,8 +47,9 @@ class Fitted(NamedTuple):
     """Results, with blocks on the first axis.
 
     Attributes:
-        loglik: Of each unit; NaN if no start was possible.
-        information: Each group's sum of the scores' outer products. Left empty, it is skipped.
+        loglik: Each unit's log likelihood, or NaN if the data were impossible at every start.
+        information: Each group's sum of the scores' outer products. It is not computed if the
+            array is empty.
     """
 
     coefficients: Floats
@@ -59,7 +62,7 @@ class Fitted(NamedTuple):
 def _make_possible(
     data: Data, design: BlockDesign, block: Block, is_time: Mask, x: Floats, work: Work
 ) -> None:
-    """Shorten the times in `x` until every RT can have come about."""
+    """Shorten the times in `x` until no RT has a likelihood of zero."""
     for _ in range(MOST_SHRINKINGS):
         if evaluate(data, block.first, block.last, design, x, work, FALSE) < math.inf:
             return
@@ -72,25 +75,31 @@ def _make_possible(
 def _explore(
     data: Data, design: BlockDesign, block: Block, starts: Floats, strategy: Strategy, work: Work
 ) -> Floats:
-    """Search coarsely from each start, in place, until enough agree. Gives their values."""
+    """Search coarsely from each start in turn, until enough of the searches agree.
+
+    Each start is overwritten with the point where its search ended. Gives the objective at each of
+    those points, and infinity for a start that was not tried.
+    """
     coarse = Data(data.rt, data.counts, data.of_guess, data.runs, data.binned, COARSE, data.model)
-    reach = block.upper.copy()
-    for k in range(len(reach)):
-        reach[k] *= strategy.initial_bound_share[k]
-    narrowed = Block(block.first, block.last, block.lower, reach, block.centre, block.precision)
+    narrow_upper = block.upper.copy()
+    for k in range(len(narrow_upper)):
+        narrow_upper[k] *= strategy.initial_bound_share[k]
+    narrowed = Block(
+        block.first, block.last, block.lower, narrow_upper, block.centre, block.precision
+    )
     values = np.full(len(starts), math.inf)
     best = math.inf
     agreed = 0
     for i in range(len(starts)):
         x = starts[i]
-        leader = starts[values.argmin()]
+        best_x = starts[values.argmin()]
         _make_possible(coarse, design, block, strategy.is_time, x, work)
-        values[i] = minimise(coarse, design, narrowed, x, work, COARSE_GAIN, best, leader)[0]
-        is_held_back = False
-        for k in range(len(reach)):
-            is_held_back |= reach[k] <= x[k] < block.upper[k]
-        if is_held_back and values[i] < best + 1:
-            values[i] = minimise(coarse, design, block, x, work, COARSE_GAIN, best, leader)[0]
+        values[i] = minimise(coarse, design, narrowed, x, work, COARSE_GAIN, best, best_x)[0]
+        at_narrow_bound = False
+        for k in range(len(narrow_upper)):
+            at_narrow_bound |= narrow_upper[k] <= x[k] < block.upper[k]
+        if at_narrow_bound and values[i] < best + 1:
+            values[i] = minimise(coarse, design, block, x, work, COARSE_GAIN, best, best_x)[0]
         if values[i] < best - SAME_OPTIMUM:
             agreed = 1
         elif values[i] < best + SAME_OPTIMUM:
@@ -112,7 +121,10 @@ def fit_blocks(
     strategy: Strategy,
     out: Fitted,
 ) -> None:
-    """Block `b` has the runs from `first_runs[b]` to `first_runs[b + 1]`."""
+    """Fit each block, and write the results into `out`.
+
+    Block `b` has the runs of trials from `first_runs[b]` up to `first_runs[b + 1]`.
+    """
     work = workspace(data, len(design.matrix), len(design.fixed))
     wants_information = len(out.information) > 0
     for b in range(len(starts)):

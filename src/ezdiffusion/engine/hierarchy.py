@@ -1,11 +1,13 @@
 """The log posterior of a hierarchical model, in coordinates where it is nearly standard normal.
 
-A unit's parameters are `fixed + X β + Z u`. The *effects* β are the population's. A subject's
-*deviations* u are normal, with SDs σ. A subject's *coefficients* are β followed by their own u.
+A *unit* is a set of trials that share their parameters, which are `fixed + X β + Z u`. The
+*effects* β belong to the population. A subject's *deviations* u are normal, with SDs σ. A subject's
+*coefficients* are β followed by their own u.
 
 If a subject's likelihood were normal, u given β and σ would have precision Λ = H + diag(1/σ²) and
 mean Λ⁻¹(b − Cβ). The sampler moves z, with u = mean + L⁻ᵀz and Λ = LLᵀ. The posterior is exact for
-any H, b and C. Good ones make z nearly independent of σ, whether a subject has few trials or many.
+any H, b and C. If they approximate the likelihood well, z is nearly independent of σ, whether a
+subject has few trials or many.
 
 The sampler's *point* holds standardised effects, then log σ, then each subject's z. A name that
 starts with `by_` is a derivative of the log posterior.
@@ -64,7 +66,7 @@ class Coordinates(NamedTuple):
 
 
 class _Unfolded(NamedTuple):
-    """What follows from one point.
+    """The quantities that are computed from one point of the sampler.
 
     Attributes:
         coefficients: Each subject's β and u.

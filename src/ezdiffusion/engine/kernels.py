@@ -1,7 +1,8 @@
-"""What the engine asks of a model, and how compiled code calls it.
+"""The compiled functions (*kernels*) that a model must supply, and how the engine calls them.
 
 Rows of parameters are in the order of the model's table, at s = 1. They may hold further numbers
-after the model's own, which a kernel ignores.
+after the model's own, which a kernel ignores. A parameter is *on the scale of the search* if it has
+been squared where its link is "square" (see `models.parameters`).
 """
 
 from collections.abc import Callable
@@ -15,7 +16,8 @@ from numba import types
 from ezdiffusion.base.arrays import Floats, Mask
 from ezdiffusion.engine.compiling import callback, calling
 
-EXACT, COARSE = 1.0, 0.4  # efforts: how finely a model integrates, if it has the choice
+# These are the two values of `effort`, which says how finely a model integrates numerically.
+EXACT, COARSE = 1.0, 0.4
 VALUE_ROW, SHIFT_ROW, DERIVATIVE_ROWS = 0, 1, 2
 
 _VECTOR = types.float64[::1]
@@ -36,13 +38,15 @@ call_barrier = calling(_BARRIER)
 
 
 class BoundModel(NamedTuple):
-    """A model as compiled code takes it. Its addresses hold only in this process.
+    """A model in the form that compiled code takes, with the memory addresses of its kernels.
 
-    Calling by address lets the likelihood be compiled once, and kept, for all models.
+    The addresses are valid only in this process. Because the likelihood calls the kernels by
+    address, it can be compiled once and cached for all models.
 
     Attributes:
         is_signed: For each of the model's parameters, whether it changes sign on mirrored trials.
-        is_free: For each of those and of the observation's, whether its derivatives are wanted.
+        is_free: For each of the model's parameters, and then for the share of guesses, whether its
+            derivatives are needed.
     """
 
     terms_address: int
@@ -59,8 +63,9 @@ NO_MODEL = BoundModel(0, 0, 0, np.zeros(0, bool), np.zeros(0, bool))
 class Kernels:
     """A model's compiled functions.
 
-    The first three take `rows` of parameters, each of which serves an equal run of the trials. The
-    last two take one row, on the scale of the search.
+    `log_density`, `cdf` and `simulate` take `rows` of parameters. The trials are split into equal,
+    consecutive parts, one for each row. `terms` and `barrier` take one row, on the scale of the
+    search.
 
     Attributes:
         log_density: `(rt, upper, rows, out)` writes each trial's log density.
@@ -70,10 +75,12 @@ class Kernels:
             of `terms` for each of the first `size` RTs: its density, a shift, and the density's
             derivative by each parameter. All but the shift are divided by exp(shift). If `binned`,
             it writes the probability of the bin that ends at each RT. Errors that are small next
-            to a density of `floor` do not matter. `rt` and `terms` have eight entries to spare.
+            to a density of `floor` do not matter. `rt` and each row of `terms` have eight extra
+            entries at the end, so that they can be read and written eight at a time.
         barrier: `(parameters, is_free, height, gradient)` gives minus infinity for impossible
             parameters. Otherwise it gives a small amount to add to the log likelihood, in proportion
-            to `height`, which keeps a search off the joint limits; and adds to `gradient` its slope.
+            to `height`, which keeps a search away from limits that involve several parameters. It
+            adds the derivatives of that amount to `gradient`.
         scratch_size: The length of the `scratch` that `terms` needs.
     """
 
@@ -90,5 +97,8 @@ class Kernels:
 
     @cached_property
     def _callbacks(self) -> tuple[Any, Any]:
-        """They are compiled only when a likelihood needs them, and must outlive their addresses."""
+        """`terms` and `barrier`, compiled when a likelihood first needs them.
+
+        They are stored here because their addresses are valid only as long as they exist.
+        """
         return callback(self.terms, _TERMS), callback(self.barrier, _BARRIER)

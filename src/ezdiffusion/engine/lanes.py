@@ -1,13 +1,14 @@
 """`Lanes`: eight floats that kernels treat as one number.
 
-Numba's loops do not vectorise through `exp` or `log`, and the density is little else. This type
-is LLVM's own vector, so its arithmetic becomes whatever SIMD instructions the processor has.
+Each of the eight positions is a *lane*. Numba cannot vectorise a loop that calls `exp` or `log`,
+and the density spends most of its time in those. This type is a vector of LLVM, the compiler behind
+numba, so its arithmetic uses the processor's instructions for several numbers at once (SIMD).
 
 Lanes have `+ - * /` and `abs`, with each other and with plain numbers. `< <= > >=` give a *mask*,
 which only `where` and `every` take. As for floats, any comparison with NaN is false.
 
-The functions here write LLVM instructions, and only compiled code can call them. It leaves out
-their first argument: `sqrt(x)`, `load(array, index)`. In checked mode (see compiling.py), an index
+The functions here write LLVM instructions, and only compiled code can call them. A call leaves out
+the first argument: `sqrt(x)`, `load(array, index)`. In checked mode (see compiling.py), an index
 out of range raises an IndexError.
 """
 
@@ -58,7 +59,7 @@ def _pack(builder: Any, values: list[Any]) -> Any:
 
 
 def _lowering(build: Callable[..., Any]) -> Callable[..., Any]:
-    """`build` as numba calls it, with any plain number among its arguments put in every lane."""
+    """Wrap `build` for numba. An argument that is a plain number is first copied to every lane."""
 
     def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         vectors = []
@@ -83,7 +84,7 @@ def _unary_operator(function: Any, build: Callable[..., Any]) -> None:
 
 
 def _binary_operator(function: Any, build: Callable[..., Any], result: Any = _lanes) -> None:
-    """Give one of Python's operators a meaning for lanes, beside lanes or a plain number."""
+    """Define one of Python's operators for lanes. Either operand may also be a plain number."""
 
     def result_type(x: Any, y: Any) -> Any:
         return result if _lanes in (x, y) and _are_numeric(x, y) else None
@@ -164,7 +165,7 @@ def two_to_the(builder: Any, n: Any) -> Any:
 def binary_exponent(builder: Any, x: Any) -> Any:
     """⌊log₂ x⌋, only for finite x from 2⁻¹⁰²² up. It is read straight from a float's exponent."""
     biased = builder.lshr(builder.bitcast(x, _INTEGERS), _INTEGERS(_FRACTION_BITS))
-    # A whole number in the lowest bits of 2⁵² is added to it.
+    # Writing a whole number into the lowest bits of the float 2⁵² gives 2⁵² plus that number.
     bits = builder.or_(biased, builder.bitcast(_FLOATS(2.0**_FRACTION_BITS), _INTEGERS))
     offset = _FLOATS(2.0**_FRACTION_BITS + _EXPONENT_BIAS)
     return builder.fsub(builder.bitcast(bits, _FLOATS), offset)
@@ -204,7 +205,7 @@ def _check_index(context: Any, builder: Any, index: Any, last: Any) -> None:
     below = builder.icmp_signed("<", index, index.type(0))
     above = builder.icmp_signed(">", index, last)
     with cgutils.if_unlikely(builder, builder.or_(below, above)):
-        # A message that is fixed needs no memory, so that `lean` helpers can raise it too.
+        # The message is a constant, because `lean` helpers cannot allocate memory to build one.
         context.call_conv.return_user_exc(builder, IndexError, ("lanes are out of bounds",))
 
 
@@ -259,7 +260,7 @@ def lane(_: Any, x: Any, index: Any) -> Any:
 
 @intrinsic
 def across(_: Any, vectors: Any, index: Any) -> Any:
-    """One lane of each of eight vectors, as a vector."""
+    """A new vector made of the lane at `index` from each of eight `vectors`."""
 
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         packed, position = arguments

@@ -2,7 +2,8 @@
 
 A *unit* is a set of trials that share their parameters: a cell, or a single trial. Its trials come
 in *runs* that share a response. A unit's parameters are the model's and then the share of guesses,
-all on the scale of the search.
+all on the scale of the search. A *score* is the gradient of one trial's log likelihood, and the
+*curvature* is the sum of the scores' outer products.
 """
 
 import math
@@ -25,12 +26,15 @@ from ezdiffusion.engine.lanes import WIDTH, Lanes, lane, load, splat, store, whe
 from ezdiffusion.engine.mixture import mix
 
 FIRST, UNIT, IS_UPPER, SIGN = range(4)  # the columns of `Data.runs`
-# Once a run's densities are used, their two rows of `Work.terms` hold these instead.
+# After a run's log likelihood is computed, two rows of `Work.terms` are reused. They then hold the
+# derivative of each log likelihood by the density's value, and each entry's number of trials.
 SLOPE_ROW, COUNT_ROW = VALUE_ROW, SHIFT_ROW
 
 
 class Data(NamedTuple):
-    """Trials; or, if `binned`, the upper edges of bins. Arrays have eight entries to spare.
+    """The data to be fitted. An entry of `rt` is an RT or, if `binned`, the upper edge of a bin.
+
+    `rt`, `counts` and `of_guess` have eight extra entries, so they can be read eight at a time.
 
     Attributes:
         counts: How many trials each entry stands for.
@@ -96,7 +100,10 @@ def _share_index(model: BoundModel) -> int:
 
 @inlined
 def unit_barrier(data: Data, work: Work, unit: int, height: float) -> float:
-    """The model's barrier, whose slope it adds to the gradient; minus infinity if impossible."""
+    """The model's barrier (see `Kernels`), or minus infinity if the parameters are impossible.
+
+    The barrier's derivatives are added to the unit's gradient.
+    """
     model = data.model
     if not 0 <= work.parameters[unit, _share_index(model)] < 1:
         return -math.inf
@@ -210,7 +217,7 @@ def _add_outer_products(model: BoundModel, unit: int, size: int, work: Work) -> 
 
 @inlined
 def _sum(x: Lanes) -> float:
-    """Adding in pairs lets the processor work on several sums at once."""
+    """The sum of the eight lanes. Adding in pairs lets the processor do several sums at once."""
     first = (lane(x, 0) + lane(x, 4)) + (lane(x, 2) + lane(x, 6))
     second = (lane(x, 1) + lane(x, 5)) + (lane(x, 3) + lane(x, 7))
     return float(first + second)

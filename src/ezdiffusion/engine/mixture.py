@@ -9,7 +9,7 @@ from ezdiffusion.engine.lanes import Lanes, splat, where
 def mix(value: Lanes, shift: Lanes, share: float, of_guess: Lanes) -> tuple[Lanes, Lanes, Lanes]:
     """The log likelihood, and its derivatives by `value` and by the `share` of guesses.
 
-    The model's density is `value` × exp(`shift`).
+    The model's density is `value` × exp(`shift`), and `of_guess` is the density of a guess.
     """
     if share > 0:
         factor = exp(shift)

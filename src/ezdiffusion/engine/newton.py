@@ -1,6 +1,6 @@
 """The Newton step of a search with bounds.
 
-The curvature is kept as each group's share, in an array of groups by slots by slots. A group's
+The curvature has one part for each group, in an array of groups by slots by slots. A group's
 *local* slots come first, and the rest are *shared* by all groups (see `BlockDesign`). The step is found
 by Cholesky's method, in a time that grows only in proportion to the number of groups.
 """
@@ -19,9 +19,10 @@ class Newton(NamedTuple):
     """The equations of a Newton step, and their solution.
 
     Attributes:
-        gradient: Of the objective, by each coefficient.
+        gradient: The derivative of the objective by each coefficient.
         curvature: Each group's share of the second derivatives.
-        factor: The Cholesky factor. Its shared part, which is for all groups, is kept with the first.
+        factor: The Cholesky factor of the curvature. The entries for two shared slots apply to all
+            groups, and are stored with the first group.
         pinned: Whether each coefficient must stay at the bound that it is on.
         step: The change in each coefficient.
     """
@@ -35,7 +36,7 @@ class Newton(NamedTuple):
 
 @helper
 def empty_newton(design: BlockDesign, coefficients: int) -> Newton:
-    """Room for the equations of a design."""
+    """Allocate the arrays for a design's Newton step, without filling them."""
     slots = design.matrix.shape[1]
     shape = (group_count(design), slots, slots)
     return Newton(
@@ -132,7 +133,7 @@ def _finish_entry(
     remainder: float,
     curvature: float,
 ) -> None:
-    """Set an entry from what remains of its curvature, and carry the forward substitution past it."""
+    """Set entry (k, j) of the factor, and do the part of the forward substitution that uses it."""
     factor = newton.factor
     row = coefficient(design, group, k)
     if j < k:

@@ -1,6 +1,7 @@
 """What a fit minimises, with its gradient and curvature by the coefficients of a design.
 
-A *block* of units is fitted as a whole. Its units' parameters are `fixed + design @ coefficients`.
+A *unit* is a set of trials that share their parameters, and a *block* is a set of units that are
+fitted together. The units' parameters are `fixed + design @ coefficients`.
 """
 
 import math
@@ -13,16 +14,20 @@ from ezdiffusion.engine.compiling import inlined, lean
 from ezdiffusion.engine.kernels import EXACT
 from ezdiffusion.engine.likelihood import Data, Work, add_runs, clear_unit, unit_barrier
 
-BARRIER = 4e-3  # about how much log likelihood the barrier costs at a joint limit
+# A model's barrier keeps the search away from limits that involve several parameters. A fit that
+# ends at such a limit loses about this much log likelihood to the barrier.
+BARRIER = 4e-3
 
 
 class BlockDesign(NamedTuple):
-    """A block's design.
+    """How a block's coefficients determine the parameters of its units.
 
-    A unit's slot `s` stands for a coefficient `k`, which adds `matrix[unit, s]` times itself to the
-    parameter `parameter_index[k]`. The first `local` slots stand for coefficients that only the
-    unit's `group` has, and all groups share the rest. Coefficients are ordered by group, with the
-    shared ones last.
+    A *slot* is a column of `matrix`. For a given unit, slot `s` stands for a coefficient `k`, and
+    `matrix[unit, s]` times that coefficient is added to the parameter `parameter_index[k]`.
+
+    The units may be divided into *groups*. The first `local` slots stand for coefficients that only
+    the unit's `group` has, and all groups share the rest. Coefficients are ordered by group, with
+    the shared ones last.
     """
 
     matrix: Floats
@@ -53,7 +58,7 @@ def coefficient(design: BlockDesign, group: int, slot: int) -> int:
 
 @inlined
 def _parameter_of(design: BlockDesign, slot: int) -> int:
-    """A slot stands for the same parameter in every group."""
+    """The parameter that a slot adds to, which is the same in every group."""
     return int(design.parameter_index[coefficient(design, 0, slot)])
 
 

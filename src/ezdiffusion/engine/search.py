@@ -1,7 +1,11 @@
 """A bounded quasi-Newton search, whose curvature begins as the outer product of the scores.
 
-The gradient and the curvature are kept as each group's share, and each share is updated on its own
-(Griewank and Toint's partitioned update). A step then costs in proportion to the number of groups.
+A *score* is the gradient of one trial's log likelihood, and the *curvature* approximates the
+matrix of second derivatives. `BlockDesign` in objective.py explains blocks, groups and slots.
+
+The gradient and the curvature are stored as one part for each group, and each part is updated on
+its own (Griewank and Toint's partitioned update). The time that a step takes then grows only in
+proportion to the number of groups.
 """
 
 import math
@@ -23,13 +27,18 @@ from ezdiffusion.engine.objective import (
     group_count,
 )
 
-CONVERGED_GAIN = 5e-3  # a search has converged if a further step promises less than this
-RESET_EVERY = 25  # steps, after which the curvature is taken from the scores again
+# A search has converged if a further step is predicted to gain less log likelihood than this.
+CONVERGED_GAIN = 5e-3
+# The curvature is computed afresh from the scores after this many steps, plus two per coefficient.
+RESET_EVERY = 25
 # With several groups it is reset sooner, as each group's part quickly goes out of date.
 RESET_GROUPS_EVERY = 6
 LEAST_STRIDE = 0.6  # in standard errors; a step may be this long, or twice as long as the last
-MOST_SHORTENINGS = 12  # of one step
-HOPELESS_SHARE = 0.004  # of the gap to the best value; a search gives up if a step promises less
+MOST_SHORTENINGS = 12  # the line search shortens one step at most this often
+# A search gives up if its next step is predicted to close less than this share of the gap to the
+# best value that another search has found.
+HOPELESS_SHARE = 0.004
+# A search that comes this close to another's optimum, on both counts, is taken to end there too.
 NEAR_BEST_VALUE = 0.2  # in log likelihood
 NEAR_BEST_DISTANCE = 0.2  # in squared standard errors
 
@@ -38,7 +47,7 @@ WITHOUT_CURVATURE = FALSE
 
 
 class Block(NamedTuple):
-    """The runs of one block, and for each coefficient its bounds and its normal penalty."""
+    """A block's runs (`first` up to `last`), and each coefficient's bounds and penalty."""
 
     first: int
     last: int
@@ -57,7 +66,7 @@ class Scratch(NamedTuple):
         candidate_gradients: The shares of the gradient there.
         moved: How far each of one group's slots has moved in a step.
         change: How that group's gradient has changed in the step.
-        expected_change: How the curvature said that it would change.
+        expected_change: The change in that gradient which the curvature predicted.
     """
 
     group_gradients: Floats
@@ -81,9 +90,9 @@ def minimise(
 ) -> tuple[float, bool]:
     """Move `x` to a minimum. Gives the value there, and whether the search converged.
 
-    It stops when a further step promises to gain less than `tolerance`. `best` is the lowest value
-    that other searches have reached, at `best_x`. This one also stops when it has no hope of catching
-    up with that value, or is plainly heading for the same point.
+    It stops when a further step is predicted to gain less than `tolerance`. `best` is the lowest
+    value that other searches have reached, at `best_x`. This search also stops when it improves too
+    slowly to reach that value, or is plainly heading for the same point.
     """
     newton = empty_newton(design, len(x))
     scratch = _empty_scratch(design, len(x))
@@ -102,9 +111,10 @@ def minimise(
             _reset_curvature(design, block, work, newton.curvature)
         _sum_over_groups(design, scratch.group_gradients, newton.gradient)
         slope = find_step(design, newton, x, block.lower, block.upper)
-        promised = -slope / 2
+        predicted_gain = -slope / 2
         # The best value is considered only after a few steps have improved the curvature.
-        if promised < tolerance or (since_reset > 3 and promised < HOPELESS_SHARE * (value - best)):
+        is_hopeless = since_reset > 3 and predicted_gain < HOPELESS_SHARE * (value - best)
+        if predicted_gain < tolerance or is_hopeless:
             break
         if since_reset > 2 and _is_near_best(design, newton.curvature, x, value, best_x, best):
             return best + 1e-6, True
@@ -118,7 +128,7 @@ def minimise(
             stride = max(LEAST_STRIDE, 2 * length * math.sqrt(-slope))
             since_reset = (since_reset + 1) % reset_every
         elif since_reset > 0:
-            since_reset = 0  # the updated curvature may be to blame
+            since_reset = 0  # the step failed, so try again with a freshly computed curvature
         else:
             break
     return value, -slope / 2 < CONVERGED_GAIN
@@ -157,10 +167,10 @@ def _penalised(
         for group in range(len(group_gradients)):
             for slot in range(group_gradients.shape[1]):
                 k = coefficient(design, group, slot)
-                pull = block.precision[k] * (x[k] - block.centre[k])
-                group_gradients[group, slot] += (
-                    pull if slot < design.local else pull / len(group_gradients)
-                )
+                penalty_slope = block.precision[k] * (x[k] - block.centre[k])
+                if slot >= design.local:  # a shared coefficient's penalty is split among the groups
+                    penalty_slope /= len(group_gradients)
+                group_gradients[group, slot] += penalty_slope
                 if not math.isfinite(group_gradients[group, slot]):
                     return math.inf
     return value
@@ -209,14 +219,15 @@ def _is_near_best(
 def _first_length(block: Block, x: Floats, step: Floats, longest: float) -> float:
     """The share of the step to try first.
 
-    It ends at the first bound in the way, unless that is so near that sliding along it is better.
+    The step is cut off at the first bound that it meets. A very near bound is ignored here, and the
+    line search then clips that coefficient while the others move on.
     """
     length = min(1.0, longest)
     for k in range(len(x)):
         bound = block.upper[k] if step[k] > 0 else block.lower[k]
         to_bound = (bound - x[k]) / step[k]
         if to_bound > 1e-3:
-            length = min(length, to_bound * 1.000001)  # so that rounding cannot leave it short
+            length = min(length, to_bound * 1.000001)  # reach the bound despite rounding
     return length
 
 

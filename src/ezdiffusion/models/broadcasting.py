@@ -9,7 +9,7 @@ from ezdiffusion.base.masks import filled
 
 
 def as_arrays(**values: ArrayLike) -> list[Floats]:
-    """Numbers broadcast against each other, or an error that names the culprit.
+    """Broadcast the values against each other. An error names any argument that does not fit.
 
     A masked entry is a missing one, and becomes NaN.
     """
@@ -57,5 +57,8 @@ def as_rows(values: Floats, shape: tuple[int, ...]) -> Floats:
 
 
 def for_kernel(array: np.ndarray) -> np.ndarray:
-    """Numba would compile a kernel anew for an array that is read-only or strided."""
+    """The array, copied if it is read-only or not contiguous.
+
+    Numba would otherwise compile the kernel again for that kind of array.
+    """
     return np.require(array, requirements=["C", "W"])

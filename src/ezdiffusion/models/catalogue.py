@@ -13,7 +13,7 @@ ALL_PARAMETERS = Table(parameter for model in MODELS.values() for parameter in m
 
 
 def find_model(model: str | type[Model]) -> type[Model]:
-    """A model by its name, or a user's own subclass of `Model` as it is."""
+    """The model that has this name. A user's own subclass of `Model` is returned unchanged."""
     if isinstance(model, type) and issubclass(model, Model):
         return model
     if isinstance(model, Model):

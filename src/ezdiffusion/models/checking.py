@@ -27,7 +27,8 @@ COLUMN_SUFFIXES = ("_se", "_lower", "_upper")
 
 TIMES = np.geomspace(1e-4, 1e4, 40_000)
 DRAWS = 2000
-# In probability. It is over four SEs of the draws, and far above the error of the integral.
+# Two CDFs that should be the same may differ by this much. That is more than four standard errors
+# of the simulated CDF, and far more than the error of the numerical integral.
 MOST_DISAGREEMENT = 0.08
 _CONSISTENT: WeakSet[type] = WeakSet()
 

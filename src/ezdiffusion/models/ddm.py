@@ -89,7 +89,7 @@ PARAMETERS = (
         link="square",
         limits=(0, 1),
         bounds=(1e-4, WIDEST_START_RANGE),
-        # As starts come close to a boundary, the likelihood turns jagged and costly.
+        # As starts come close to a boundary, the likelihood becomes irregular and slow to compute.
         initial_bound_share=0.88,
         penalty=(0.09, 0.06),
         prior=GroupPrior(ceiling=0.9**0.5, mean=-2.0, sd=1.5),
@@ -118,7 +118,8 @@ class Start(NamedTuple):
         drift_sd: The drift SD, times EZ's boundary.
         start_range: As a share of the widest that is possible.
         moved: The share of the mean decision time that is moved into non-decision time.
-        fastest: Which of the `fastest_decisions` is taken to be the first that is no guess.
+        fastest: The column of `fastest_decisions` that is taken as the fastest RT that is not a
+            guess.
     """
 
     drift: float
@@ -129,7 +130,7 @@ class Start(NamedTuple):
     fastest: int = 0
 
 
-# The likelihood has several optima, which differ in how much they put down to variability.
+# The likelihood has several optima, which differ in how much across-trial variability they have.
 FULL_STARTS = (
     Start(drift=1.0, boundary=1.0),
     Start(drift=2.3, boundary=1.1, drift_sd=5.0, start_range=0.3, moved=0.8),
@@ -141,7 +142,7 @@ FULL_STARTS = (
     Start(drift=4.5, boundary=1.0, drift_sd=9.0, moved=0.85),
     Start(drift=1.1, boundary=1.15, drift_sd=1.5, start_range=0.6, moved=-0.3),
 )
-# Counts between quantiles smooth most of those optima away.
+# The likelihood of the counts between quantiles has fewer optima, so it needs fewer starts.
 BINNED_STARTS = (
     Start(drift=1.2, boundary=1.0, drift_sd=1.5, start_range=0.3, moved=0.15),
     Start(drift=1.7, boundary=1.0, drift_sd=3.0, start_range=0.7, moved=0.3),
@@ -152,7 +153,7 @@ SIMPLE_STARTS = tuple(
 )
 WIDEST_NONDECISION_RANGE = 0.95  # as a share of a simulated participant's non-decision time
 
-ROUNDING = 2e-12  # a value that is at a limit may come out this far past it
+ROUNDING = 2e-12  # rounding can take a value that is at a limit this far past the limit
 START_LEAVES = Message("range_too_wide", "start_range must keep the start between the boundaries")
 NEGATIVE_TIME = Message("range_too_wide", "nondecision_range must be at most twice nondecision")
 DRIFT_TOO_STRONG = Message("too_strong", "drift is too strong for this boundary; check {--scale}")

@@ -1,4 +1,4 @@
-"""What a model declares. It knows nothing of contaminants, designs or estimators."""
+"""What the author of a model writes. Contaminants, designs and estimators are handled elsewhere."""
 
 from collections.abc import Collection, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar
@@ -103,8 +103,8 @@ class Declaration:
     def joint_limits(cls, values: Mapping[str, Floats]) -> Sequence[tuple[str, Mask]]:
         """Rules that concern several parameters at once.
 
-        Given values that break a rule are refused, and estimates that do are flagged. To keep a
-        search from going there, let `density` return 0.
+        A user's values that break a rule are refused, and estimates that break one are flagged.
+        To keep a search away from such values, let `density` return 0 for them.
 
         Args:
             values: Each parameter's values, or NaN if it is not known.
@@ -121,7 +121,7 @@ class Declaration:
         """The bounds of a search, where a fixed parameter narrows those of another.
 
         Args:
-            bounds: Those of the table.
+            bounds: Each parameter's bounds, from the table.
             fixed: The parameters that are not searched, with their values.
 
         Returns:
@@ -131,14 +131,14 @@ class Declaration:
 
     @classmethod
     def at_joint_limit(cls, values: Mapping[str, Floats], free: Collection[str]) -> Any:
-        """Which estimates press against a rule of `joint_limits`.
+        """Which estimates are at or beyond a limit that `joint_limits` sets.
 
         Args:
             values: Each parameter's estimate in each cell.
             free: The parameters that were searched.
 
         Returns:
-            For each cell, whether it does. By default, whether it breaks a rule.
+            For each cell, whether its estimates are. By default, whether they break a rule.
         """
         return np.any([broken for _, broken in cls.joint_limits(values)], axis=0)
 
@@ -161,13 +161,13 @@ class Declaration:
 
     @classmethod
     def slow_rt(cls, values: Mapping[str, float]) -> float:
-        """An RT far in the tail, which simulated lapses reach.
+        """An RT far in the slow tail. It sets how slow simulated contaminants can be.
 
         Args:
             values: The population's mean of each parameter.
 
         Returns:
-            Seconds.
+            The RT in seconds.
         """
         return 3.0
 
@@ -187,4 +187,5 @@ class Declaration:
         cdf = np.empty(len(edges))
         cls.kernels().cdf(edges, np.full(len(edges), upper), np.array([values]), cdf)
         widths = np.diff(edges)
-        return np.array([np.diff(cdf), edges[:-1] + widths / 2, widths**2 / 12, 0 * widths])
+        third_cumulants = np.zeros_like(widths)
+        return np.array([np.diff(cdf), edges[:-1] + widths / 2, widths**2 / 12, third_cumulants])

@@ -1,4 +1,4 @@
-"""What a model is told of each cell's trials, to choose where a search starts."""
+"""The summaries of each cell's trials from which a model chooses its starting values."""
 
 from dataclasses import dataclass
 
@@ -9,7 +9,8 @@ from ezdiffusion.base.arrays import Floats
 class InitialEstimates:
     """EZ's estimates from quantiles of the RTs, which outliers cannot move, at s = 1.
 
-    Each is a column with a row for each cell. So `initial.drift * [1, 2]` is two starts a cell.
+    Each attribute is a column with a row for each cell. So `initial.drift * [1, 2]` gives two
+    starting values for each cell.
 
     Attributes:
         drift: EZ's drift.
@@ -19,9 +20,9 @@ class InitialEstimates:
         fastest_rt: The fastest RT.
         fast_rt: The .1 quantile.
         slowest_rt: The slowest RT.
-        fastest_decisions: Columns of RTs that may be the fastest which the model must explain. The
-            first is the fastest of all. Where some trials may be guesses, the .02, .05 and .1
-            quantiles follow.
+        fastest_decisions: Candidates for the fastest RT that is not a guess, one in each column.
+            The first is the fastest RT of all. Where some trials may be guesses, the .02, .05 and
+            .1 quantiles follow.
 
     Examples:
         >>> def starting_values(initial, fixed, binned):

@@ -1,4 +1,4 @@
-"""Refuse parameters that no model has, by name."""
+"""Refuse impossible parameter values, with an error that names the parameter."""
 
 import math
 from collections.abc import Mapping

@@ -23,9 +23,11 @@ from ezdiffusion.models.limits import require_possible
 from ezdiffusion.models.observation import Observation
 from ezdiffusion.models.parameters import Table
 
-CHUNK = 1 << 14  # trials to a task; fixed, so that a seed's numbers do not depend on threads
+# Trials are computed in chunks of this size. It is fixed, so that the trials simulated from a seed
+# do not depend on the number of threads.
+CHUNK = 2**14
 MOST_TRIALS = 1_000_000_000
-RAREST = 1e-280  # a smaller probability loses its digits, and so has no quantile
+RAREST = 1e-280  # a smaller probability is too imprecise as a float to find its quantile
 USUAL_CONTAMINANT_RTS = (0.0, 5.0)
 
 
@@ -259,10 +261,10 @@ class Model(Declaration):
             rt.flat[unsolved] = tried
             return np.ravel(filled(self.cdf(rt, upper), 1) - target)[unsolved]
 
-        # Decisions can be so quick that the CDF leaps from one float to the next, so the search goes
-        # on until it has two neighbouring floats.
-        everyone = np.arange(target.size)
-        found = find_root(excess, (0.0, 1e8), args=(everyone,), tolerances={"xrtol": 2.3e-16})
+        # Decisions can be so quick that the CDF rises noticeably between two neighbouring floats.
+        # The tolerance therefore makes the search go on until it has reached such a pair.
+        all_indices = np.arange(target.size)
+        found = find_root(excess, (0.0, 1e8), args=(all_indices,), tolerances={"xrtol": 2.3e-16})
         rts = found.x.reshape(target.shape)
         return self._masked(np.where(target > RAREST, rts, np.nan), p, upper)
 
@@ -292,7 +294,7 @@ class Model(Declaration):
         rt = np.empty(shape)
         upper = np.empty(shape, bool)
         chosen_seed = fresh_seed() if seed is None else seed
-        self.kernels()  # once, before the threads all ask for them
+        self.kernels()  # build the kernels now, so that the threads do not each build them
 
         def draw(first: int) -> None:
             part = slice(first, first + CHUNK)
@@ -330,7 +332,7 @@ class Model(Declaration):
 
     @cached_property
     def _values(self) -> Floats:
-        """The parameters at s = 1, on a last axis."""
+        """The parameters at s = 1, in one array whose last axis follows the table."""
         given = as_arrays(**{name: getattr(self, name) for name in self.table.names})
         pairs = zip(self.table, given, strict=True)
         values = np.stack([x.from_scale(value, self.scale) for x, value in pairs], axis=-1)
@@ -355,7 +357,7 @@ class Model(Declaration):
         return Observation(*self.contaminant_rts)
 
     def _masked(self, values: Any, *inputs: ArrayLike) -> Any:
-        """A result, under the masks of the parameters and of the inputs."""
+        """A result, masked wherever a parameter or one of the `inputs` is masked."""
         return masked(values, self._masks + masks_of(*inputs))
 
     def _shape_of_trials(self, n: int | None) -> tuple[int, ...]:
@@ -411,7 +413,7 @@ def simulate_rows(
     rows: Floats,
     out: Simulated,
 ) -> None:
-    """Fill `out` with an equal run of trials for each row of parameters, at s = 1."""
+    """Fill `out` with the same number of consecutive trials for each row of parameters at s = 1."""
     if len(rows):
         require_consistent_functions(model, rows[0])
     model.kernels().simulate(rng, rows, out.rt, out.upper)
@@ -419,7 +421,7 @@ def simulate_rows(
 
 
 def _smooth_rounding(rt: Floats, upper: Mask, values: Floats) -> None:
-    """Keep a CDF from falling where it is flat, as errors of 1e-12 could make it."""
+    """Make a CDF non-decreasing, in place. Where it is flat, errors of 1e-12 could make it fall."""
     for response in (False, True):
         own = np.flatnonzero(upper == response)
         order = own[np.argsort(rt[own], kind="stable")]

@@ -1,4 +1,4 @@
-"""How a model's decisions become the trials in a file. It wraps any model.
+"""How the observed trials differ from a model's own decisions. This applies to every model.
 
 A share of the trials are contaminants: guesses at either response, at a time that is uniform over a
 window. The likelihood's compiled form of this mixture, with its derivatives, is `engine.mixture`.
@@ -26,14 +26,15 @@ CONTAMINANTS = Parameter(
 )
 PARAMETERS = (CONTAMINANTS,)  # in arrays, these follow the model's own
 STARTING_VALUES = {CONTAMINANTS.name: 0.02}
-# For a model without variabilities, in which an estimated share would soak up the misfit of real
-# data. It is small, since a share of 0.02 already biases clean data enough to spoil the intervals.
+# A model without variabilities assumes this share. If it estimated the share, it would count as
+# guesses the real trials that it fits badly. The share is small, since 0.02 already biases the
+# estimates from clean data enough to spoil the intervals.
 ASSUMED = {CONTAMINANTS.name: 0.005}
 FASTEST_SIMULATED_GUESS = 0.1
 
 
 def share_of_guesses(table: Table, rows: Floats) -> Floats:
-    """That column of some rows of parameters."""
+    """The column of `rows` that holds the share of guesses."""
     return rows[..., table.index(CONTAMINANTS.name)]
 
 
@@ -46,12 +47,12 @@ class Observation:
 
     @classmethod
     def in_fits(cls, slowest_rt: Any) -> "Observation":
-        """What every fit and every prediction from one assumes, given the cell's slowest RT."""
+        """The window that fits and their predictions assume: from 0 to the cell's slowest RT."""
         return cls(0.0, slowest_rt)
 
     @classmethod
     def in_simulations(cls, slow_rt: float) -> "Observation":
-        """From a fast guess to a lapse, given an RT far in the population's tail."""
+        """The window for simulated guesses, given an RT far in the population's slow tail."""
         return cls(FASTEST_SIMULATED_GUESS, FASTEST_SIMULATED_GUESS + slow_rt)
 
     @property
@@ -96,7 +97,10 @@ class Observation:
         return [probability, weights @ mean, overall_variance, skew]
 
     def add_guesses(self, rng: np.random.Generator, rt: Floats, upper: Mask, share: Floats) -> None:
-        """Replace simulated trials by guesses. Each `share` serves an equal run of trials."""
+        """Replace some of the simulated trials by guesses.
+
+        The trials are split into equal, consecutive parts, one for each entry of `share`.
+        """
         if not share.any():
             return
         is_guess = rng.random(len(rt)) < np.repeat(share, len(rt) // len(share))

@@ -66,10 +66,11 @@ class GroupPrior(NamedTuple):
 class Parameter:
     """One row of a model's table. Its numbers are at s = 1.
 
-    `default`, `limits` and `prior` are in seconds. But `bounds` and `penalty` are relative to the
-    pace of the data, so that they suit fast and slow tasks alike. For a time, the bounds (0, 1) run
-    from zero to the cell's slowest RT. In general their unit is an RT to the power `time_power`; for
-    a parameter that scales with the noise, the square of EZ's boundary stands in for that RT.
+    `default`, `limits` and `prior` assume that time is in seconds. But `bounds` and `penalty` are
+    relative to the RTs in the data, so that they suit fast and slow tasks alike. For a time, the
+    bounds (0, 1) run from zero to the cell's slowest RT. In general their unit is an RT to the
+    power `time_power`. For a parameter that scales with the noise, the square of EZ's boundary is
+    used in place of that RT.
 
     Attributes:
         name: Its keyword, its option and its column.
@@ -213,7 +214,7 @@ class Parameter:
 
 
 def for_search(parameter: Parameter, value: Any) -> Any:
-    """A value on the scale on which searches and samplers move."""
+    """A value on the scale that searches and samplers use: squared if the link is "square"."""
     return value**2 if parameter.is_squared else value
 
 
@@ -257,7 +258,7 @@ class Table:
         return any(name not in fixed for name in self.with_role("variability"))
 
     def defaults(self, *roles: Role) -> dict[str, float]:
-        """The default of each parameter that has one, and one of these roles if any are named."""
+        """The default of each parameter that has one. If `roles` are given, only for those."""
         return {
             parameter.name: float(parameter.default)
             for parameter in self
@@ -273,12 +274,15 @@ class Table:
         return np.array([for_search(x, fixed.get(x.name, 0.0)) for x in self], float)
 
     def mirrored(self, rows: Floats, is_mirrored: Any) -> Floats:
-        """Rows of parameters, in which those that favour a response favour the other one."""
+        """The `rows`, with each signed parameter negated where `is_mirrored` is true."""
         return np.where(np.asarray(is_mirrored)[..., None] & self.where("signed"), -rows, rows)
 
 
 def require_scale(parameter: Parameter, what: object, scale: float | None) -> None:
-    """A drift or a boundary from one tool, read at the scale of another, is silently wrong."""
+    """Refuse a value that depends on the within-trial noise, if that `scale` was not given.
+
+    A drift or a boundary that is read at the wrong scale would give wrong results with no warning.
+    """
     if parameter.scales_with_noise and scale is None:
         raise InputError(
             "scale_needed",

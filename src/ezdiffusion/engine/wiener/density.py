@@ -2,7 +2,8 @@
 
 Functions here return eight *terms*: the density h; its derivatives by drift, boundary, start,
 drift variance, squared start range and time t; and t times the last. All are divided by
-exp(shift), so that the far tails do not underflow.
+exp(shift), so that the far tails do not underflow. Each term is `Lanes`: eight floats, for eight
+times or trials at once.
 
 The formulas use the papers' letters: v is the drift, a the boundary, w the relative start, z = aw
 the start's distance from the lower boundary, and τ = t / a².
@@ -25,7 +26,7 @@ HALF_PI_SQUARED = math.pi**2 / 2
 
 
 class Process(NamedTuple):
-    """Parameters as the lower boundary sees them, and how finely to integrate.
+    """The parameters for a response at the lower boundary, and how finely to integrate.
 
     `effort` is EXACT for errors near 1e-9; COARSE gives about 1e-4 in a fifth of the time.
     """
@@ -42,13 +43,13 @@ class Process(NamedTuple):
 
 @inlined
 def negligible(process: Process) -> float:
-    """Parts smaller than the largest by this exponent are left out."""
+    """A part of an integral is left out if its log is this far below that of the largest part."""
     return 23 * process.effort
 
 
 @inlined
 def _small_time_series(per_tau: Lanes, w: Lanes) -> tuple[Lanes, Lanes, Lanes]:
-    """The small-time series f(τ, w), and its derivatives by w and τ, over exp(−w² / 2τ)."""
+    """The small-time series f(τ, w) and its derivatives by w and τ, divided by exp(−w² / 2τ)."""
     # The start's mirror image at w + 2k has the weight exp(−2k(k + w) / τ). The weights for k from
     # −3 to 2 are all products of those for −1 and 1. The lower limit keeps them from underflowing.
     exponent_below = (w - 1.0) * 2.0 * per_tau
@@ -76,7 +77,7 @@ def _small_time_series(per_tau: Lanes, w: Lanes) -> tuple[Lanes, Lanes, Lanes]:
 
 @inlined
 def _large_time_series(tau: Lanes, w: Lanes) -> tuple[Lanes, Lanes, Lanes]:
-    """The large-time series f(τ, w), and its derivatives by w and τ, over exp(−π²τ / 2)."""
+    """The large-time series f(τ, w) and its derivatives by w and τ, divided by exp(−π²τ / 2)."""
     decay = exp_within_700(where(tau > 5.0, 5.0, tau) * -HALF_PI_SQUARED)
     # The sine and cosine of kπw follow from those of the two multiples before.
     sine = sin_pi(w)
@@ -119,33 +120,37 @@ def at_start(t: Lanes, v: Lanes, a: Lanes, w: Lanes, variance: Lanes) -> tuple[T
         f_tau = where(early, g_tau, f_tau)
         late_shift = where(early, 0.0, late_shift)
     z = a * w
-    miss = (z + v * t) * per_spread
+    overshoot = (z + v * t) * per_spread
     by_z = (variance * z - v) * per_spread
     size = per_a * per_a * sqrt(per_spread)
     h = size * f
     h_tau = size * f_tau
     by_time = h_tau * per_a * per_a - 0.5 * h * (by_z * by_z + variance * per_spread)
-    by_drift = -h * miss
+    by_drift = -h * overshoot
     by_boundary = h * w * by_z - 2.0 * per_a * (h + tau * h_tau)
     by_start = h * a * by_z + size * f_w
-    by_variance = 0.5 * h * (miss * miss - t * per_spread)
+    by_variance = 0.5 * h * (overshoot * overshoot - t * per_spread)
     by_range = splat(0.0)
     terms = (h, by_drift, by_boundary, by_start, by_variance, by_range, by_time, t * by_time)
-    return terms, late_shift - 0.5 * miss * (z + v * t) * per_t
+    return terms, late_shift - 0.5 * overshoot * (z + v * t) * per_t
 
 
 @inlined
 def start_limits(process: Process) -> tuple[float, float]:
     """The nearest and the farthest starting point, as distances from the boundary."""
     half = process.start_range / 2
-    return process.boundary * max(process.start - half, 0.0), process.boundary * (
-        process.start + half
-    )
+    near = process.boundary * max(process.start - half, 0.0)
+    far = process.boundary * (process.start + half)
+    return near, far
 
 
 @lean
 def likeliest_start(process: Process, t: float) -> tuple[float, float]:
-    """The start that gives most density at `t`, and the exponent there."""
+    """The start z that gives most density at `t`, and the exponent for that start.
+
+    The *exponent* is (z + drift × t)² / 2t(1 + variance × t). The density contains the factor
+    exp(−exponent).
+    """
     near, far = start_limits(process)
     z = min(max(-process.drift * t, near), far)
     return z, (z + process.drift * t) ** 2 / (2 * t * (1 + process.variance * t))
@@ -158,7 +163,7 @@ def times_at_exponent(
     """The two times at which (z + drift × t)² / 2t(1 + variance × t) reaches `exponent`.
 
     Before the first and after the second, the density from start `z` is smaller than it is there.
-    The second is infinite if the drift's variability keeps the density up.
+    The second is infinite if drift varies so much that the expression never rises that far again.
     """
     middle = exponent - z * drift
     square = drift * drift - 2 * exponent * variance
@@ -188,7 +193,7 @@ def _useful_starts(process: Process, first: float, last: float) -> tuple[float, 
 
 @lean
 def _start_nodes(process: Process, low: float, high: float, first: float, last: float) -> int:
-    """How many nodes integrate the starts from `low` to `high`, between two times."""
+    """The number of quadrature nodes needed for starts from `low` to `high`, between two times."""
     nodes = 0.0
     half = (high - low) / 2
     for t in (first, last):
@@ -229,7 +234,8 @@ def over_starts(t: Lanes, first: float, last: float, process: Process, shift: fl
     fall_begins = process.boundary - negligible(process) * last / (2 * process.boundary)
     if nodes < MOST_NODES or not low < fall_begins < high:
         return _between_starts(t, process, low, high, nodes, shift)
-    # The fall next to the other boundary is too steep for one rule, so it gets a rule of its own.
+    # For starts next to the other boundary, the density falls too steeply for a single quadrature
+    # rule. That part of the range is therefore integrated separately.
     before_fall = _between_starts(t, process, low, fall_begins, nodes, shift)
     within_fall = _between_starts(t, process, fall_begins, high, nodes, shift)
     return _add_terms(before_fall, within_fall)

@@ -1,4 +1,7 @@
-"""The log density and the CDF of RTs. Each of the `rows` of parameters serves an equal run of trials."""
+"""The log density and the CDF of RTs.
+
+The trials are split into equal, consecutive parts, one for each of the `rows` of parameters.
+"""
 
 import math
 
@@ -29,7 +32,7 @@ BUFFER_LENGTH = 6 * BATCH
 
 
 @inlined
-def _seen_from(row: Floats, upper: bool) -> Process:
+def _process_for_response(row: Floats, upper: bool) -> Process:
     return facing(row, row[DRIFT_SD] ** 2, row[START_RANGE], upper, EXACT)
 
 
@@ -41,8 +44,8 @@ def log_density_without_ranges(rt: Floats, upper: Mask, rows: Floats, out: Float
     for first in range(0, len(rt), BATCH):
         size = min(BATCH, len(rt) - first)
         for i in range(size):
-            row = (first + i) // run if len(rows) > 1 else 0  # a division is slow
-            # Arithmetic mirrors the upper boundary faster than a branch on each response would.
+            row = (first + i) // run if len(rows) > 1 else 0  # one row needs no slow division
+            # An upper response takes −drift and 1 − start. Arithmetic is faster here than an `if`.
             sign = 1 - 2 * upper[first + i]
             batch[TIMES + i] = rt[first + i] - rows[row, NONDECISION]
             batch[DRIFTS + i] = sign * rows[row, DRIFT]
@@ -80,7 +83,9 @@ def log_density(rt: Floats, upper: Mask, rows: Floats, out: Floats) -> None:
                     times[size] = rt[trial]
                     trials[size] = trial
                     size += 1
-            densities(times, size, _seen_from(rows[row], response), response, 0.0, table, terms)
+            densities(
+                times, size, _process_for_response(rows[row], response), response, 0.0, table, terms
+            )
             for i in range(0, size, WIDTH):
                 value = load(terms, VALUE_ROW * stride + i)
                 store(times, i, log(value) + load(terms, SHIFT_ROW * stride + i))
@@ -94,7 +99,7 @@ def cdf(rt: Floats, upper: Mask, rows: Floats, out: Floats) -> None:
     table = np.empty(tables.SIZE)
     for row in range(len(rows)):
         for response in (False, True):
-            process = _seen_from(rows[row], response)
+            process = _process_for_response(rows[row], response)
             grid = tables.Grid(0.0, 1.0, 0)
             for trial in range(row * run, (row + 1) * run):
                 if upper[trial] == response:

@@ -25,7 +25,10 @@ def inverse(accuracy: Floats, mean: Floats, variance: Floats) -> tuple[Floats, F
 
 
 def standard_errors(drift: Floats, boundary: Floats, trials: Floats, timed: Floats) -> Floats:
-    """Delta-method errors of drift, boundary and non-decision time (first axis)."""
+    """Delta-method standard errors of drift, boundary and non-decision time (first axis).
+
+    `timed` is the number of the `trials` whose RTs enter the mean and the variance.
+    """
     kappa = cumulants(drift, boundary)
     mean, variance, third, _ = kappa
     zero = np.zeros_like(drift)
@@ -41,6 +44,6 @@ def standard_errors(drift: Floats, boundary: Floats, trials: Floats, timed: Floa
 
 
 def off_the_edge(accuracy: Floats, trials: Floats) -> Floats:
-    """Count no errors, or nothing but errors, as half a trial short of that."""
+    """The edge correction: move an accuracy of exactly 0 or 1 inwards by half a trial."""
     half = 0.5 / trials
     return np.select([accuracy == 1, accuracy == 0], [1 - half, half], accuracy)

@@ -66,7 +66,8 @@ def _barrier(parameters: Floats, is_free: Mask, height: float, gradient: Floats)
         total += height * math.log(slack / nondecision)
         gradient[NONDECISION] += height * (1 / slack - 1 / nondecision)
         gradient[NONDECISION_RANGE] -= height / (2 * slack)
-    # Around a fixed start, a plain bound keeps the range inside.
+    # A fixed start needs no barrier, because the search's upper bound on the start range then keeps
+    # all starts between the boundaries.
     if height > 0 and squared_half_range > 0 and is_free[START]:
         for side in (-1.0, 1.0):
             distance = WIDEST_START_RANGE * (0.5 + side * (start - 0.5))

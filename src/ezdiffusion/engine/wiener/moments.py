@@ -16,9 +16,10 @@ from numpy.typing import ArrayLike
 
 from ezdiffusion.base.arrays import Floats
 
-SERIES_BELOW = 4.0  # the closed form cancels below this y; the series converges up to π²
+# Below this y the closed form loses digits, so the series is used. It converges up to y = π².
+SERIES_BELOW = 4.0
 SERIES_TERMS = 64
-LIMIT_ABOVE = 900.0  # beyond this y, coth is 1 even in its derivatives
+LIMIT_ABOVE = 900.0  # beyond this y, coth(√y) can be replaced by 1, even in the derivatives
 ACCURACY, MEAN, VARIANCE = range(3)  # the order of the summaries in their covariance
 
 

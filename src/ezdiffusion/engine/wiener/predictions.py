@@ -1,4 +1,7 @@
-"""Response probabilities and RT moments of the full model: the simple model's, averaged."""
+"""Response probabilities and RT moments of the full model.
+
+They are those of the simple model, averaged over the distributions of drift and start.
+"""
 
 import numpy as np
 
@@ -7,7 +10,8 @@ from ezdiffusion.engine.wiener.moments import cumulants, upper_logit
 
 NODES, WEIGHTS = np.polynomial.legendre.leggauss(24)
 DRIFT_SDS = 8.0
-GROWTH = 4.0 ** np.arange(8)  # panels widen so, away from where the integrand changes quickly
+# The panels of an integral widen by these factors, away from where the integrand changes quickly.
+GROWTH = 4.0 ** np.arange(8)
 
 
 def _rule(low: float, high: float, cuts: Floats) -> tuple[Floats, Floats]:
@@ -34,10 +38,10 @@ def _starts(start: float, start_range: float, strength: float) -> tuple[Floats, 
     """Starts and their weights. `strength` is the largest |drift| × boundary."""
     if not start_range:
         return np.array([start]), np.ones(1)
-    # Under a strong drift, the probability changes within a sliver at either end of the range.
-    slivers = GROWTH * 20 / max(strength * start_range, 1)
-    slivers = slivers[slivers < 0.5]
-    shares, weights = _rule(0, 1, np.append(slivers, 1 - slivers))
+    # Under a strong drift, the probability changes only in a narrow part at each end of the range.
+    end_widths = GROWTH * 20 / max(strength * start_range, 1)
+    end_widths = end_widths[end_widths < 0.5]
+    shares, weights = _rule(0, 1, np.append(end_widths, 1 - end_widths))
     return start + start_range * (shares - 0.5), weights
 
 

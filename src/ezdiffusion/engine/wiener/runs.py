@@ -1,7 +1,8 @@
-"""The terms of a run of trials that share their parameters and their response.
+"""The densities and their derivatives for a *run*: trials that share parameters and a response.
 
-They go into the rows of `terms` as `engine.kernels` asks, with a column for each trial. Arrays need
-room for eight more trials than they hold.
+They are written into the rows of `terms` as `engine.kernels` describes, with a column for each
+trial. Arrays need room for eight more trials than they hold. A trial's *window* is the range of
+decision times that its RT allows, given the range of non-decision times.
 """
 
 import math
@@ -45,7 +46,10 @@ LEAST_TRIALS_FOR_TABLE = 4
 
 @inlined
 def facing(row: Floats, variance: float, start_range: float, upper: bool, effort: float) -> Process:
-    """The process as one boundary sees it. The upper one is the lower one of its mirror image."""
+    """The parameters for one response, as the formulas for the lower boundary take them.
+
+    For the upper response, the drift changes sign and the start is measured from the top.
+    """
     return Process(
         -row[DRIFT] if upper else row[DRIFT],
         row[BOUNDARY],
@@ -62,7 +66,10 @@ def facing(row: Floats, variance: float, start_range: float, upper: bool, effort
 def _write_column(
     terms: Floats, trial: int, values: Lanes, upper: bool, by_rt: float, by_width: float
 ) -> None:
-    """`values` has a term in each lane. The last two are derivatives by RT and by the window's width."""
+    """Write one trial's column of `terms`, from `values`, which has one term in each lane.
+
+    `by_rt` and `by_width` are the derivatives by the RT and by the non-decision range.
+    """
     sign = -1.0 if upper else 1.0
     terms[VALUE_ROW, trial] = lane(values, VALUE)
     terms[SHIFT_ROW, trial] = 0.0
@@ -79,7 +86,7 @@ def _write_column(
 def densities(
     rt: Floats, size: int, process: Process, upper: bool, floor: float, table: Floats, terms: Floats
 ) -> None:
-    """Write the terms of each RT. Errors are judged against its density plus `floor`."""
+    """Write the terms of each RT. The error allowed is relative to its density plus `floor`."""
     width = process.nondecision_range
     if process.start_range == 0 and width == 0:
         _without_ranges(rt, size, process, upper, terms)
@@ -130,7 +137,10 @@ def _from_table(
     grid: Grid,
     terms: Floats,
 ) -> bool:
-    """Write the terms of the window around `middle`, unless the table is too rough for it."""
+    """Write a trial's terms from the table, or give False if the table is not accurate enough.
+
+    `middle` is the decision time at the centre of the trial's window.
+    """
     end = terms[WINDOW_END_ROW, trial]
     begin = terms[WINDOW_BEGIN_ROW, trial]
     if not end < grid.panels + 1e-9:
@@ -146,7 +156,8 @@ def _from_table(
     tolerance = TOLERANCE if process.effort == EXACT else COARSE_TOLERANCE
     if not error * per_width < tolerance * (lane(mean, VALUE) + floor):
         return False
-    # These are the slopes of the table itself, so that a search sees one consistent surface.
+    # These slopes come from the table's own polynomials, so that the derivatives agree with the
+    # values that a search is given.
     at_end = high_slope / (grid.step * (middle + width / 2)) if end > 0 else 0.0
     at_begin = low_slope / (grid.step * (middle - width / 2)) if begin > -1e-9 else 0.0
     by_rt = (at_end - at_begin) * per_width
@@ -194,7 +205,8 @@ def cumulative(rt: float, process: Process, table: Floats, grid: Grid) -> tuple[
         return splat(0.0), 0.0
     if width < 1e-7 * end:
         return look_up(table, grid.panels, (math.log(end) - grid.origin) / grid.step)[0], 0.0
-    # Each panel that the window overlaps is integrated by itself; beyond the last, all is constant.
+    # Each panel that the window overlaps is integrated separately. After the last panel, the CDF
+    # is constant.
     beyond = min(max(end - end_of_table, 0.0) / width, 1.0)
     total = look_up(table, grid.panels, float(grid.panels))[0] * beyond
     by_range = 0.0

@@ -14,14 +14,14 @@ ALTERNATING_BELOW = 3.6  # up to 4 / ln 3, each term of the series is smaller th
 
 
 @inlined
-def _missed_other_side(time: float, chance: float) -> bool:
-    """Whether a path that first reaches 1 at `time` stayed above −1, given a uniform `chance`.
+def _missed_other_side(time: float, uniform_draw: float) -> bool:
+    """Whether a path that first reaches 1 at `time` stayed above −1, decided by `uniform_draw`.
 
     That has probability Σ (−1)ⁿ (2n + 1) exp(−2n(n + 1) / time), whatever the drift.
     """
     if time > ALTERNATING_BELOW:  # one term of the dual series is right to 1e-15
         half = math.pi * time / 2
-        return chance < half * math.sqrt(half) * math.exp(0.5 / time - math.pi * half / 4)
+        return uniform_draw < half * math.sqrt(half) * math.exp(0.5 / time - math.pi * half / 4)
     ratio = math.exp(-4 / time)
     total = 1.0
     step = 1.0
@@ -33,7 +33,7 @@ def _missed_other_side(time: float, chance: float) -> bool:
         total += (2 * n + 1) * term
         # The sum up to an odd n is a lower bound of the probability, and up to an even n an upper one.
         is_lower_bound = n % 2 == 1
-        is_below = chance < total
+        is_below = uniform_draw < total
         if is_below == is_lower_bound:  # below a lower bound, or above an upper one
             return is_below
         n += 1
@@ -82,10 +82,10 @@ def _simulate_part(
             # The process leaves the widest interval that is centred on it, again and again, until
             # it does so at a boundary.
             while to_lower > 0 and to_upper > 0:
-                reach = min(to_lower, to_upper)
-                duration, with_drift = _leave_interval(rng, abs(v) * reach)
-                time += duration * reach * reach
-                step = reach if with_drift == (v >= 0) else -reach
+                half_width = min(to_lower, to_upper)
+                duration, with_drift = _leave_interval(rng, abs(v) * half_width)
+                time += duration * half_width * half_width
+                step = half_width if with_drift == (v >= 0) else -half_width
                 to_lower += step
                 to_upper -= step
             rt[trial] = time
@@ -93,7 +93,7 @@ def _simulate_part(
 
 
 def simulate(rng: np.random.Generator, parameters: Floats, rt: Floats, upper: Mask) -> None:
-    """Fill `rt` and `upper`. The rows of `parameters` serve equal, successive runs of trials."""
+    """Fill `rt` and `upper`. Each row of `parameters` is used for an equal, consecutive part."""
     if len(rt) and len(rt) % len(parameters):
         raise ValueError("Each row of parameters must have the same number of trials.")
     firsts = range(0, len(rt), TRIALS_PER_CALL)

@@ -22,7 +22,7 @@ SHAPE_STEP = 0.05
 MEAN, LOG_VARIANCE, SKEW, KURTOSIS = range(4)
 VALUE, SLOPE = range(2)
 N_TRIALS, N_CORRECT, RT_MEAN, RT_LOG_VARIANCE = range(4)  # the entries of a cell's summary
-LEAST_FOR_VARIANCE = 4  # with fewer correct trials, only their mean counts
+LEAST_FOR_VARIANCE = 4  # with fewer correct trials, the RT variance is left out
 
 
 class _LogVariance(NamedTuple):
@@ -31,7 +31,7 @@ class _LogVariance(NamedTuple):
     Attributes:
         z: Its z score.
         weight: 1 over its SD.
-        noise: Its own sampling variance.
+        noise: Its sampling variance.
         correlation: Its correlation with the sample's mean.
     """
 
@@ -93,7 +93,7 @@ def add_cell(summary: Floats, shapes: Floats, work: Work, unit: int, with_curvat
 
 @lean
 def _shape(shapes: Floats, which: int, log_odds: float) -> tuple[float, float]:
-    """A shape's value and slope, by a cubic between the table's values and slopes."""
+    """The value and slope of one entry of `shapes`, such as SKEW, by cubic interpolation."""
     position = abs(log_odds) / SHAPE_STEP
     row = int(position)
     x = position - row
@@ -111,7 +111,10 @@ def _shape(shapes: Floats, which: int, log_odds: float) -> tuple[float, float]:
 def _compare_log_variance(
     summary: Floats, shapes: Floats, log_odds: float, log_sd: float
 ) -> _LogVariance:
-    """The sample variance is taken to be lognormal, with its exact mean and variance."""
+    """Compare the observed log RT variance with the model's.
+
+    The sample variance is taken to be lognormal, with its exact mean and variance.
+    """
     correct = summary[N_CORRECT]
     observed = summary[RT_LOG_VARIANCE]
     if not (correct >= LEAST_FOR_VARIANCE and observed > -math.inf):

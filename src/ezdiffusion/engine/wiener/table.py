@@ -1,7 +1,8 @@
-"""Integrals of the terms up to any time, tabulated once for all trials that share a model.
+"""A table of the density's integral up to any time, for all trials that share their parameters.
 
-Panels are equally wide in log time. In each, the terms are interpolated at eight nodes and the
-polynomials are integrated, so looking up all eight terms is one Horner scheme on lanes.
+It covers all eight *terms* of density.py: the density and its derivatives. Time is divided into
+*panels* that are equally wide in log time. In each panel, the terms are interpolated at eight nodes
+and the polynomials are integrated. A look-up evaluates the eight polynomials at once, one per lane.
 """
 
 import math
@@ -47,8 +48,8 @@ def tabulate(table: Floats, process: Process, earliest: float, latest: float) ->
     """Fill `table` between two decision times, leaving out where the density is negligible."""
     near, far = start_limits(process)
     near = max(near, 1e-9 * far)
-    # Decision times at a boundary do not depend on the drift's sign, so it is taken to point
-    # there.
+    # The distribution of decision times at a boundary does not depend on the drift's sign, so the
+    # drift is taken to point towards that boundary.
     onset, _ = times_at_exponent(near, -abs(process.drift), process.variance, negligible(process))
     tail = process.boundary**2 * (1 + negligible(process) / HALF_PI_SQUARED)
     origin = math.log(max(earliest, onset))
@@ -101,7 +102,7 @@ def _integrate_panel(table: Floats, offset: int, before: Lanes) -> Lanes:
         if row == WIDTH:  # the constant of the polynomial
             coefficient += before
         store(table, offset + row * WIDTH, coefficient)
-    # The two highest coefficients show how much a still higher one would have added.
+    # The error is estimated from the two highest coefficients, which suggest the size of the next.
     highest = abs(table[offset + VALUE]) + 0.05 * abs(table[offset + WIDTH + VALUE])
     table[offset + ERROR] = 0.003 * highest
     return after
@@ -111,7 +112,7 @@ def _integrate_panel(table: Floats, offset: int, before: Lanes) -> Lanes:
 def look_up(table: Floats, panels: int, position: float) -> tuple[Lanes, float, float]:
     """The integrals up to a position, which is counted in panels.
 
-    With them come the slope and the likely error of the first, which is the density's integral.
+    Also gives the slope and the estimated error of the density's own integral.
     """
     position = min(position, panels) if position > 0 else 0.0
     panel = min(int(position), panels - 1)

@@ -1,4 +1,8 @@
-"""The density of one RT: the terms averaged over its window of decision times, by quadrature."""
+"""The density of one RT and its derivatives (the *terms* of density.py), by quadrature.
+
+The terms are averaged over the RT's *window*: the range of decision times that it allows, given the
+range of non-decision times.
+"""
 
 import math
 
@@ -23,7 +27,7 @@ MOST_STEPS = 5000
 
 @lean
 def _step(process: Process, t: float) -> float:
-    """A step down in log time over which eight nodes integrate the density."""
+    """How far back from `t`, in log time, eight nodes can integrate the density accurately."""
     v = process.drift
     variance = process.variance
     near, _ = start_limits(process)
@@ -43,7 +47,7 @@ def _useful_width(process: Process, end: float, width: float) -> float:
     # Past a², the density falls at least as fast as exp(−π²t / 2a²).
     tail = process.boundary**2 * negligible(process) / HALF_PI_SQUARED
     useful = min(width, max(process.boundary**2 - begin, 0.0) + tail)
-    # A strong drift ends all decisions far sooner, shortly after it has covered the distance.
+    # With a strong drift the density dies away far sooner, shortly after the time z / |drift|.
     near, far = start_limits(process)
     z = far if process.drift < 0 else near
     peak = max(z / abs(process.drift), begin, 1e-100)
@@ -58,7 +62,7 @@ def _useful_width(process: Process, end: float, width: float) -> float:
 
 @lean
 def over_window(rt: float, process: Process) -> tuple[Lanes, float]:
-    """The mean of each term, a term to a lane, and their shift.
+    """The mean of each term over the window, with one term in each lane, and their shift.
 
     The relative error is small even where the density is tiny. The integral runs backwards from
     the window's end, and stops once the earlier times add nothing.

@@ -14,7 +14,7 @@ REQUIRED = ("drift", "boundary", "nondecision")
 
 
 class Convention(NamedTuple):
-    """How a tool differs from us.
+    """How another tool's parameters differ from those of ezdiffusion.
 
     Attributes:
         names: For each of our parameters that the tool has, its name there.
@@ -61,7 +61,7 @@ PYDDM_NAMES = {
 }
 TOOLS = {
     "hddm": Convention(HDDM_NAMES),
-    # HSSM doubles its boundary, and hands all else unchanged to HDDM's likelihood.
+    # HSSM doubles its boundary, and passes the other parameters unchanged to HDDM's likelihood.
     "hssm": Convention(HDDM_NAMES, half_boundary=True),
     "ssm-simulators": Convention(
         RATCLIFF_NAMES, half_boundary=True, half_ranges=True, absolute_range=True

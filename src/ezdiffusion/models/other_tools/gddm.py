@@ -1,4 +1,4 @@
-"""The arguments of `pyddm.gddm`, which takes a range as a function on its grid.
+"""The arguments of `pyddm.gddm`, which takes each across-trial range as a function.
 
 PyDDM's classes take the same ranges as the numbers `sz` and `halfwidth`, and call the mean
 non-decision time `nondectime`. This file translates between those numbers and the functions.
