@@ -1,4 +1,4 @@
-"""Names for the array types used throughout, and the two links that several layers need."""
+"""Names for the array types used throughout, and the logit function with its inverse."""
 
 from typing import Any
 
@@ -14,7 +14,7 @@ Z95 = 1.959963984540054  # half-width of a 95% normal interval, in standard erro
 
 
 def logit(p: ArrayLike) -> Floats:
-    """The log odds of a probability. Importing SciPy's would slow the start of plain EZ."""
+    """The log odds of a probability. SciPy has this too, but is slow to import."""
     return np.asarray(np.log(p) - np.log1p(np.negative(p)))
 
 

@@ -13,8 +13,8 @@ class InputError(ValueError):
     """Something the user can put right. The message gives the cause and the remedy.
 
     Args:
-        code: The code of a `Message` to make from the other arguments. Given alone, it is the
-            message itself, or plain text.
+        code: The code of the `Message` that is made from the arguments. If it is the only
+            argument, it is instead a finished `Message` or the text of the error.
         template: That message's wording.
         **values: That message's values.
 

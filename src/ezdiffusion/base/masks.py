@@ -11,7 +11,7 @@ def masks_of(*inputs: Any) -> list[Any]:
 
 
 def combined(masks: list[Any], shape: tuple[int, ...]) -> Any:
-    """Whether each entry of an array of that shape is masked by any of them."""
+    """Whether each entry of an array of that shape is masked by any of the masks."""
     hidden = np.zeros(shape, bool)
     for mask in masks:
         hidden |= mask

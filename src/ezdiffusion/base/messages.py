@@ -52,7 +52,7 @@ class Setting(dict[str, Any]):
 
 @dataclass(frozen=True)
 class Command:
-    """A command. `python` is what stands for it there, if that is not the function of its name."""
+    """A command. `python` is how to write it in Python, if that is not `ezd.<name>`."""
 
     name: str
     python: str = ""
@@ -150,7 +150,7 @@ def count(number: int, noun: str) -> str:
 
 
 class _Wording(Formatter):
-    """Fills a template. `method` is the one by which options and the like word themselves."""
+    """Fills a template. `method` is "for_python" or "for_command_line"."""
 
     def __init__(self, method: str) -> None:
         self.method = method

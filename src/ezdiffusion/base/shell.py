@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from typing import Any
 
 _NEEDS_NO_QUOTES = re.compile(r"[\w./-][\w./=-]*")
-# PowerShell takes curly quotes for straight ones. Windows PowerShell loses a double quote within
-# a word, and the quote that follows a last backslash.
+# PowerShell takes curly quotes for straight ones. Windows PowerShell drops a double quote within
+# a word, and also the closing quote of a word that ends in a backslash.
 _NEVER_SAFE = re.compile(r'["“”„]|\\$')
 _ACTS_IN_DOUBLE_QUOTES = re.compile(r"[$`\\]|!(?!=)")
 _ENDS_SINGLE_QUOTES = re.compile("['‘’‚‛]")
@@ -60,7 +60,8 @@ def as_options(**settings: Any) -> str:
 
 def _option(name: str, value: str) -> str | None:
     """An option with its value, or None if the value cannot be typed."""
-    # As a word of its own, such a value would be lost, or be taken for another option.
+    # Such a value is attached with "=". After a space, an empty value would be lost, and one that
+    # starts with a dash would be taken for another option.
     if value == "" or value.startswith("-"):
         return shell_word(f"{option_name(name)}={value}")
     word = shell_word(value)

@@ -29,5 +29,5 @@ def restored(text: pl.Expr) -> pl.Expr:
 
 
 def may_be_protected(data: bytes) -> bool:
-    """A quick test that spares nearly every file the work of `restored`."""
+    """Whether a file may need `restored`. This test is quick, and is false for nearly all files."""
     return b"'" in data and _PROTECTED_CELL.search(data) is not None

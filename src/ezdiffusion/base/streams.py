@@ -45,7 +45,7 @@ def print_message(line: str) -> None:
 
 
 def discard_unwritten() -> None:
-    """Drop what a stream has refused, or Python would try it again on exit and fail again."""
+    """Discard output that could not be written, or Python would retry on exit and fail again."""
     for stream in (sys.stdout, sys.stderr):
         if stream is None:
             continue

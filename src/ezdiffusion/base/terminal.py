@@ -20,7 +20,7 @@ def show_message(message: Message) -> None:
 
 
 class ProgressDisplay:
-    """Once a task proves slow, a terminal or a notebook gets a bar, and a log file gets lines."""
+    """Shows a slow task's progress: as a bar in a terminal or notebook, or as lines in a log."""
 
     def __init__(self, task: str, total: int) -> None:
         self.task = task

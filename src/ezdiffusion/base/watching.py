@@ -49,7 +49,7 @@ class Cancelled(Exception):
 
 @dataclass(frozen=True)
 class _Watcher:
-    """The functions that were given to `watch`. Without `progress`, the terminal shows it."""
+    """The functions that were given to `watch`. By default, progress goes to the terminal."""
 
     progress: Callable[[Progress], object] | None = None
     message: Callable[[Message], object] = terminal.show_message

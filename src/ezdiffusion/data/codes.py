@@ -35,5 +35,5 @@ def _is_far(value: float, others: list[float]) -> bool:
     if value < 0 <= low and len(others) > 2 and gap >= max(2, (high - low) / 5):
         return True
     # The range of a few values understates how widely real ones spread.
-    ranges = 1.5 if len(others) >= 8 else 3
-    return gap > ranges * (high - low)
+    factor = 1.5 if len(others) >= 8 else 3
+    return gap > factor * (high - low)

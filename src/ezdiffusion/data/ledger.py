@@ -1,4 +1,4 @@
-"""Why each row that was read is not a trial."""
+"""The record of whether each row that was read is used as a trial, and if not, why."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -41,7 +41,7 @@ def locate(parts: Sequence[Part], positions: Ints) -> tuple[Ints, Ints]:
 
 
 class Reason(IntEnum):
-    """In the order in which they are applied. A row has only the first that fits."""
+    """Why a row is dropped. The reasons are tried in this order, and the first that fits counts."""
 
     USED = 0
     FILE_WITHOUT_TRIALS = 1
@@ -84,7 +84,7 @@ class Ledger:
 
     @property
     def answered(self) -> Mask:
-        """The rows that were chosen and have a response, whether or not they are still in use."""
+        """The rows that pass the filter and have a response, even if they were dropped later."""
         return np.asarray((self.reasons == 0) | (self.reasons > Reason.NO_RESPONSE))
 
     def subjects(self) -> Labels:
@@ -126,7 +126,7 @@ class Ledger:
         return rows
 
     def counts(self) -> Ints:
-        """Rows by group and reason."""
+        """The number of rows for each group (first axis) and each reason (second axis)."""
         size = self.groups.height * len(Reason)
         # Each row gets the number of its place in the table of groups by reasons, read row by row.
         # Counting those numbers fills the table in one pass.

@@ -88,7 +88,8 @@ class Recipe:
     key_map: tuple[str, ...] | None = None
     subject: tuple[str, ...] | None = None
     by: tuple[str, ...] | None = None
-    # Each is a path or a JoinedFrame. The command line is built from these types, and needs Any.
+    # Each item is a path or a JoinedFrame. The type says Any because the command line's options
+    # are built from these annotations.
     join: tuple[Any, ...] | None = None
     where: str | None = None
     timeout: str | None = None

@@ -1,4 +1,4 @@
-"""Telling trials that a careless merge or paste has repeated from those that agree by chance.
+"""Finding trials that a merge or a paste has duplicated, as opposed to those equal by chance.
 
 Each rule takes one subject's trials in the order of the file. Their `keys` are equal where two
 trials agree: at first in their RTs alone, which is quick, and then in every column.
@@ -15,7 +15,8 @@ from ezdiffusion.data.values import BLOCK
 LEAST_DIFFERENT = 15  # so many different trials cannot all come in pairs by chance
 LEAST_RUN = 5
 CHANCE = 1e-6  # the accepted probability that a run of a subject's trials repeats by coincidence
-# Trials this far apart are equal only by chance, which shows how often neighbours should be.
+# Trials this far apart have equal RTs only by chance. Their number estimates how many neighbouring
+# trials would have equal RTs by chance.
 CHANCE_LAG = 9
 # A fingerprint is a weighted sum of several numbers, since sorting one number is much faster than
 # comparing rows. With the roots of primes as weights, different rows practically never give the
@@ -25,7 +26,11 @@ _WEIGHTS = np.sqrt([2, 3, 5, 7, 11, 13, 17, 19, 23, 29][: LEAST_RUN + 1])
 
 
 def copies_by_pattern(keys: Array, rt: Floats) -> Mask:
-    """The later copies among trials that are all multiplied, pasted as a run, or doubled in place."""
+    """Mark the trials that are copies of earlier ones, without the help of trial numbers.
+
+    Three patterns count: every trial occurs several times, a run of trials occurs again later, or
+    many trials are directly followed by their copy.
+    """
     copies = np.zeros(len(keys), bool)
     codes = np.unique(keys, return_inverse=True)[1]
     if codes.max() + 1 >= LEAST_DIFFERENT:
@@ -55,7 +60,7 @@ def copies_by_number(keys: Array, numbers: Floats, occasions: Ints) -> Mask:
 
 
 def _all_multiplied(codes: Ints) -> Mask:
-    """The copies among trials that all stand twice or more, in whatever order."""
+    """The copies, if the whole set of trials occurs two or more times, in any order."""
     counts = np.bincount(codes)
     times = np.gcd.reduce(counts)
     if times == 1:
@@ -72,7 +77,7 @@ def _pasted_runs(codes: Ints, rt: Floats) -> Mask:
     pairs = len(codes) ** 2 / 2
     length = max(LEAST_RUN, int(np.ceil(np.log(CHANCE / pairs) / np.log(agreement))))
     in_run = np.zeros(len(codes), bool)
-    if length > min(len(codes) / 2, 50):  # nearly all RTs are the same, so no run is telling
+    if length > min(len(codes) / 2, 50):  # nearly all RTs are the same, so runs repeat by chance
         return in_run
     windows = pl.DataFrame(np.lib.stride_tricks.sliding_window_view(codes, length), orient="row")
     is_new = windows.select(pl.struct(pl.all()).is_first_distinct()).to_series().to_numpy()
@@ -108,8 +113,8 @@ def worth_checking(
 ) -> tuple[list[int], list[int]]:
     """The subjects that may have copies by pattern, and those that may have them by number.
 
-    This quick look spares nearly every subject the rules above. Subject `i` has the rows
-    `order[offsets[i] : offsets[i + 1]]`.
+    This test is quick, and for nearly every subject it makes the slower rules above unnecessary.
+    Subject `i` has the rows `order[offsets[i] : offsets[i + 1]]`.
     """
     by_pattern = []
     by_number = []
@@ -133,7 +138,7 @@ def _may_have_pattern(rt: Floats, sizes: Ints) -> Mask:
     def count(trials: Mask) -> Ints:
         return np.bincount(subject[np.flatnonzero(trials)], minlength=len(sizes))
 
-    # If every trial is multiplied, so are the slowest and the fastest.
+    # If every trial occurs several times, then the slowest and the fastest RT do too.
     suspect = count(rt == np.repeat(np.maximum.reduceat(rt, starts), sizes)) > 1
     if suspect.any():
         suspect &= count(rt == np.repeat(np.minimum.reduceat(rt, starts), sizes)) > 1
@@ -150,7 +155,7 @@ def _may_have_pattern(rt: Floats, sizes: Ints) -> Mask:
     fingerprints = subject[windows] * _WEIGHTS[-1]
     for step in range(LEAST_RUN):
         fingerprints += rt[step:][windows] * _WEIGHTS[step]
-    suspect[subject[windows[_stand_twice(fingerprints)]]] = True
+    suspect[subject[windows[_repeated_positions(fingerprints)]]] = True
     return np.asarray(suspect & (sizes > LEAST_DIFFERENT))
 
 
@@ -159,11 +164,11 @@ def _repeats_number_and_rt(rt: Floats, numbers: Floats, sizes: Ints) -> Mask:
     suspect = np.zeros(len(sizes), bool)
     if (~(numbers[1:] > numbers[:-1]) & (subject[1:] == subject[:-1])).any():
         fingerprints = rt * _WEIGHTS[0] + numbers * _WEIGHTS[1] + subject * _WEIGHTS[2]
-        suspect[subject[_stand_twice(fingerprints)]] = True
+        suspect[subject[_repeated_positions(fingerprints)]] = True
     return suspect
 
 
-def _stand_twice(values: Floats) -> Ints:
+def _repeated_positions(values: Floats) -> Ints:
     """The positions of the values that occur more than once."""
     ordered = np.sort(values)
     twice = ordered[1:][ordered[1:] == ordered[:-1]]

@@ -16,20 +16,23 @@ from ezdiffusion.data.values import BLOCK, Labels, combine, tally
 
 
 class Moments(NamedTuple):
-    """Each is an array of cells by classes, and is NaN where trials are too few."""
+    """Moments of RT, as arrays of cells by classes. A moment is NaN where trials are too few."""
 
     n: Floats
     mean: Floats
-    variance: Floats  # with n − 1
-    third: Floats  # central, with n
+    variance: Floats  # divided by n − 1
+    third: Floats  # the third central moment, divided by n
 
 
 @dataclass(frozen=True, eq=False)
 class Sample:
-    """The trials of cell `i` are those from `offsets[i]` up to `offsets[i + 1]`.
+    """Trials, sorted by cell. A cell is one subject in one combination of conditions.
+
+    The trials of cell `i` are those from `offsets[i]` up to `offsets[i + 1]`.
 
     Attributes:
-        cells: One row for each cell: `subject`, then its conditions. A subject's cells adjoin.
+        cells: One row for each cell: `subject`, then its conditions. A subject's rows are
+            next to each other.
         rt: Seconds.
         stimulus: Per trial, 1 if it called for the upper response, 0 if for the lower one,
             −1 if unknown. None if no trial's is known.
@@ -97,7 +100,7 @@ class Sample:
                 powers = (np.bincount(group, y, size) for y in (squares, squares * x))
                 sums[:, first * count : last * count] = n, centre, *powers
             totals, mean, second, third = sums.reshape(4, len(self), count)
-            # Equal values leave a variance of rounding error, which must not pass for data.
+            # If all RTs are equal, rounding error leaves a tiny variance, which is set to 0.
             second = np.where(second < totals * (1e-10 * mean) ** 2, 0, second)
             return Moments(
                 totals, mean, np.where(totals > 1, second / (totals - 1), np.nan), third / totals

@@ -12,9 +12,10 @@ from ezdiffusion.data.recipe import Recipe
 from ezdiffusion.data.sample import Sample
 
 FASTEST_RT = 0.1
-FENCE_TRIALS = 8  # with fewer, the quartiles are too loose to judge a trial by
+FENCE_TRIALS = 8  # a cell with fewer trials has no fence, since its quartiles are too imprecise
 USUAL_SHARE_TOO_SLOW = 0.0025  # clean data of an ordinary task lose about 0.001
-# Clean data have 0.001 to 0.004 beyond the quartile limit, and more as drift varies more.
+# In clean data a share of 0.001 to 0.004 of the trials lies beyond the quartile limit. The share
+# grows with the variability of the drift rate.
 USUAL_SHARE_FAR_OUT = 0.005
 FAST_GUESS_RT = 0.25  # as in the 2007 paper
 
@@ -24,7 +25,7 @@ class Fence(NamedTuple):
 
     Attributes:
         iqrs: Interquartile ranges above the third quartile.
-        sds: SDs above the mean, both of the trials that lie within the first limit.
+        sds: SDs above the mean. The SD and the mean are of the trials within the first limit.
     """
 
     iqrs: float
@@ -52,7 +53,7 @@ def screen(sample: Sample, recipe: Recipe, fence: Fence = FENCE) -> Array:
 
 
 def examine(sample: Sample, recipe: Recipe, fence: Fence = FENCE) -> Screening:
-    """Screen the trials, and judge the tail of their RTs on the way."""
+    """Screen the trials, and also check whether unusually many RTs are very slow."""
     reasons = np.zeros(len(sample.rt), np.int8)
     heavy_tail = None
     reasons[sample.rt < _fastest_rt(recipe)] = Reason.TOO_FAST
@@ -111,9 +112,13 @@ def _fastest_rt(recipe: Recipe) -> float:
 
 
 def _heavy_tail(far_out: int, too_slow: int, trials: int) -> Message | None:
-    """In a slow task most lapses stay inside the fence, but they still pass the quartile limit."""
+    """A warning if unusually many RTs are very slow, or else None.
+
+    `too_slow` counts the dropped trials, and `far_out` those beyond the quartile limit. Both are
+    needed, since in a slow task most lapses exceed the quartile limit but are not dropped.
+    """
     many_dropped = too_slow >= 5 and too_slow > USUAL_SHARE_TOO_SLOW * (trials - too_slow)
-    # In a small study the count is noisy, so it must pass the usual one by a standard error.
+    # In a small study the count is noisy, so it must exceed the usual one by a standard error.
     usual = USUAL_SHARE_FAR_OUT * trials
     many_far_out = far_out >= 10 and far_out > usual + np.sqrt(usual)
     if not (many_dropped or many_far_out):

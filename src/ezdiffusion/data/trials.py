@@ -27,7 +27,7 @@ class RawData(Protocol):
 class Trials(Result):
     """What `read` returns: screened trials, and every column of their files.
 
-    It never goes back to the files, and it can be pickled. `len(trials)` is the number in use.
+    It never reads the files again, and can be pickled. `len(trials)` counts the trials in use.
 
     Attributes:
         table: For each cell, `subject`, the conditions, `n_trials`, `n_no_response`, and a count

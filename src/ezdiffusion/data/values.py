@@ -38,7 +38,7 @@ _LIST_OF_ONE = re.compile(r"\[u?['\"]?([^,'\"\]]+)['\"]?\]")  # how PsychoPy sto
 
 
 def fold(text: str) -> str:
-    """Text without the differences that a reader would not notice."""
+    """Text in lower case, with single spaces and one Unicode form, for comparing names."""
     return " ".join(normalize("NFKC", text).casefold().split())
 
 
@@ -107,7 +107,7 @@ def as_text(column: pl.Series) -> pl.Series:
 
 
 def gather(values: Array, codes: Ints) -> Array:
-    """`values[codes]` in blocks, which for narrow codes is several times faster."""
+    """`values[codes]` in blocks, which is several times faster for codes of 8 or 16 bits."""
     gathered = np.empty(len(codes), values.dtype)
     for start in range(0, len(codes), BLOCK):
         gathered[start : start + BLOCK] = values.take(codes[start : start + BLOCK])
@@ -115,7 +115,7 @@ def gather(values: Array, codes: Ints) -> Array:
 
 
 def tally(codes: Ints, size: int) -> Ints:
-    """`np.bincount` in blocks, which spares it a wide copy of narrow codes."""
+    """`np.bincount` in blocks, so that it does not copy all the codes to 64 bits at once."""
     counts = np.zeros(size, np.int64)
     step = max(4 * BLOCK, size)
     for start in range(0, len(codes), step):
@@ -125,7 +125,7 @@ def tally(codes: Ints, size: int) -> Ints:
 
 @dataclass(frozen=True)
 class Labels:
-    """A column as its distinct values and an index into them, so each is examined once."""
+    """A column stored like a factor in R: row `i` has the value `values[codes[i]]`."""
 
     codes: Ints
     values: list[str | None]
@@ -162,17 +162,17 @@ class Labels:
         return Labels(self.codes if unchanged else gather(lookup, self.codes), order)
 
     def without_missing(self, keep: Collection[str] = ()) -> "Labels":
-        """With no value where the text stands for an empty cell, unless it is among `keep`."""
+        """These labels with None for words such as NA, unless the word is among `keep`."""
         keep = {*keep, *self._signs()}
         return self.rename(lambda x: None if is_missing_label(x) and fold(x) not in keep else x)
 
     def meanings(self) -> "Labels":
-        """With one spelling for each value."""
+        """These labels with one spelling for each value, as `meaning` gives it."""
         signs = self._signs()
         return self.rename(lambda x: x if x in signs else meaning(x))
 
     def _signs(self) -> set[str]:
-        """A dash usually marks an empty cell, but beside a plus it is a minus."""
+        """A dash usually marks an empty cell, but it means minus if the column also holds "+"."""
         return {"-"} if "+" in self.values else set()
 
     def convert(self, value: Callable[[str], Any], empty: Any, dtype: Any = None) -> Array:

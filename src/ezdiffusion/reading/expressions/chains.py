@@ -1,7 +1,9 @@
-"""Keeping an expression shallow, since polars takes time by the cube of its depth, or crashes.
+"""Limiting how deeply the operations of an expression are nested.
 
+The time that polars takes grows with the cube of that depth, and a very deep expression crashes it.
 Long chains of OR and AND are common, as in a list of subjects to leave out. They are bracketed
-in halves, which keeps their meaning. Any other depth has a limit.
+in halves, as in (a OR b) OR (c OR d), which keeps their meaning. An expression that is still
+deeper than MOST_DEPTH is refused.
 """
 
 from typing import NamedTuple
@@ -14,7 +16,7 @@ _SEPARATORS = {",", "WHEN", "THEN", "ELSE", "AS"}
 
 
 class Piece(NamedTuple):
-    """Some SQL, and the number of operations within each other in it."""
+    """Some SQL, and how deeply its operations are nested."""
 
     sql: str
     depth: int = 0
@@ -34,7 +36,7 @@ def shallow(words: list[str]) -> Piece:
             )
         else:
             open_brackets[-1].append(Piece(word))
-    # Polars will name a bracket that was left open.
+    # A bracket that was left open is passed on, and polars reports it as a syntax error.
     return _with_separators([piece for pieces in open_brackets for piece in pieces])
 
 
@@ -51,7 +53,7 @@ def _with_separators(pieces: list[Piece]) -> Piece:
 
 
 def _alternatives(pieces: list[Piece]) -> Piece:
-    """The terms between the ORs, each of which has terms between ANDs."""
+    """Split at each OR and then at each AND (except BETWEEN's), and bracket the terms in halves."""
     terms: list[list[list[Piece]]] = [[[]]]
     in_between = False
     for piece in pieces:

@@ -1,7 +1,7 @@
 """Column options: a column's name, or an SQL expression over columns.
 
 Files are read as text, so that `007` stays `007`. Each column in an expression is given the
-type that its neighbours call for: `id = 7` compares numbers, and `id = '007'` compares text.
+type that suits the way it is used: `id = 7` compares numbers, and `id = '007'` compares text.
 """
 
 from dataclasses import dataclass, field
@@ -28,7 +28,8 @@ from ezdiffusion.reading.expressions.needs import Need, need_of, token_at
 from ezdiffusion.reading.expressions.sql import EQUALITY, ORDER, Token, literal, quote
 from ezdiffusion.reading.rows import Rows
 
-# Ids and keys are labels, and the thousands marks of RTs are judged along with their unit.
+# For these options, thousands marks (the comma in 1,234) are not removed here. Ids and keys are
+# labels, not numbers, and the marks in RTs are interpreted later, together with the RT unit.
 KEEP_MARKS = [Option(name) for name in ("rt", "subject", "correct", "response", "stimulus")]
 NEITHER = 2  # marks a cell that is not true, false or empty
 
@@ -39,7 +40,7 @@ class Expression:
 
     Attributes:
         source: The column's name, or the expression.
-        option: The option that it came from, or words for another origin, as messages name it.
+        option: How messages name its origin: an option, or else a few words.
         needed: The rows on which a value of the wrong kind is an error; None for all.
         warnings: The list to which warnings about this expression are added.
         not_numbers: For each column that it has used as numbers, the rows that held text.
@@ -143,9 +144,9 @@ class Expression:
             return column.cast(pl.Int8).fill_null(-1).to_numpy()
         labels = Labels.of(column).rename(meaning)
         truths = labels.convert(lambda word: TRUTHS.get(word, NEITHER), -1, np.int8)
-        odd = self._among_needed(truths == NEITHER)
-        if odd.any():
-            first = int(odd.argmax())
+        is_neither = self._among_needed(truths == NEITHER)
+        if is_neither.any():
+            first = int(is_neither.argmax())
             found = list(labels.counts(self.needed))
             usual = f"{quote(name)} = {literal(found[0])}"
             unusual = f"{quote(name)} = {literal(str(labels.values[labels.codes[first]]))}"
@@ -252,7 +253,7 @@ class Expression:
 def _typed_labels(labels: Labels, need: Need, asked: frozenset[str]) -> pl.Series:
     if need is Need.EQUAL_TO_COLUMN:
         return labels.meanings().series()
-    if need is Need.EQUAL_TO_NUMBER:  # text equals no number, but is not missing
+    if need is Need.EQUAL_TO_NUMBER:  # text becomes infinity: unequal to any number, not missing
         values = labels.meanings().convert(
             lambda x: float(x) if NUMBER.fullmatch(x) else np.inf, np.nan
         )

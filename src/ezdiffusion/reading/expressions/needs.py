@@ -43,7 +43,7 @@ def _operator_after(tokens: list[Token], i: int) -> int:
 
 
 def _by_operator(tokens: list[Token], i: int) -> Need | None:
-    """The need that a pattern, arithmetic or IS settles."""
+    """The type that the column needs if it is next to LIKE or the like, arithmetic, or IS."""
     at = _operator_after(tokens, i)
     after = token_at(tokens, at).value
     neighbours = {token_at(tokens, i - 1).value, after}
@@ -81,7 +81,7 @@ def _stands_at(tokens: list[Token], start: int, words: list[str]) -> bool:
 
 
 def _operand(tokens: list[Token], at: int, beyond: int) -> list[int]:
-    """The other side of an equation. If that is a calculation, its operator stands for it."""
+    """The position of an equation's other side, or of its operator if that side is calculated."""
     operator = token_at(tokens, beyond).value
     if operator in PATTERNS:
         return []
@@ -100,7 +100,7 @@ def _by_comparison(tokens: list[Token], others: list[int]) -> Need | None:
 
 
 def _by_surroundings(tokens: list[Token], i: int) -> Need:
-    """The need of a column that is a function's argument, is cast, or is a test by itself."""
+    """The type for a column that is a function's argument, is cast, or is a test by itself."""
     call = tokens[i].within
     if call in sql.TEXT_FUNCTIONS or token_at(tokens, i + 2).value in sql.TEXT_TYPES:
         return Need.TEXT

@@ -57,7 +57,7 @@ class Token:
     """A part of an expression.
 
     Attributes:
-        kind: "text", "number", "column", or "mark" for all that belongs to SQL itself.
+        kind: "text", "number", "column", or "mark" for a keyword, function, operator or bracket.
         within: What stands before the innermost bracket around it, such as a function's name.
     """
 
@@ -130,7 +130,7 @@ def names_in(source: str) -> list[str]:
 
 
 def tested_for_gaps(source: str) -> list[str]:
-    """The columns that an expression tests with IS, or gives a stand-in for where they are empty."""
+    """The columns that an expression tests with IS, or passes to COALESCE or IFNULL."""
     tokens = tokenize(source)
     following = [*(token.value for token in tokens[1:]), ""]
     return [

@@ -1,4 +1,4 @@
-"""A file's bytes as tables, by the file's extension."""
+"""Reading a file into tables, with the reader that suits its extension and its content."""
 
 from collections.abc import Callable
 from pathlib import Path

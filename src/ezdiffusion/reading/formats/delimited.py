@@ -1,4 +1,4 @@
-"""Delimited text. Its shape is checked first, as a fast parser passes over damage in silence."""
+"""Delimited text. Its rows are checked first, since polars' parser does not report all damage."""
 
 import csv
 import io
@@ -35,19 +35,21 @@ class Layout:
 
 
 def read_delimited(data: bytes, layouts: dict[bytes, Layout]) -> Sheet:
-    """Read UTF-8 text. `layouts` remembers headers, so that a folder's is worked out once."""
+    """Read UTF-8 text. `layouts` remembers headers, so that each is analysed only once."""
     if b"\r" in data:
         data = data.replace(b"\r\r\n", b"\n").replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     first_line = data[: data.find(b"\n") + 1]
     layout = layouts.get(first_line) or _layout(data)
     if layout.preamble == first_line:
         layouts[first_line] = layout
-    # The header is replaced by one of positions, which stands in row `skipped_rows`.
+    # The header is replaced by the columns' positions (0, 1, 2, ...). This new first line counts
+    # as row `skipped_rows` of the file.
     separator = layout.separator.encode()
     width = len(layout.names)
     text = _positions(width, separator) + memoryview(data)[len(layout.preamble) :]
     if header := layout.preamble[:-1].rpartition(b"\n")[2]:
-        text = text.replace(b"\n" + header + b"\n", b"\n\n")  # files pasted end to end
+        # Files that were pasted end to end repeat the header. Each repeat becomes an empty row.
+        text = text.replace(b"\n" + header + b"\n", b"\n\n")
     if separator == b" " or not _well_quoted(text, separator):
         text = _requote(text, layout.separator, layout.skipped_rows)
         separator = b"\t"
@@ -119,7 +121,7 @@ def _layout(data: bytes) -> Layout:
     sample = data if len(data) < SAMPLE_BYTES else data[: data.rfind(b"\n", 0, SAMPLE_BYTES) + 1]
     text = sample.decode()
     declared = re.match(r'(?i)"?sep=(.)', text)
-    # A leading # marks a comment or a header, and is no cell of its own.
+    # A leading # marks a comment or a header, and must not be counted as a cell.
     text = re.sub(r"(?m)^#+ ?", "", text)
     options = [_sample_rows(text, mark) for mark in (declared[1] if declared else SEPARATORS)]
     separator, rows, ends = max(options, key=lambda option: _regularity(*option[:2]))
@@ -145,7 +147,7 @@ def _layout(data: bytes) -> Layout:
 
 
 def _sample_rows(text: str, separator: str) -> tuple[str, list[list[str]], list[int]]:
-    """The first rows, and how many lines precede each."""
+    """The separator, the first rows as it splits them, and how many lines precede each row."""
     records = _records(text, separator)
     rows = []
     ends = [0]
@@ -154,7 +156,7 @@ def _sample_rows(text: str, separator: str) -> tuple[str, list[list[str]], list[
             rows.append(row)
             ends.append(records.line_num)
     except csv.Error:
-        pass  # an unclosed quote: reading the body will name its row
+        pass  # an unclosed quote is reported later, with its row, when the whole file is read
     return separator, rows, ends
 
 
@@ -164,19 +166,20 @@ def _usual_width(rows: list[list[str]]) -> int:
 
 
 def _regularity(separator: str, rows: list[list[str]]) -> float:
-    """How well a separator explains the rows."""
+    """A score that is higher the more rows a separator splits, and the more evenly it does so."""
     width = _usual_width(rows)
     filled = [row for row in rows if row]
     if width == 1:
         return 0
     split = sum(len(row) > 1 for row in filled) / len(filled)
     even = sum(len(row) == width for row in filled) / len(filled)
-    # A separator that leaves others of higher rank in most rows is splitting inside cells.
+    # If most rows still hold a separator that comes earlier in SEPARATORS, this one is probably
+    # just a character within the cells.
     rivals = SEPARATORS[: SEPARATORS.find(separator)] if separator in " ," else ""
     rivals = rivals.replace(",", "") if any(len(row) == width for row in filled[:1]) else rivals
-    left = sum(any(mark in cell for mark in rivals for cell in row) for row in filled)
+    rows_with_rival = sum(any(mark in cell for mark in rivals for cell in row) for row in filled)
     score = split + even
-    if left > len(filled) / 2:
+    if rows_with_rival > len(filled) / 2:
         score *= 0.9
     if separator == " ":
         score *= 0.5
@@ -212,11 +215,13 @@ def _requote(body: bytes, separator: str, first_row: int) -> bytes:
             'row {row} has a quote (") that is not closed at the end of its cell. Remove it',
             row=row,
         ) from None
-    return clean.getvalue().encode()[: None if body.endswith(b"\n") else -1]
+    rewritten = clean.getvalue().encode()
+    # A missing final line end stays missing, since it is the sign of a file that was cut off.
+    return rewritten if body.endswith(b"\n") else rewritten[:-1]
 
 
 def _uneven_rows(text: bytes, separator: bytes, width: int) -> tuple[Ints, Ints]:
-    """The rows of well-quoted text that have another number of cells, and those numbers."""
+    """The rows of well-quoted text that do not have `width` cells, and how many each has."""
     ignored = bytes(set(range(256)) - {QUOTE, NEWLINE, *separator})
     skeleton = text.translate(None, ignored)  # only the quotes, separators and line ends
     if not text.endswith(b"\n"):

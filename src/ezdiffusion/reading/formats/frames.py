@@ -29,7 +29,10 @@ def from_own_table(table: pl.DataFrame) -> Sheet:
 
 
 def _detached(column: pl.Series) -> pl.Series:
-    """Polars shares numbers with the NumPy array that they came from, and objects with Python."""
+    """A column that shares no memory with the user's data.
+
+    Polars does not copy numbers that come from a NumPy array, or Python objects.
+    """
     if column.dtype == pl.Object:
         return as_text(column)
     if column.dtype.is_numeric():
@@ -38,7 +41,7 @@ def _detached(column: pl.Series) -> pl.Series:
 
 
 def _from_pandas(column: Any) -> pl.Series:
-    """Through numpy, since polars' own conversion needs pyarrow and refuses mixed columns."""
+    """Convert a column through NumPy, since polars would need pyarrow and refuse mixed types."""
     if column.dtype.kind == "m":
         column = column.dt.total_seconds()
     if column.dtype.kind in "biuf" and not hasattr(column.dtype, "na_value"):

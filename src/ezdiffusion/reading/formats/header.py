@@ -11,8 +11,9 @@ SEARCHED_ROWS = 100
 def find_header(rows: Sequence[Sequence[str]]) -> int | None:
     """Which row names the columns, or None if none does.
 
-    A header's cells are words that differ from each other and from what stands below them,
-    above all where the column is numeric. Titles have few such cells, and data hold numbers.
+    A header's cells are words that differ from each other and from the cells below them. A word
+    above a numeric column counts double. A title row scores low because it has few such cells,
+    and a row of data because it holds numbers.
     """
     cells = [
         {i: text for i, cell in enumerate(row) if (text := cell.strip()).casefold() not in MISSING}

@@ -76,8 +76,9 @@ def _flatten(record: Record, prefix: str = "") -> Iterator[tuple[str, Any]]:
 def read_eprime_log(text: str) -> Sheet:
     """One row for each innermost frame, with the attributes of the frames around it.
 
-    A frame is logged when it ends, so it follows the frames within it. As in E-DataAid,
-    an outer attribute whose name is taken gets its level's name: `Procedure[Block]`.
+    A frame is logged when it ends, so it follows the frames within it. As in E-DataAid, if an inner
+    frame has another value under the same name, the outer attribute gets its level's name added:
+    `Procedure[Block]`.
     """
     header: Record = {}
     level_names: list[str] = []

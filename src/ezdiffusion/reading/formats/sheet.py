@@ -39,7 +39,13 @@ class UnparsedText:
 
 
 class JoinedColumn(NamedTuple):
-    """A column of a joined table, the place in it of each of a sheet's rows, and its label."""
+    """A column that a joined table adds to a sheet.
+
+    Attributes:
+        values: The column, as it is in the joined table.
+        places: For each row of the sheet, the position of its value in `values`.
+        table: What messages call the joined table.
+    """
 
     values: pl.Series
     places: Ints
@@ -48,7 +54,7 @@ class JoinedColumn(NamedTuple):
 
 @dataclass
 class Sheet:
-    """A table in memory. It never goes back to its file.
+    """A table in memory. Its file is never read again.
 
     Attributes:
         names: The header as written; empty text where there is none.
@@ -59,7 +65,7 @@ class Sheet:
         label: What messages call it.
         facts: Values that its path gives to every row, such as `file`.
         joined: The columns that joined tables give to its rows, by their folded names.
-        warnings: Damage that reading it got past.
+        warnings: Messages about damage that did not stop it from being read.
     """
 
     names: list[str]
@@ -81,7 +87,7 @@ class Sheet:
         return self.body.lazy().select(map(str, positions))
 
     def added_column(self, name: str, height: int) -> pl.Series | None:
-        """The first rows of a column that comes from the path or from a joined table, if one does."""
+        """The first rows of a column from the path or a joined table; None for any other name."""
         if fact := self.facts.get(fold(name)):
             return pl.Series(name, [fact], pl.Categorical).new_from_index(0, height)
         if joined := self.joined.get(fold(name)):

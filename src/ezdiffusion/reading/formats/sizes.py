@@ -9,7 +9,7 @@ from ezdiffusion.base.errors import InputError
 from ezdiffusion.base.messages import Message
 
 MAX_BYTES = 2 << 30
-CELL_BYTES = 8  # of a number in memory
+CELL_BYTES = 8  # the size of one number in memory
 BLOCK_BYTES = 1 << 20
 MOST_UNMEASURED_BYTES = 256 << 20
 USUAL_PACKING = 12  # few data files unpack to more than so many times their size
@@ -35,9 +35,10 @@ def read_plain(path: Path) -> bytes:
 
 
 def read_gzip(path: Path) -> bytes:
-    """An ordinary file is unpacked once. A larger one is first measured without being kept.
+    """Unpack a gzip file. An unusually large one is first unpacked only to measure its size.
 
-    The size that gzip records is of no use: it is that of the last member, and wraps at 4 GB.
+    The size that gzip records cannot be trusted: it covers only the last part of a file that has
+    several, and it starts again from 0 at 4 GB.
     """
     packed_size = path.stat().st_size
     _require_within_limit(packed_size)
@@ -55,7 +56,7 @@ def read_gzip(path: Path) -> bytes:
 
 
 def check_archive(data: bytes) -> None:
-    """xlsx and ods files are zip archives, which list their members' sizes."""
+    """Refuse an xlsx or ods file that is too large unpacked. As a zip, it lists its sizes."""
     if data.startswith(b"PK"):
         with zipfile.ZipFile(io.BytesIO(data)) as archive:
             size = sum(member.file_size for member in archive.infolist())
@@ -63,7 +64,7 @@ def check_archive(data: bytes) -> None:
 
 
 def check_table(rows: int, columns: int) -> None:
-    """Parquet and SPSS files state their shape."""
+    """Refuse a table that is too large, from the shape that a Parquet or SPSS file states."""
     state = Message(
         "unpacked_shape",
         " when unpacked, with {rows:,} rows of {columns:,} columns",

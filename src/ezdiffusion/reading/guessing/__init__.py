@@ -1,1 +1,1 @@
-"""Completing a recipe from the files."""
+"""Guessing, from the files, the reading options that the user has left unset."""

@@ -21,8 +21,8 @@ from ezdiffusion.reading.guessing.software import (
     matching,
 )
 
-MOST_PRACTICE = 0.45  # of a subject's trials
-# In a column of conditions, practice must also be clearly smaller than the usual other level,
+MOST_PRACTICE = 0.45  # practice must be less than this share of a subject's trials
+# In a column of conditions, practice must also be clearly shorter than a typical other level,
 # unless it is a very small share of the trials.
 MOST_PRACTICE_BESIDE_LEVELS = 0.75
 SMALL_SHARE = 0.125
@@ -44,7 +44,7 @@ def combined(conditions: list[str], word: str) -> str | None:
 
 
 def not_practice(probe: Probe, by: Collection[str]) -> Iterator[str]:
-    """Conditions that leave out practice, instructions and the like, where names leave no doubt.
+    """SQL tests that leave out the rows which are clearly named as practice or instructions.
 
     `by` are the columns that the user has named as conditions.
     """
@@ -62,7 +62,7 @@ def not_practice(probe: Probe, by: Collection[str]) -> Iterator[str]:
     for name in _mark_columns(probe):
         if not (PRACTICE.search(name) and _is_condition(name, by)):
             yield _not_marked(name)
-    # With no loops, a practice routine shows only in its own RT column.
+    # If the files have no loop columns, a practice routine is recognised by its RT column's name.
     timings = next(software.tiers("rt", probe.columns), [])
     loops = matching(software.loops, probe.columns) or timings
     practice = [name for name in loops if PRACTICE.search(name)]
@@ -75,8 +75,8 @@ def doubtful_practice(
 ) -> tuple[list[PracticeLevel], list[PracticeLevel]]:
     """Levels named like practice that could be a real condition or group.
 
-    The first list has those that look like real practice. The second has those that do not, as
-    far as they stand in a column of conditions.
+    The first list has the levels that look like real practice. The second has the levels that do
+    not, but only those in a column of conditions.
     """
     practice = []
     kept = []
@@ -85,7 +85,8 @@ def doubtful_practice(
         marked = labels.among(level.values)
         is_condition = _is_condition(level.column, by)
         if not marked.any():
-            if level.column in _phase_columns(probe):  # its rows have no RT, so they are no level
+            # None of the level's rows has an RT, so it cannot be a real condition.
+            if level.column in _phase_columns(probe):
                 practice.append(level)
         elif _opens_sessions(marked, subjects[timed]) and (
             not is_condition or _is_minor_level(labels, marked, subjects[timed])
@@ -101,7 +102,7 @@ def _practice_levels(probe: Probe, by: Collection[str]) -> Iterator[PracticeLeve
     with_the_word = probe.columns_holding(JUST_PRACTICE)
     for name in probe.columns:
         if name in phases and not _is_condition(name, by):
-            continue  # `not_practice` has dealt with it
+            continue  # `not_practice` has dealt with this column
         if name in phases or PARTS_OF_A_SESSION.fullmatch(fold(name)) or _is_condition(name, ()):
             values = sorted(filter(PRACTICE.search, probe.labels(name).counts()))
         elif name in with_the_word:
@@ -117,7 +118,7 @@ def _practice_levels(probe: Probe, by: Collection[str]) -> Iterator[PracticeLeve
 
 
 def _opens_sessions(marked: Mask, subjects: Ints) -> bool:
-    """Whether the subjects who have these rows begin with them, and go on to more of the others."""
+    """Whether the marked rows usually come first, and are the smaller part of a subject's rows."""
     first_rows = np.unique(subjects, return_index=True)[1]
     share = np.bincount(subjects, marked) / np.bincount(subjects).clip(1)
     comes_first = np.count_nonzero(marked[first_rows]) > np.count_nonzero(share) / 2
@@ -129,7 +130,7 @@ def _is_minor_level(labels: Labels, marked: Mask, subjects: Ints) -> bool:
     practised = np.isin(subjects, subjects[marked])
     others = practised & ~marked
     if all(map(NUMBER.fullmatch, labels.counts(others))):
-        return True  # the others are numbered blocks, and practice may be as long as one
+        return True  # the other levels are numbered blocks, and practice may be a block long
     cells = np.column_stack([subjects[others], labels.codes[others]])
     level_size = np.median(np.unique(cells, axis=0, return_counts=True)[1])
     practice_size = np.median(np.unique(subjects[marked], return_counts=True)[1])
@@ -163,7 +164,7 @@ def _other_than(name: str, values: list[str]) -> str:
 
 
 def software_rules(probe: Probe, **columns: str | None) -> Iterator[str]:
-    """The software's own conditions, as far as the files have their columns."""
+    """The software's `keep` tests from `software.toml`, if the files have the columns they use."""
     named = {role: quote(x) for role, x in columns.items() if x and x in probe.columns}
     for rule in probe.software.keep:
         if all(role in named for role in ("rt", "correct") if f"{{{role}}}" in rule):
@@ -173,14 +174,14 @@ def software_rules(probe: Probe, **columns: str | None) -> Iterator[str]:
 
 
 def within_loops(probe: Probe, timed: Mask) -> Iterator[str]:
-    """The innermost loops in which the RT is recorded."""
+    """An SQL test that keeps the rows of the innermost loops in which the RT is recorded."""
     loops = [x for x in matching(probe.software.loops, probe.columns) if not PRACTICE.search(x)]
     running = {name: ~probe.labels(name).missing() for name in loops}
     chosen = []
-    left = timed.copy()
+    uncovered = timed.copy()
     for name in sorted(running, key=lambda x: np.count_nonzero(running[x])):
-        if np.count_nonzero(left & running[name]) > 0.3 * np.count_nonzero(running[name]):
+        if np.count_nonzero(uncovered & running[name]) > 0.3 * np.count_nonzero(running[name]):
             chosen.append(f"{quote(name)} IS NOT NULL")
-            left &= ~running[name]
-    if not left.any() and (condition := combined(chosen, "OR")):
+            uncovered &= ~running[name]
+    if not uncovered.any() and (condition := combined(chosen, "OR")):
         yield condition

@@ -1,4 +1,4 @@
-"""Completing a recipe from the files. The user's own options always win."""
+"""Completing a recipe from the files. An option that the user gave is never changed."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -28,22 +28,22 @@ MOST_LEVELS = 12
 
 @dataclass(frozen=True)
 class Guess:
-    """A complete recipe, and what else the look at the files showed.
+    """A complete recipe, and the other facts that were learned from the files' first rows.
 
     Attributes:
         recipe: The user's options, with the guessed ones.
         notes: What was guessed.
         warnings: Rows in use that may be practice.
         unit: The RT unit that the software writes.
-        traits: Columns that are named like something of which a person has one.
-        kinds_of_people: Other columns whose name or values speak of people.
+        traits: Columns that are named like a trait of a person, such as age or group.
+        kinds_of_people: Other columns whose name or values suggest kinds of people (patient, HC).
         groupings: All columns that could tell groups of people apart.
         groups: Columns that plainly hold groups of people.
         trial_number: The column that counts the trials, if there is one.
-        occasions: Columns within whose levels that count may start again.
+        occasions: Columns, such as session, in each level of which the trial number may restart.
         has_runs: Whether a subject is expected to have several files.
         candidates: Columns that could be conditions, with their levels.
-        plain_conditions: What a report splits by, if the user has named nothing.
+        plain_conditions: The conditions that a report uses if the user has named none.
         columns: Every column of the files and of the joined tables.
     """
 
@@ -104,7 +104,7 @@ def guess_reading(probe: Probe, given: Recipe) -> Guess:
 
 
 def _complete(probe: Probe, given: Recipe) -> tuple[Recipe, Mask, list[Message]]:
-    """The whole recipe, the probe's rows that are trials under it, and warnings about those."""
+    """The whole recipe, the probe's rows that are trials under it, and practice warnings."""
     by = [split_name(text)[0] for text in given.by or ()]
     practice = list(filters.not_practice(probe, by))
     rows = _rows_to_guess_from(probe, given, practice)
@@ -141,8 +141,9 @@ def _rows_to_guess_from(probe: Probe, given: Recipe, practice: list[str]) -> Mas
         where = filters.combined([*practice, *filters.software_rules(probe)], "AND")
     everything = np.ones(len(probe), bool)
     rows = probe.true(where) if where else everything
-    # A filter may keep none of these first rows, or only those that give a subject's trait. The
-    # full reading will find its rows, or say why there are none.
+    # The user's filter may keep none of these first rows, or only the few on which a subject's
+    # trait is written. The guess is then made without it. The filter is still applied when the
+    # files are read in full.
     if (
         given.where
         and np.count_nonzero(rows) < len(probe) / 10
@@ -165,14 +166,14 @@ def _about_practice(
     def lets_in(condition: str) -> bool:
         return bool((timed & ~probe.true(condition)).any())
 
-    def also(conditions: list[str]) -> Setting:
+    def filter_with(conditions: list[str]) -> Setting:
         return Setting(where=filters.combined([*filter(None, [recipe.where]), *conditions], "AND"))
 
-    if unheeded := list(filter(lets_in, [*practice, *filters.software_rules(probe)])):
+    if not_applied := list(filter(lets_in, [*practice, *filters.software_rules(probe)])):
         yield Message(
             "marked_rows_in_use",
             "Some rows in use are marked as practice, repeats or bad. To leave them out: {where}",
-            where=also(unheeded),
+            where=filter_with(not_applied),
         )
     for level in kept:
         if lets_in(level.where):
@@ -182,7 +183,7 @@ def _about_practice(
                 "at the start of a session. To leave it out: {where}",
                 values=level.values,
                 column=level.column,
-                where=also([level.where]),
+                where=filter_with([level.where]),
             )
 
 
@@ -222,7 +223,10 @@ def _candidates(probe: Probe, recipe: Recipe, timed: Mask) -> dict[str, list[str
 def _plain_conditions(
     probe: Probe, recipe: Recipe, candidates: dict[str, list[str]], groups: list[str]
 ) -> list[str]:
-    """The columns that are named like conditions, or else the only one; and one of groups."""
+    """The default conditions of a report, including one column of groups if there is one.
+
+    They are the candidates that are named like conditions, or else the only candidate.
+    """
     own = [x for x in candidates if x != recipe.stimulus and x not in probe.joined]
     named = matching(PLAINLY_CONDITIONS, own)
     chosen = []

@@ -1,4 +1,4 @@
-"""Guessing which columns hold the RT and the accuracy. Several good answers are an error."""
+"""Guessing which columns hold the RT and the accuracy. If several fit, the user must choose."""
 
 from dataclasses import dataclass
 
@@ -18,11 +18,11 @@ STATUS_CODES = {"1", "2", "3"}
 
 @dataclass(frozen=True)
 class Measures:
-    """Finds the columns of outcomes.
+    """Finds the columns that hold the RT, the accuracy, the response and the stimulus.
 
     Attributes:
         probe: The first rows of some files.
-        rows: Those of its rows that may be trials.
+        rows: The rows of the probe that may be trials.
         taken: The columns that the user has given another role.
     """
 
@@ -35,7 +35,7 @@ class Measures:
         return [name for name in self.probe.columns if fold(name) not in self.taken]
 
     def rt(self, scored: bool) -> str:
-        """`scored` is whether the user has said how to score."""
+        """The RT's column or expression. `scored` is true if the user has defined the accuracy."""
         for tier in self.probe.software.tiers("rt", self.free_columns):
             if not (found := self._timings(tier)):
                 continue
@@ -43,6 +43,7 @@ class Measures:
                 found = {x: y for x, y in found.items() if self.accuracies(x, y > 0)} or found
             if len(found) == 1:
                 ((name, values),) = found.items()
+                # HDDM files may mark the responses at the lower boundary by a negative RT.
                 signed = (
                     self.probe.software.name == "HDDM" and len(np.unique(values[values < 0])) > 5
                 )
@@ -67,33 +68,37 @@ class Measures:
     def _timings(self, names: list[str]) -> dict[str, Floats]:
         """Those of the columns whose numbers could be the RTs of a task."""
         found: dict[str, Floats] = {}
-        variety = {}
+        n_distinct = {}
         for name in sorted(names, key=len):
             values = np.where(self.rows, self.probe.numbers(name), np.nan)
             timed = values[values > 0]
-            variety[name] = len(np.unique(timed))
+            n_distinct[name] = len(np.unique(timed))
             counts_up = len(timed) > 9 and np.mean(np.diff(timed) >= 0) > 0.8
-            coded = len(timed) > 0 and timed.max() < 100 and not (timed % 1).any()
-            unlikely = counts_up or coded or (len(names) > 1 and PRACTICE.search(name))
-            named = len(names) == 1 and not name.startswith("column_")
-            if named or (variety[name] and not unlikely and not _repeats(values, found)):
+            holds_codes = len(timed) > 0 and timed.max() < 100 and not (timed % 1).any()
+            unlikely = counts_up or holds_codes or (len(names) > 1 and PRACTICE.search(name))
+            is_only_match = len(names) == 1 and not name.startswith("column_")
+            if is_only_match or (n_distinct[name] and not unlikely and not _repeats(values, found)):
                 found[name] = values
-        most = max((variety[name] for name in found), default=0)
-        return {name: found[name] for name in names if name in found and variety[name] >= most / 5}
+        most = max((n_distinct[name] for name in found), default=0)
+        return {x: found[x] for x in names if x in found and n_distinct[x] >= most / 5}
 
     def _several_rts(self, found: dict[str, Floats], scored: bool) -> InputError:
         scores = {x: [] if scored else self.accuracies(x, y > 0)[:1] for x, y in found.items()}
         readings = [Recipe(rt=x, correct=next(iter(y), None)) for x, y in scores.items()]
         if np.sum([values > 0 for values in found.values()], axis=0).max() == 1:
-            both = [
+            # No row has an RT in two of the columns, so merging the columns is a choice too.
+            merged_rt, merged_correct = [
                 f"COALESCE({', '.join(map(quote, filter(None, names)))})" if all(names) else None
                 for names in ([x.rt for x in readings], [x.correct for x in readings])
             ]
-            readings.append(Recipe(rt=both[0], correct=both[1]))
+            readings.append(Recipe(rt=merged_rt, correct=merged_correct))
         return several("response time", readings)
 
     def accuracies(self, rt: str, timed: Mask) -> list[str]:
-        """The different ways in which the files say what was correct."""
+        """Columns or expressions that could be the accuracy. Of equal ones, the first is kept.
+
+        `timed` marks the rows that have an RT.
+        """
         for tier in self.probe.software.tiers("correct", self.free_columns, rt):
             found: dict[bytes, str] = {}
             for name in tier:
@@ -111,6 +116,7 @@ class Measures:
         return []
 
     def is_status(self, name: str, timed: Mask) -> bool:
+        """Whether a column holds PsyToolkit's codes: 1 correct, 2 wrong and 3 too slow."""
         counts = self.probe.labels(name).counts(timed)
         mostly_right = counts.get("1", 0) > 0.55 * sum(counts.values())
         return (
@@ -129,7 +135,10 @@ class Measures:
         return None
 
     def answers_to(self, response: str, timed: Mask) -> dict[str, dict[str, str]]:
-        """Two-valued columns that the response follows, each with the key map that it implies."""
+        """Columns that could be the stimulus, each with the key map that it implies.
+
+        Such a column has two values, and predicts the response better than chance.
+        """
         given = self.probe.labels(response)
         keys = list(given.counts(timed))[:2]
         rows = timed & given.among(keys)
@@ -141,13 +150,13 @@ class Measures:
             if len(values := list(labels.counts(rows))) != 2:
                 continue
             if np.mean(np.diff(labels.codes[rows]) != 0) < 0.1:
-                continue  # a stimulus changes from trial to trial
+                continue  # this column changes too rarely between trials to be the stimulus
             values = keys if set(keys) == set(values) else values
             agree = np.mean((given.among(keys[:1]) == labels.among(values[:1]))[rows])
             if agree < 0.5 and values != keys:
                 agree = 1 - agree
                 values = values[::-1]
-            if 0.58 < agree < 1:  # at 1 it is the response under another name
+            if 0.58 < agree < 1:  # a column that always agrees is a copy of the response
                 found[name] = dict(zip(keys, values, strict=True))
         return found
 
@@ -162,6 +171,7 @@ def _repeats(values: Floats, others: dict[str, Floats]) -> bool:
 
 
 def several(what: str, readings: list[Recipe]) -> InputError:
+    """The error that asks the user to choose among several ways to read the files."""
     return InputError(
         "several_readings",
         "The files allow more than one reading of the {what}. Add one of:{choices:lines}",

@@ -22,7 +22,8 @@ _CLINICAL = re.compile(
     r"pat(ient(s|en)?)?|healthy([ _-]?controls?)?|hc|adhd|asd|autis\w+|schz|schizo\w*|mdd|ocd|ptsd"
     r"|mci|depressed|bipolar|dyslexi\w+|parkinson\w*"
 )
-# One of these words says little: old goes with new, and a control may be a condition.
+# A column must hold both words of a pair. One word alone is ambiguous: "old" may be the opposite
+# of "new", and "control" may be a condition.
 _OPPOSITES = [
     (r"young(er)?([ _-]?adults?)?|ya", r"old(er)?([ _-]?adults?)?|elderly|oa"),
     (r"child(ren)?|kids?|adolescents?|teens?", r"adults?"),
@@ -34,7 +35,7 @@ _OPPOSITES = [
 
 
 def traits(probe: Probe) -> list[str]:
-    """The columns that are named like something of which a person has one."""
+    """The columns that are named like a trait of a person, such as age or group."""
     return [
         name
         for name in matching(TRAITS, probe.columns)
@@ -52,7 +53,7 @@ def speaks_of_people(name: str, values: Collection[str]) -> bool:
 
 
 def kinds_of_people(probe: Probe, candidates: dict[str, list[str]]) -> list[str]:
-    """Those of the columns with few levels that speak of people, and come in long stretches."""
+    """The candidates that suggest kinds of people, and whose value rarely changes between rows."""
     return [
         name
         for name, levels in candidates.items()

@@ -24,7 +24,7 @@ ROWS = 60_000
 
 
 class Probe:
-    """The sheets of up to a dozen files, taken evenly from them all.
+    """The sheets of up to a dozen files, evenly spaced among all the files.
 
     Attributes:
         columns: The files' own columns.
@@ -49,7 +49,8 @@ class Probe:
         own = set(self.sheets[0].columns)
         self.columns = [name for name in spellings if name in own or first[fold(name)] == name]
         self.facts = {name: None for sheet in self.sheets for name in sheet.facts}
-        # A blank name in a header is not the sign of a file that has none.
+        # A blank heading is named column_N. Such names are left out here, or the file would be
+        # taken for one that has no header.
         named = [x for x in self.columns if not x.startswith("column_")]
         self.software = recognise(named or self.columns)
         self._labels: dict[str, Labels] = {}
@@ -64,7 +65,7 @@ class Probe:
         return self._has(source) or all(map(self._has, names_in(source)))
 
     def labels(self, name: str) -> Labels:
-        """A column's values by their meaning."""
+        """A column's values, with one spelling for each (`1`, `1.0` and `TRUE` are all `1`)."""
         if name not in self._labels:
             blanks = {meaning(word) for word in self.missing}
             labels = Labels.of(self._text(name)).meanings()
@@ -88,7 +89,7 @@ class Probe:
         return [self.sheets[0].columns[int(x.name)] for x in found if x.item()]
 
     def subjects(self, sources: Iterable[str]) -> Ints:
-        """A number for each row, shared by the rows of one subject. 007 and 07 are two."""
+        """Each row's subject, as a number. The ids 007 and 07 are different subjects."""
         names = dict.fromkeys(name for text in sources for name in (text, *names_in(text)))
         labels = [Labels.of(self._text(x)).without_missing() for x in names if self._has(x)]
         return combine(labels or [self.labels("file")])[0]
@@ -101,7 +102,7 @@ class Probe:
         return not pairs["subject"].is_duplicated().any()
 
     def numbers(self, source: str) -> Floats:
-        """NaN where there is no number."""
+        """The numbers of a column or expression, with NaN where a row has none."""
         return Expression(source, Option("rt"), np.zeros(len(self), bool)).numbers(
             self._rows(source)
         )

@@ -1,4 +1,4 @@
-"""Guessing which column plays which role. No column is given two."""
+"""Guessing which column plays which role. No column is given two roles."""
 
 from dataclasses import replace
 from itertools import combinations
@@ -42,7 +42,7 @@ def require_separate_roles(given: Recipe) -> None:
 
 
 def listed(texts: tuple[str, ...] | None, probe: Probe) -> tuple[str, ...] | None:
-    """`a,b` is two columns, unless it is one's name or part of an expression."""
+    """Split `a,b` into two columns, unless it is a single column's name or an expression."""
     known = {fold(name) for name in [*probe.columns, *probe.facts, *probe.joined]}
     columns = []
     for text in texts or ():
@@ -80,7 +80,7 @@ def with_scoring(recipe: Recipe, measures: Measures, timed: Mask) -> Recipe:
     if correct is None:
         return replace(recipe, response=response)
     if response and fold(response) == fold(correct):
-        response = None  # it is the accuracy under another name
+        response = None  # this column holds the accuracy, not which response was given
     stimulus = recipe.stimulus or (None if response else measures.choice("stimulus", rt, timed))
     if not compared:
         others |= columns_of(correct)
@@ -110,7 +110,8 @@ def _accuracy(recipe: Recipe, response: str | None, measures: Measures, timed: M
             not any(all(sheet.find(x) for sheet in measures.probe.sheets) for x in found)
             and not same
         ):
-            return f"COALESCE({', '.join(map(quote, found))})"  # each file has its own name for it
+            # The files have different names for the accuracy column.
+            return f"COALESCE({', '.join(map(quote, found))})"
         raise several("accuracy", [Recipe(correct=name) for name in found])
     choices = [
         Setting(Recipe(response=response, stimulus=name).updated({"key_map": keys}).settings())
@@ -141,7 +142,7 @@ def timeout(recipe: Recipe, measures: Measures, timed: Mask) -> str | None:
     for name in names_in(recipe.correct or ""):
         if probe.software.status_codes and probe.has(name) and measures.is_status(name, timed):
             rules.append(f"{quote(name)} = 3")
-    # A code that is also scored as correct is a response.
+    # A rule that matches a trial scored as correct cannot be marking time-outs.
     scored = probe.true(recipe.correct) if rules and recipe.correct else ~timed
     rules = [rule for rule in rules if not (probe.true(rule) & scored & timed).any()]
     return filters.combined(rules, "OR")
@@ -155,7 +156,8 @@ def subject(probe: Probe, timed: Mask, taken: frozenset[str]) -> str:
         for name in tier:
             labels = probe.labels(name)
             ids = len(labels.values) - 1
-            if ids == 1 or 0 < ids <= len(probe) / 3:  # or it numbers trials, not people
+            # A column with more distinct values than this numbers the trials, not the people.
+            if ids == 1 or 0 < ids <= len(probe) / 3:
                 codes = labels.codes[timed]
                 found.setdefault((codes[1:] != codes[:-1]).tobytes(), name)
         if len(found) > 1:
@@ -166,7 +168,7 @@ def subject(probe: Probe, timed: Mask, taken: frozenset[str]) -> str:
 
 
 def subject_for_joining(probe: Probe, given: Recipe) -> list[str]:
-    """The subject, as far as it is known before a table has added its columns."""
+    """The columns that identify the subject, before any joined table has added its columns."""
     if own := [text for text in listed(given.subject, probe) or () if probe.has(text)]:
         return own
     rows = np.ones(len(probe), bool)

@@ -14,7 +14,8 @@ NOT_A_TRIAL = re.compile(
     rf"{PRACTICE.pattern}|^(instr|fixation|feedback$|welcome|debrief|break$|rest$|iti$|training$)"
 )
 EXCLUSION_MARKS = re.compile(r"(is_?)?(practice|outlier|censor(ed)?|exclude(d)?)")
-# In a column of any name, only a value that is no more than the word itself marks practice.
+# In a column of any name, a value marks practice only if it is just such a word, perhaps followed
+# by "trials", "block" or a number.
 JUST_PRACTICE = re.compile(
     r"(prac(ti[cs]e)?|warm.?up|übung|oefen(ing)?)([ _.-]?(trials?|block|\d+))*"
 )
@@ -29,7 +30,7 @@ GROUPS = re.compile(
 )
 # A person has one value of each of these.
 TRAITS = re.compile(rf"{GROUPS.pattern}|age|sex|gender|site|lab|school|country")
-# The same people come back for each of these.
+# The same subjects take part in every level of these columns.
 OCCASIONS = re.compile(
     r"(.*[ _.])?(ses(sion)?|run|block|day|time(point)?|wave|visit|phase|part|task|pre|post)"
     r"([ _.]?(n|nr|no|num|number|id|\d+))?"
@@ -70,6 +71,7 @@ class Software:
         return [name for name in columns if not decoy.fullmatch(fold(name))]
 
     def _stem(self, rt: str) -> str:
+        """The part of the RT column's name that related columns share: `key` in `key.rt`."""
         matches = (re.fullmatch(pattern, fold(rt)) for pattern in [*self.rt, *generic().rt])
         return next(("".join(filter(None, x.groups())) for x in matches if x), "")
 
