@@ -1,7 +1,7 @@
-"""One parameter's columns in a design, and the way from them back to its formula's coefficients.
+"""One parameter's columns in a design, and how to recover its formula's coefficients from them.
 
-`blocks` explains the words. Throughout, `group` gives each unit's group, and is None if the design
-has no groups.
+`design.blocks` explains the terms block, unit, group, slot, local and shared. Throughout, `group`
+gives each unit's group, and is None if the design has no groups.
 """
 
 from dataclasses import dataclass
@@ -78,8 +78,8 @@ class Factored:
 
     Attributes:
         names: The names of the formula's columns.
-        added: Whether each of them adds something to those before it.
-        rank: The number of columns that do.
+        added: Whether each column is linearly independent of the columns before it.
+        rank: The number of such independent columns.
     """
 
     def __init__(self, matrix: Matrix, block: Ints, group: Ints | None, condition: str) -> None:
@@ -166,14 +166,15 @@ class Factored:
         wide_weights[self.shared_columns] = np.eye(len(wide))
         estimable[self.shared_columns] = np.abs(np.diag(undetermined)) < 1e-5
         if self.local_basis.size:
-            # A local coefficient fits what the shared ones leave of its group's values.
+            # A local coefficient is fitted to its group's values, minus the shared columns' part.
             inverse = np.linalg.pinv(self.local_weights)
             present = self.local_columns >= 0
             columns = self.local_columns[present]
             group[columns], _ = np.nonzero(present)
             rows[columns] = (inverse @ self._products(self.local_basis, matrix))[present]
             wide_weights[columns] = -(inverse @ self.overlap)[present]
-            # Its group must determine it, and it must not rest on an undetermined shared one.
+            # A local coefficient is estimable if its group's cells determine it, and it does not
+            # depend on a shared coefficient that is undetermined.
             recovered = np.diagonal(inverse @ self.local_weights, axis1=1, axis2=2)[present]
             dependence = ((wide_weights[columns] @ undetermined) ** 2).sum(axis=1)
             estimable[columns] = np.isclose(recovered, 1) & (dependence < 1e-10)

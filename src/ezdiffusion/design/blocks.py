@@ -1,4 +1,4 @@
-"""Which cells are fitted together, and the coefficients that a search moves for them.
+"""Which cells are fitted together, and the coefficients that a search estimates for them.
 
 Five words are used throughout this package and by the searches:
 
@@ -46,8 +46,8 @@ class Pattern:
         parameter_index: Each coefficient's parameter, as an index into the model's table.
         direct: Whether each coefficient is itself its parameter's value in some units.
         terms: The parameter and the name of each coefficient of the formulas, if there are any.
-        to_terms: Computes those from the coefficients of the search. It gives NaN for one that
-            these blocks' cells do not determine.
+        to_terms: Computes the coefficients of the formulas from those of the search. It gives NaN
+            for a coefficient that these blocks' cells do not determine.
         grouping: Which coefficients a unit's slots stand for.
     """
 

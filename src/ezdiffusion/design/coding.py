@@ -14,8 +14,9 @@ def mirrored_trials(sample: Sample, design: Design, table: Table) -> Mask:
     """The trials on which drift changes sign.
 
     If the design of drift tells the stimuli apart (the stimulus is a condition, or a signed
-    strength is a predictor), there are none. If not, one drift serves both stimuli, and points
-    to the correct response. Whichever of the two predicts the responses better is taken.
+    strength is a predictor), no trial is mirrored. If not, one drift serves both stimuli and points
+    to the correct response, so the trials of the lower stimulus are mirrored. To decide, the design
+    is used to predict both the response and its correctness, and the better prediction wins.
     """
     if not sample.response_coded or sample.stimulus is None or not (sample.stimulus == 0).any():
         return np.zeros(len(sample.rt), bool)
@@ -37,7 +38,7 @@ def mirrored_trials(sample: Sample, design: Design, table: Table) -> Mask:
 
 
 def _require_stimuli_apart(sample: Sample, design: Design) -> None:
-    """With no parameter to change its sign, one set of values cannot serve both stimuli."""
+    """Refuse a unit that has both stimuli, which a model with no signed parameter cannot fit."""
     units = design.trial_unit
     if np.isin(units[sample.stimulus == 0], units[sample.stimulus == 1]).any():
         raise InputError(

@@ -1,4 +1,4 @@
-"""Formulas such as `~ group * load`. They name columns, and nothing in them is ever run."""
+"""Formulas such as `~ group * load`. They only name columns, and are never run as code."""
 
 import re
 from dataclasses import dataclass

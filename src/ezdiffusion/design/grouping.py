@@ -1,9 +1,10 @@
 """Linear algebra for designs in which most coefficients concern one item each.
 
-`blocks` explains the words. A row of a design is stored as its slots: first its group's local
-coefficients, then the shared ones. Time and memory thus grow with the number of items, where a full
-matrix would grow with its square or its cube. In a design with one group, the slots are simply the
-coefficients.
+`design.blocks` explains the terms block, group, slot, local and shared.
+
+A row of a design is stored as its slots: first its group's local coefficients, then the shared
+ones. Time and memory thus grow in proportion to the number of items. With a full matrix they would
+grow with its square or its cube. In a design with one group, the slots are simply the coefficients.
 
 Shapes are given in words: "blocks by rows" is an array whose first two axes are those.
 """

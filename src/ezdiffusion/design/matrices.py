@@ -18,7 +18,7 @@ from ezdiffusion.design.formulas import Formula, Term
 INTERCEPT = "Intercept"
 MOST_COLUMNS = 50_000
 MOST_IN_FULL = 1000  # the most columns of a matrix that is written out with all its zeros
-NEGLIGIBLE = 1e-9  # a column adds nothing if the others leave less than this share of its length
+NEGLIGIBLE = 1e-9  # a column is redundant if its residual is under this share of its length
 Variable = Labels | Floats  # a factor or a quantity
 
 
@@ -29,7 +29,7 @@ class Matrix:
     In any row, at most one of a term's columns is not zero, so only that one is stored.
 
     Attributes:
-        columns: Rows by the formula's terms: which column that is.
+        columns: Rows by the formula's terms: the index of the column that is not zero.
         entries: Rows by the formula's terms: the value in that column.
         names: Each column's name, such as `load[high]`.
         terms: Each column's term, such as `load`.
@@ -150,7 +150,8 @@ def _occurring(coding: _Coding, omit_first: bool) -> _Coding:
 def independent(values: Floats, norms: Floats | None = None) -> tuple[Floats, Mask]:
     """An orthonormal basis, built from left to right, and which columns added to it.
 
-    If something has been taken out of the columns already, `norms` are their lengths before that.
+    A column adds to the basis if it is not a linear combination of the columns before it. If the
+    columns are residuals of an earlier regression, pass their original lengths as `norms`.
     """
     if norms is None:
         norms = np.linalg.norm(values, axis=0)

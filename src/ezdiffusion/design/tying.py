@@ -1,4 +1,7 @@
-"""The design in which formulas tie a subject's cells together. `blocks` explains the words."""
+"""The design in which formulas tie a subject's cells together.
+
+`design.blocks` explains the terms block, unit, pattern, group and slot.
+"""
 
 from collections.abc import Mapping
 
@@ -55,7 +58,10 @@ def tied_cells(sample: Sample, table: Table, rules: Mapping[str, Rule], usable: 
 
 
 def _grouping_condition(sample: Sample, rules: Mapping[str, Rule]) -> str:
-    """Of the conditions in the rules, the one with the most levels within subjects, if it has many."""
+    """The condition whose levels become the groups, such as the item; "" if there is none.
+
+    Of the rules' conditions with over `FEW_LEVELS` levels, it has the most levels within subjects.
+    """
     named = set()
     for rule in rules.values():
         named.update(rule.columns if isinstance(rule, Formula) else rule)
@@ -87,7 +93,7 @@ def _batches(blocks: list[Ints], units: Units, features: list[Array]) -> list[In
 
 
 def _groups_within(labels: Ints) -> Ints | None:
-    """Number a block's groups from 0. If it has only a few, it does without them."""
+    """Number a block's groups from 0. Gives None if they are too few to make the search faster."""
     present, group = np.unique(labels, return_inverse=True)
     return group if len(present) > FEW_LEVELS else None
 
@@ -97,7 +103,7 @@ def _basis(
 ) -> Basis:
     """The columns in which a parameter with a formula is searched.
 
-    If the formula lets each different row of its matrix have any value, the search moves those
+    If the formula lets each different row of its matrix have any value, the search varies those
     values themselves, so that the parameter's bounds apply to them directly.
     """
     rows = np.hstack([matrix.columns[block], matrix.entries[block]])

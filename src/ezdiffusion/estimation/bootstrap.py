@@ -15,9 +15,10 @@ from ezdiffusion.estimation.estimates import Estimates, Interval
 from ezdiffusion.estimation.estimator import Spec
 
 LEAST_RESAMPLES = 20
-MOST_DRAWS = 100_000_000  # resamples × cells, all of which stay in memory for their percentiles
+MOST_DRAWS = 100_000_000  # limits resamples × cells, since all those estimates stay in memory
 MOST_RESAMPLES = 1_000_000
-# These are shares of the resamples that give an estimate for a cell.
+# A cell gets an interval if over the first share of the resamples give an estimate for it. It is
+# flagged if under the second share do.
 ENOUGH_FOR_INTERVAL = 0.5
 ENOUGH_FOR_NO_FLAG = 0.95
 
@@ -58,22 +59,22 @@ def with_bootstrap(
 def _resampled_estimates(
     sample: Sample, spec: Spec, names: list[str], resamples: int, seed: int
 ) -> Floats:
-    """Resamples by parameters by cells.
+    """The estimates from each resample, as an array of resamples by parameters by cells.
 
-    Each trial is replaced by one from its own stratum, so that a cell keeps its number of trials
-    of each stimulus.
+    Each trial is replaced by one from its own stratum (the same cell and stimulus), so that a cell
+    keeps its number of trials of each stimulus.
     """
     strata_per_cell = 3  # the two stimuli, and trials whose stimulus is unknown
     order, offsets = sort_by_cell(sample.strata(), strata_per_cell * len(sample))
     sizes = np.diff(offsets)
     stratum_start = np.repeat(offsets[:-1], sizes)
     stratum_size = np.repeat(sizes, sizes)
-    quick = replace(spec, intervals=False, jobs=1)
+    without_intervals = replace(spec, intervals=False, jobs=1)
 
     def refit(resample: int) -> Floats:
         uniform = generator(seed, resample).random(len(order))
         drawn = order[stratum_start + (uniform * stratum_size).astype(np.int64)]
-        values = quick.estimate(sample.take(drawn, sample.offsets)).values
+        values = without_intervals.estimate(sample.take(drawn, sample.offsets)).values
         return np.array([values[name] for name in names])
 
     return np.array(list(map_on_threads(refit, range(resamples), spec.jobs, "Resampling")))

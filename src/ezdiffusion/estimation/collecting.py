@@ -1,4 +1,7 @@
-"""From each block's coefficients to estimates for each cell."""
+"""Turning each block's coefficients into estimates for each cell.
+
+`design.blocks` explains the terms block and pattern.
+"""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 
@@ -21,7 +24,7 @@ def free_parameters(names: Iterable[str], fixed: Collection[str]) -> list[str]:
 
 
 class Collector:
-    """Gathers the patterns of one design. Its arrays have an entry for each cell.
+    """Gathers the results of all patterns of one design. Its arrays have an entry for each cell.
 
     Attributes:
         converged: Whether the search of the cell's block converged.

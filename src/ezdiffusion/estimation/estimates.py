@@ -54,7 +54,7 @@ class Estimates:
 
     @property
     def tested(self) -> list[str]:
-        """Those of them that are shown and tested by default."""
+        """The estimated parameters that are shown and tested by default."""
         return [name for name in self.estimated if self.table[name].is_tested]
 
     @property

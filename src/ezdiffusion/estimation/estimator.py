@@ -32,7 +32,7 @@ class Estimator:
         can_tie: Whether it takes formulas and fixed values.
         needs_both_stimuli: Whether each subject must have seen two stimuli, which it tells apart.
         needs_checks: Whether it rests on the assumptions that `check` tests.
-        second_opinion: The method whose findings a report sets beside its own.
+        second_opinion: The method with which a report compares this method's findings.
     """
 
     name: ClassVar[str]
@@ -46,11 +46,11 @@ class Estimator:
         return True
 
     def parameters(self, table: Table) -> list[str]:
-        """The parameters that it has. It takes any other to be at its default."""
+        """The parameters that this method has. It assumes that any other is at its default."""
         return list(table.names)
 
     def fixed_by_default(self, table: Table) -> dict[str, float]:
-        """Those of its parameters that it estimates only if the user asks."""
+        """The parameters that this method fixes unless the user frees them, with their values."""
         return {}
 
     def advice(self, model: type[Model]) -> Mapping[Flag, Message]:
@@ -61,7 +61,7 @@ class Estimator:
         raise NotImplementedError
 
     def in_own_cells(self, sample: Sample) -> Sample:
-        """The trials in the cells for which it gives estimates."""
+        """The trials, regrouped if this method splits cells, as ez2 does by stimulus."""
         return sample
 
     def estimate(self, sample: Sample, spec: "Spec") -> Estimates:
@@ -70,7 +70,7 @@ class Estimator:
     def prediction_error(
         self, sample: Sample, estimates: Estimates, source: Ints, spec: "Spec"
     ) -> Floats:
-        """Each cell's deviance from the estimates of the cell that `source` gives for it."""
+        """The deviance of each cell's trials under the estimates of cell number `source[cell]`."""
         raise NotImplementedError
 
 
@@ -79,10 +79,10 @@ class Spec:
     """What to estimate, and how.
 
     Attributes:
-        parameters: Those that the user fixed, at s = 1, or gave a formula.
+        parameters: The parameters that the user fixed (at s = 1) or gave a formula.
         binned: Whether the likelihood is that of the counts between quantiles.
         pool_errors: Whether summaries take in the RTs of errors too.
-        intervals: Whether standard errors are wanted; resampling and studies do without.
+        intervals: Whether to compute standard errors. Repeated fits, as in a bootstrap, skip them.
         jobs: The number of cores to use; None for all.
     """
 

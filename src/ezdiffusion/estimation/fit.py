@@ -19,7 +19,7 @@ from ezdiffusion.estimation.bootstrap import with_bootstrap
 from ezdiffusion.estimation.estimates import Estimates
 from ezdiffusion.estimation.estimator import Spec
 from ezdiffusion.estimation.ez.checks import check
-from ezdiffusion.estimation.ez.summaries import Summaries, summarise
+from ezdiffusion.estimation.ez.summaries import CORRECT, Summaries, summarise
 from ezdiffusion.estimation.flags import Flag
 from ezdiffusion.estimation.methods import DEFAULT_METHOD
 from ezdiffusion.estimation.options import ModelOptions, NumberOrFormula, Objective
@@ -38,7 +38,7 @@ class Fit(Result):
         scale: The within-trial noise at which the table is given.
         flags: For each `Flag` that was raised, which rows of the table have it.
         trials: What was fitted.
-        sample: Those trials in the cells of the table.
+        sample: The same trials, sorted into one cell for each row of the table.
         spec: The model and the method, at s = 1.
         estimates: The table's numbers as arrays, at s = 1.
 
@@ -176,7 +176,7 @@ def fit_with(
     raised = _flags(trials, sample, summaries, estimates)
     columns = {
         "n_trials": sample.sizes,
-        "n_correct": sample.summary.n[:, 1].astype(np.int64),
+        "n_correct": sample.summary.n[:, CORRECT].astype(np.int64),
         "accuracy": summaries.accuracy,
         "rt_mean": summaries.mean,
         "rt_variance": summaries.variance,
@@ -186,7 +186,7 @@ def fit_with(
         "scale": scale,
         "flags": flags.as_text(raised, len(sample)),
     }
-    # A formula may have split the cells, or found rows without its predictor.
+    # Preparing for a formula can add messages: it may split cells, or find missing predictors.
     new_messages = [x for x in trials.messages() if x not in as_read.messages()]
     return Fit(
         table=beside(sample.cells, columns),

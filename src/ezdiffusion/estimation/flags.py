@@ -20,7 +20,7 @@ class Flag:
 
     Attributes:
         words: How the `flags` column names it.
-        meaning: What it does to the estimates. Its code is the flag's own.
+        meaning: What it does to the estimates. This message's code is also the flag's `code`.
 
     Examples:
         >>> fit = ezd.fit(ezd.read("examples/study", by="condition"))

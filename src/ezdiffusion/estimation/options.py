@@ -28,7 +28,7 @@ class ParameterOptions:
 
     @classmethod
     def of(cls, keywords: Mapping[str, Any]) -> Self:
-        """From a function's keywords, in which each parameter is one of its own."""
+        """Make the options from keyword arguments, where each model parameter is a keyword too."""
         own = [x.name for x in fields(cls) if x.name != "parameters"]
         table = find_model(keywords.get("model", DEFAULT_MODEL)).table
         for name in keywords:
@@ -41,7 +41,7 @@ class ParameterOptions:
         return cls(parameters=parameters, **{x: keywords[x] for x in own if x in keywords})
 
     def keywords(self) -> dict[str, Any]:
-        """Those that differ from their defaults."""
+        """The options that differ from their defaults, as keyword arguments."""
         own = {x.name: x.default for x in fields(self) if x.name != "parameters"}
         changed = {name: getattr(self, name) for name in own if getattr(self, name) != own[name]}
         return changed | dict(self.parameters)
@@ -110,7 +110,7 @@ class ModelOptions(ParameterOptions):
         )
 
     def _settings_for(self, estimator: Estimator) -> dict[str, float | Formula]:
-        """The settings, less those that only repeat what the estimator assumes."""
+        """The settings, without those that only repeat what the estimator assumes."""
         table = self.model_class.table
         known = estimator.parameters(table)
         settings = {}

@@ -1,7 +1,7 @@
 """What estimates predict, and how far trials lie from it.
 
-The model's kernels are called directly, since EZ's non-decision time can be negative, which a
-`Model` would refuse.
+The model's compiled functions (its kernels) are called directly, since EZ's non-decision time can
+be negative, which a `Model` would refuse.
 """
 
 from typing import NamedTuple
@@ -20,7 +20,10 @@ LEAST_SHARE_OF_GUESSES = ASSUMED[CONTAMINANTS.name]
 
 
 class Histograms(NamedTuple):
-    """Errors, and then correct responses: densities in each bin, and predicted at finer `times`."""
+    """RT densities, with a row for errors and then a row for correct responses.
+
+    `observed` has a density for each bin, and `predicted` has one for each of the `times`.
+    """
 
     observed: Floats
     predicted: Floats
@@ -28,7 +31,7 @@ class Histograms(NamedTuple):
 
 
 def deviance(model: type[Model], sample: Sample, estimates: Estimates, source: Ints) -> Floats:
-    """Each cell's deviance under the estimates of the cell that `source` gives for it."""
+    """The deviance of each cell's trials under the estimates of cell number `source[cell]`."""
     deviances = np.full(len(sample), np.nan)
     upper = sample.upper
     mirrored = np.asarray(sample.stimulus == 0) if estimates.mirrored else np.zeros_like(upper)
@@ -74,7 +77,7 @@ def predicted_cdf(
 def histograms(
     model: type[Model], sample: Sample, estimates: Estimates, cells: Ints, edges: Floats
 ) -> Histograms:
-    """The RTs of some cells together, under the sum of their fitted models."""
+    """The observed and the predicted densities of the pooled RTs of some cells."""
     times = np.linspace(edges[0], edges[-1], 5 * len(edges))
     counts = np.zeros((2, len(edges) - 1))
     expected = np.zeros((2, len(times)))

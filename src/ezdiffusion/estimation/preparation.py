@@ -17,18 +17,18 @@ from ezdiffusion.estimation.estimator import Spec
 from ezdiffusion.reading.columns import with_conditions, with_predictors
 from ezdiffusion.reading.expressions.sql import quote
 
-MOST_LEVELS = 12  # a number with more values than this varies by trial, if the method allows
-LEAST_CELL_SIZE = 5  # a number that would leave smaller cells, on average, cannot be a condition
+MOST_LEVELS = 12  # a numeric column with more values varies by trial, if the method allows
+LEAST_CELL_SIZE = 5  # a numeric column that gives smaller cells, on average, is no condition
 HIGHEST_CODE = 6  # whole numbers up to this are often just the names of levels
 # A column with such a name is a factor, even if its levels are numbers.
 FACTOR_NAMES = re.compile(r"(.*[ _.])?(cond(ition)?|group|type|category|instruction|task)")
 
 
 def prepare(trials: Trials, spec: Spec, by_trial: bool | None = None) -> tuple[Trials, Spec]:
-    """The trials with the columns that the formulas name, and the `Spec` in their spelling.
+    """Add the formulas' columns to the trials, and give the `Spec` the trials' spelling of them.
 
     Each column becomes a condition, unless it is a number that varies from trial to trial.
-    `by_trial` says whether such a number is allowed. By default it is in an exact likelihood.
+    `by_trial` says whether to allow such a number. By default, only an exact likelihood does.
     """
     if by_trial is None:
         by_trial = spec.estimator.uses_each_trial and not spec.binned
@@ -98,7 +98,7 @@ def _may_be_code(level: str) -> bool:
 
 
 def _refuse_missing_codes(sample: Sample, name: str) -> None:
-    """Refuse a quantity with a code such as 999, which would decide its slope by itself."""
+    """Refuse a numeric predictor with a missing-value code, such as 999, which biases slopes."""
     if name in sample.predictors:
         values: Variable = sample.predictors[name]
     elif name in sample.conditions:

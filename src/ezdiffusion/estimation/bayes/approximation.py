@@ -1,7 +1,7 @@
 """A normal approximation to the posterior, which gives the sampler its coordinates and its start.
 
 It is found by Fisher scoring for the coefficients, with an EM step for the SDs across subjects after
-each round. `engine.hierarchy` explains the words.
+each round. `engine.hierarchy` explains the terms effect, deviation, coefficient and point.
 """
 
 from typing import NamedTuple
@@ -17,6 +17,7 @@ from ezdiffusion.estimation.bayes.likelihoods import Observed
 
 ROUNDS = 25
 STEP_LENGTHS = 0.5 ** np.arange(8)
+# If the first guess makes an RT impossible, its times are multiplied by SHORTENING until none is.
 MOST_SHORTENINGS = 12
 SHORTENING = 0.7
 
@@ -70,12 +71,12 @@ def approximate(
         information=np.ascontiguousarray(quadratic.information[:, effects:]),
         target=np.ascontiguousarray(quadratic.target[:, effects:]),
     )
-    # The sampler starts at the last guess, since that is known to be possible.
+    # The sampler starts at the last guess, since its likelihood is known to be above zero.
     return coordinates, _point_at(coordinates, guess.coefficients, sds)
 
 
 def _first_coefficients(hierarchy: Hierarchy, starting_values: Floats) -> Floats:
-    """Each subject's own level of each parameter, and no effects of conditions."""
+    """The first guess: each subject has their own intercepts, and conditions have no effect."""
     structure = hierarchy.structure
     effects = len(hierarchy.effects)
     coefficients = np.zeros((hierarchy.subjects, len(structure.parameter_index)))
@@ -84,7 +85,7 @@ def _first_coefficients(hierarchy: Hierarchy, starting_values: Floats) -> Floats
     for k, deviation in enumerate(hierarchy.deviations, start=effects):
         if deviation.is_intercept:
             of_units = starting_values[:, structure.parameter_index[k]]
-            # A time must leave room for the fastest RT of every unit.
+            # A time parameter takes its smallest value, to stay below every unit's fastest RT.
             summary = np.min if hierarchy.table[deviation.parameter].is_time else np.median
             levels = np.array([summary(x) for x in np.split(of_units, structure.first_unit[1:-1])])
             coefficients[:, intercept_of[deviation.parameter]] = levels.mean()
@@ -112,7 +113,10 @@ def _first_possible(hierarchy: Hierarchy, observed: Observed, coefficients: Floa
 
 
 def _quadratic(structure: HierarchyArrays, guess: _Guess) -> _Quadratic:
-    """Carry each unit's derivatives by its parameters over to its subject's coefficients."""
+    """Approximate each subject's log likelihood by a quadratic function of their coefficients.
+
+    The chain rule turns the derivatives by each unit's parameters into those by the coefficients.
+    """
     index = structure.parameter_index
     is_logistic = structure.ceilings > 0
     values = guess.work.parameters[:, is_logistic]
@@ -126,7 +130,7 @@ def _quadratic(structure: HierarchyArrays, guess: _Guess) -> _Quadratic:
         of_units = slopes[:, k, None] * slopes * guess.work.curvature[:, index[k], index]
         information[:, k] = np.add.reduceat(of_units, first_units)
     score = np.add.reduceat(slopes * guess.work.gradient[:, index], first_units)
-    return _Quadratic(information, score + _times(information, guess.coefficients))
+    return _Quadratic(information, score + _matrix_times_vector(information, guess.coefficients))
 
 
 def _mode(hierarchy: Hierarchy, quadratic: _Quadratic, sds: Floats) -> _Mode:
@@ -140,10 +144,12 @@ def _mode(hierarchy: Hierarchy, quadratic: _Quadratic, sds: Floats) -> _Mode:
     own_covariance = np.linalg.inv(information[:, own, own] + np.diag(sds**-2.0))
     regression = information[:, shared, own] @ own_covariance
     left = (information[:, shared, shared] - regression @ information[:, own, shared]).sum(axis=0)
-    right = (target[:, shared] - _times(regression, target[:, own])).sum(axis=0)
+    right = (target[:, shared] - _matrix_times_vector(regression, target[:, own])).sum(axis=0)
     precision = left + np.diag(prior_sds**-2.0)
     effects = np.linalg.solve(precision, right + prior_means / prior_sds**2)
-    deviations = _times(own_covariance, target[:, own] - information[:, own, shared] @ effects)
+    deviations = _matrix_times_vector(
+        own_covariance, target[:, own] - information[:, own, shared] @ effects
+    )
     return _Mode(
         coefficients=np.hstack([np.tile(effects, (hierarchy.subjects, 1)), deviations]),
         effect_precision=precision,
@@ -178,12 +184,12 @@ def _point_at(coordinates: Coordinates, coefficients: Floats, sds: Floats) -> Fl
     """The sampler's point that stands for these coefficients, whose effects are at the centre."""
     effects = len(coordinates.centre)
     factor = np.linalg.cholesky(coordinates.information[:, :, effects:] + np.diag(sds**-2.0))
-    from_data = coordinates.target - _times(coordinates.information, coefficients)
+    from_data = coordinates.target - _matrix_times_vector(coordinates.information, coefficients)
     slope = from_data - coefficients[:, effects:] / sds**2
     z = -np.linalg.solve(factor, slope[..., None])
     return np.concatenate([np.zeros(effects), np.log(sds), z.ravel()])
 
 
-def _times(matrices: Array, vectors: Array) -> Floats:
+def _matrix_times_vector(matrices: Array, vectors: Array) -> Floats:
     """Each subject's matrix times their vector."""
     return np.asarray((matrices @ vectors[..., None])[..., 0])

@@ -60,7 +60,9 @@ def hierarchy_for(
         if isinstance(prior, Prior):
             deviations.append(intercept._replace(prior_mean=0, prior_sd=prior.subject_sd))
             choices = (
-                [formulas[name]] if name in formulas else _defaults(parameter, sample, conditions)
+                [formulas[name]]
+                if name in formulas
+                else _default_formulas(parameter, sample, conditions)
             )
             matrix = _first_identified(name, choices, sample, units)
             own_effects, own_deviations = _slopes(name, matrix, prior, within)
@@ -71,7 +73,7 @@ def hierarchy_for(
 
 
 def _spec(options: ParameterOptions, likelihood: Likelihood) -> Spec:
-    """The options, unless the likelihood lacks their model or one of their parameters."""
+    """The options as a `Spec`. Refuses a model or a parameter that the likelihood cannot fit."""
     model = options.model_class
     settings = options.settings()
     if likelihood.estimator.can_fit(model):
@@ -145,14 +147,16 @@ def _prior_for(name: str, priors: Priors, formula: Formula | None) -> Prior | Gr
     return prior
 
 
-def _defaults(parameter: Parameter, sample: Sample, conditions: list[str]) -> list[Formula]:
+def _default_formulas(parameter: Parameter, sample: Sample, conditions: list[str]) -> list[Formula]:
     """Two formulas that give a value to each combination of the conditions.
 
     The first crosses them all. Nested conditions cannot be crossed, so the second has only their
     highest interaction.
     """
     names = [x for x in conditions if sample.cells[x].n_unique() > 1]
-    if parameter.role == "bias":  # it is set before the stimulus is seen
+    if (
+        parameter.role == "bias"
+    ):  # a bias is set before the stimulus is seen, so cannot depend on it
         names = [x for x in names if not sample.tells_stimulus(x)]
     all_terms: tuple[tuple[str, ...], ...] = ()
     for size in range(1, len(names) + 1):

@@ -20,7 +20,7 @@ from ezdiffusion.estimation.bayes.result import BayesFit
 from ezdiffusion.estimation.estimator import Spec
 from ezdiffusion.estimation.options import ParameterOptions
 
-MOST_NUMBERS = 500_000_000  # in all the draws together, which must fit into memory
+MOST_NUMBERS = 500_000_000  # limits coordinates × draws × chains, which must all fit into memory
 
 
 def fit_bayes(
@@ -164,7 +164,7 @@ def _summarised(posterior: Posterior, sampled: sampler.Chains, scale: float, see
 def _warnings_on_data(
     result: BayesFit, posterior: Posterior, options: ParameterOptions
 ) -> list[Message]:
-    """Warnings of negative non-decision times, and of codes that were taken for quantities."""
+    """Warn of negative non-decision times, and of numeric predictors that may really be factors."""
     hierarchy = posterior.hierarchy
     warnings = []
     if "nondecision" in hierarchy.varying:

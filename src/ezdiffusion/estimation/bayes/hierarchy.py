@@ -26,8 +26,8 @@ class Coefficient(NamedTuple):
     Attributes:
         parameter: The name of the parameter that it adds to.
         term: Its name in the formula.
-        column: What it is multiplied by in each unit. All but an intercept's are centred.
-        column_mean: What was taken off to centre the column.
+        column: Its predictor's value in each unit. The column is centred, except for an intercept.
+        column_mean: The mean that was subtracted to centre the column.
         prior_mean: The mean of its normal prior; 0 for a deviation.
         prior_sd: The SD of that prior. For a deviation, the scale of the prior on its SD.
     """
@@ -51,7 +51,7 @@ class Hierarchy:
     Attributes:
         fixed: The parameters that are not estimated, with their values.
         effects: The population's coefficients.
-        deviations: Those of them that vary by subject.
+        deviations: The subjects' deviations, one for each effect that varies by subject.
     """
 
     model: type[Model]
@@ -69,7 +69,7 @@ class Hierarchy:
 
     @cached_property
     def unit_subject(self) -> Ints:
-        """Each unit's subject. A subject's units adjoin."""
+        """Each unit's subject. The units of one subject are next to each other."""
         return self.sample.group_cells(["subject"])[self.units.cell]
 
     @property
@@ -84,7 +84,7 @@ class Hierarchy:
 
     @cached_property
     def structure(self) -> HierarchyArrays:
-        """The arrays that the kernels take."""
+        """The model as arrays, for the compiled functions of `engine.hierarchy`."""
         coefficients = [*self.effects, *self.deviations]
         ceilings = np.zeros(len(self.table))
         for name, prior in self.priors.items():
@@ -113,12 +113,12 @@ class Hierarchy:
         return Design([whole_study], self.units.of_trial, self.units.cell)
 
     def to_scale(self, coefficients: list[Coefficient], values: Floats, scale: float) -> Floats:
-        """Convert values from s = 1. Their last axis has an entry for each of the `coefficients`."""
+        """Convert values from s = 1 to `scale`. Their last axis runs over the `coefficients`."""
         factors = [self.table[x.parameter].to_scale(1.0, scale) for x in coefficients]
         return np.asarray(values * factors)
 
     def from_linear(self, linear: Floats) -> Floats:
-        """Parameters (last axis) from their linear predictors, which are overwritten."""
+        """Turn linear predictors into parameters, in place. The last axis runs over parameters."""
         ceilings = self.structure.ceilings
         is_logistic = ceilings > 0
         linear[..., is_logistic] = ceilings[is_logistic] / (1 + np.exp(-linear[..., is_logistic]))

@@ -22,12 +22,13 @@ from ezdiffusion.estimation.likelihood.packing import pack
 from ezdiffusion.estimation.likelihood.searching import bound_model
 from ezdiffusion.models.model import Model
 
-HIGHEST_LOG_ODDS = 150  # the table of shapes ends at this drift × boundary
-# With more cells or trials than these, one gradient is slow enough for threads to pay.
+HIGHEST_LOG_ODDS = 150  # the largest drift × boundary in `shape_table`
+# With more cells or trials than these, a gradient is so slow that parallel chains save time.
 MANY_CELLS = 500
 MANY_TRIALS = 8000
 
-# The kernels always take both kinds of data, so each likelihood leaves the other kind empty.
+# The compiled functions take both summaries and trials. A likelihood passes one of these
+# placeholders for the kind that it does not use.
 NO_SUMMARIES = np.zeros((0, 4))
 NO_TRIALS = Data(
     rt=np.ones(1),
@@ -41,7 +42,7 @@ NO_TRIALS = Data(
 
 
 class Observed(NamedTuple):
-    """The data, in the order in which the kernels take them."""
+    """The data, in the order in which the compiled functions take them. See also `shape_table`."""
 
     trials: Data
     summaries: Floats
@@ -67,13 +68,14 @@ class Likelihood:
         raise NotImplementedError
 
     def bind(self, observed: Observed, model: type[Model], fixed: Collection[str]) -> Observed:
-        """Add the addresses of the model's kernels, which hold only in this process."""
+        """Add the addresses of the model's compiled functions, valid only in this process."""
         return observed
 
     def is_slow(self, sample: Sample) -> bool:
         """Whether chains should run in parallel.
 
-        Threads take turns in Python between gradients, which only pays if a gradient is slow.
+        Between gradients each chain runs Python code, which only one thread can do at a time. So
+        threads save time only if a gradient is slow.
         """
         return len(sample) > MANY_CELLS
 

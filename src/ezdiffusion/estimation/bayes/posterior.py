@@ -1,4 +1,7 @@
-"""A hierarchy joined to its data, and the way from the sampler's points back to its coefficients."""
+"""`Posterior`: a hierarchical model with its data. It turns the sampler's draws into coefficients.
+
+A *point* is one draw in the sampler's own coordinates, which `engine.hierarchy` explains.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -20,9 +23,9 @@ class Posterior:
 
     Attributes:
         hierarchy: The model.
-        observed: The data. They are stored without any kernel's address, so that they can be
-            pickled and used in another process.
-        coordinates: What the sampler's points stand for.
+        observed: The data. They are stored without the memory addresses of compiled functions, so
+            that they can be pickled and used in another process.
+        coordinates: What is needed to turn a point into coefficients.
         start: A point near the mode.
         mirrored: Whether drift changes sign with the stimulus.
     """
@@ -43,7 +46,7 @@ class Posterior:
             sample, hierarchy.design, mirrored, initial.slowest_rt.ravel()
         )
         starts = starting_values(hierarchy.model, initial, common, binned=False)
-        # The second start, where there is one, does not take the very fastest RT for a decision.
+        # Prefer the second set of starting values, which allows that the fastest RT is a guess.
         chosen = 1 if starts.shape[1] > 1 else 0
         coordinates, start = approximate(
             hierarchy, _with_kernels(hierarchy, observed), starts[hierarchy.units.cell, chosen]
@@ -72,7 +75,8 @@ class Posterior:
     def effects(self, points: Floats, scale: float) -> Floats:
         """Chains by draws by the population's effects, at `scale`.
 
-        As in `fit`, an intercept is the value at the reference levels, and at 0 of any number.
+        As in `fit`, an intercept is the value at the reference levels, with any numeric
+        predictor at 0.
         """
         hierarchy = self.hierarchy
         index = hierarchy.structure.parameter_index
@@ -107,5 +111,5 @@ def _common_values(hierarchy: Hierarchy) -> dict[str, float]:
 
 
 def _with_kernels(hierarchy: Hierarchy, observed: Observed) -> Observed:
-    """The data, ready for the kernels in this process."""
+    """The data, with the addresses that the model's compiled functions have in this process."""
     return hierarchy.likelihood.bind(observed, hierarchy.model, hierarchy.fixed)

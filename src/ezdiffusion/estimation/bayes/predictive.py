@@ -16,11 +16,11 @@ from ezdiffusion.models.observation import Observation
 
 MEASURES = ("accuracy", "rt_mean", "rt_sd")
 MOST_POPULATIONS = 1000
-MOST_REDRAWS = 20  # of a population's subjects, before the population itself is drawn again
+MOST_REDRAWS = 20  # after this many tries at possible subjects, a new population is drawn
 
 
 def from_prior(hierarchy: Hierarchy, rng: np.random.Generator) -> Floats:
-    """One draw of each subject's coefficients. A subject who is impossible is drawn again."""
+    """Draw each subject's coefficients from the prior. Redraw any with impossible parameters."""
     structure = hierarchy.structure
     effects = len(hierarchy.effects)
     lowest, highest = np.transpose([parameter.limits for parameter in hierarchy.table])
@@ -43,7 +43,7 @@ def from_prior(hierarchy: Hierarchy, rng: np.random.Generator) -> Floats:
 
 
 def simulated(posterior: Posterior, coefficients: Floats, rng: np.random.Generator) -> Sample:
-    """The study run again, on subjects with these coefficients."""
+    """Simulate the study's trials anew, for subjects with these coefficients."""
     hierarchy = posterior.hierarchy
     sample = hierarchy.sample
     rows = hierarchy.unit_parameters(coefficients)[hierarchy.units.of_trial]

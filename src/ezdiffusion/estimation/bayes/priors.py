@@ -1,4 +1,4 @@
-"""Priors: those of the model's table, at the task's pace, with the user's changes."""
+"""The priors: the model's defaults, rescaled if the task is slow, and then changed by the user."""
 
 from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
@@ -13,7 +13,7 @@ from ezdiffusion.models.parameters import GroupPrior, Parameter, Prior, Table, r
 OPTION = Option("priors", flag="--prior")
 # The endings by which users name the parts of a parameter's prior, as in `drift_effect`.
 ENDINGS = {"": ("mean", "sd"), "_effect": ("effect_sd",), "_subjects": ("subject_sd",)}
-USUAL_MEDIAN_RT = 0.9  # in seconds; a model's table has the priors for such a task
+USUAL_MEDIAN_RT = 0.9  # in seconds; the default priors are meant for a task with this median RT
 Priors = dict[str, Prior | GroupPrior]
 
 

@@ -1,4 +1,4 @@
-"""The only file that knows nutpie and ArviZ."""
+"""Running the sampler and diagnosing its chains. No other file imports nutpie or ArviZ."""
 
 import io
 import warnings
@@ -23,11 +23,11 @@ except ImportError:
     raise missing_extra("bayes", "Hierarchical models need an extra.") from None
 
 # The sampler tunes its steps to one of these two rates of acceptance. With many coordinates, and so
-# many subjects, the posterior is all but normal, and the longer steps of the lower rate are safe.
-CAREFUL = 0.9
-BOLD = 0.75
+# many subjects, the posterior is nearly normal, and the longer steps of the lower rate are safe.
+HIGH_ACCEPTANCE = 0.9
+LOW_ACCEPTANCE = 0.75
 MANY_COORDINATES = 600
-JITTER = 0.3
+JITTER = 0.3  # the SD of the noise that gives each chain a different starting point
 SECONDS_BETWEEN_REPORTS = 0.1
 
 
@@ -52,7 +52,8 @@ class Chains:
     ) -> Any:
         """The sampler's trace, with named variables in place of its own coordinates.
 
-        Each variable has the name of its last axis, and its draws. `labels` are those of such axes.
+        Each variable is a pair: the name of its last axis, and its draws. `labels` has the labels
+        along each of those axes.
         """
         trace = self.trace.copy()
         named = {name: (("chain", "draw", axis), x) for name, (axis, x) in variables.items()}
@@ -60,7 +61,7 @@ class Chains:
         posterior = xarray.Dataset(named, axes | dict(labels))
         if isinstance(trace, xarray.DataTree):
             trace["posterior"] = posterior
-        else:  # before ArviZ 1, which Python 3.11 cannot have
+        else:  # ArviZ before version 1, which is all that Python 3.11 can install
             trace.posterior = posterior
         return trace
 
@@ -75,7 +76,10 @@ def sample(
     seed: int,
     cores: int,
 ) -> Chains:
-    """NUTS. `density` makes a chain's function for the log density and its gradient."""
+    """Run the No-U-Turn sampler (NUTS).
+
+    Each chain calls `density` to get its own function for the log density and its gradient.
+    """
     draws_done = [0] * chains
 
     def initial(chain_seed: int) -> Floats:
@@ -90,7 +94,8 @@ def sample(
 
         return record
 
-    # Any compiling happens here, since nutpie's own threads do not know of the user's `watch`.
+    # Call the density once, so that it is compiled on this thread. On nutpie's own threads, the
+    # compiling would not be reported to the user's `watch`.
     density()(start)
     model = from_pyfunc(
         ndim=len(start),
@@ -110,7 +115,7 @@ def sample(
             cores=cores,
             seed=seed,
             save_warmup=False,
-            target_accept=CAREFUL if len(start) < MANY_COORDINATES else BOLD,
+            target_accept=HIGH_ACCEPTANCE if len(start) < MANY_COORDINATES else LOW_ACCEPTANCE,
             progress_bar=False,
             blocking=False,
         )
@@ -120,7 +125,7 @@ def sample(
 
 
 def _wait_for(running: Any, meanwhile: Callable[[], None]) -> Any:
-    """The trace of a running sampler. Ctrl-C, cancelling or any error stops its threads."""
+    """Wait for the sampler's trace. Ctrl-C, cancelling or any error stops the sampler's threads."""
     try:
         while True:
             try:

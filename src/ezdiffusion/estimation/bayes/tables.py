@@ -11,7 +11,7 @@ from ezdiffusion.estimation.bayes.hierarchy import Coefficient, Hierarchy
 from ezdiffusion.estimation.bayes.likelihoods import Likelihood
 
 WORST_R_HAT = 1.01
-WORST_R_HAT_OF_SD = 1.05  # less is asked of the SDs across subjects than of the effects
+WORST_R_HAT_OF_SD = 1.05  # the limit for the SDs across subjects is looser than for the effects
 LEAST_EFFECTIVE = 400
 LONG_WARMUP = 1500
 
@@ -63,7 +63,8 @@ def convergence_warning(
     likelihood: Likelihood,
 ) -> Message | None:
     """What shows that the chains did not converge, and what to try; None if they did."""
-    # NumPy's max and min pass on a NaN, which comes from a stuck chain, and fails each comparison.
+    # A stuck chain gives NaN. NumPy's max and min keep that NaN, and the tests below are written
+    # with `not` so that it counts as a failure.
     r_hat_of_effects = effects["r_hat"].to_numpy().max()
     r_hat = np.max([r_hat_of_effects, spreads["r_hat"].to_numpy().max()])
     effective = effects["ess_bulk"].to_numpy().min()

@@ -25,7 +25,7 @@ class Evidence(NamedTuple):
 
 
 def _skew(sample: Sample) -> tuple[Floats, Floats]:
-    """Each cell's skew of correct RTs, and their number. Both are NaN if they are too few."""
+    """Each cell's skew of correct RTs, and its number of them. Both are NaN with too few RTs."""
     n, _, variance, third = of_class(sample.summary, CORRECT)
     n = np.where((n >= SKEW_TRIALS) & (variance > 0), n, np.nan)
     return third / (variance * (n - 1) / n) ** 1.5, n
@@ -53,7 +53,8 @@ def skew_rise(sample: Sample) -> tuple[Ints, Evidence]:
     _, first, sizes = np.unique(subject[cells], return_index=True, return_counts=True)
     hard = cells[first]
     easy = cells[first + sizes - 1]
-    # A cell that is less accurate but also faster shows haste, not difficulty.
+    # A less accurate cell counts as harder only if it is also slower, since lower accuracy with
+    # faster RTs is a speed-accuracy trade-off.
     mean = sample.summary.mean[:, CORRECT]
     is_harder = (accuracy[hard] < accuracy[easy]) & (mean[hard] > mean[easy])
     hard = hard[is_harder]
@@ -62,8 +63,8 @@ def skew_rise(sample: Sample) -> tuple[Ints, Evidence]:
     return hard, Evidence(rise, rise / np.sqrt(SKEW_VARIANCE * (1 / n[hard] + 1 / n[easy])))
 
 
-def _slowing(logs: Moments, least: int) -> tuple[Floats, Floats]:
-    """Mean log RT of errors minus that of correct responses, and its variance over shufflings.
+def _error_slowing(logs: Moments, least: int) -> tuple[Floats, Floats]:
+    """Mean log RT of errors minus that of correct responses, and its permutation variance.
 
     The model gives both kinds of trial one distribution, so the labels are exchangeable, and the
     variance needs no assumption about its shape.
@@ -82,7 +83,7 @@ def _log_moments(sample: Sample) -> Moments:
 
 def error_speed(sample: Sample) -> Evidence:
     """Positive where errors are slower than correct responses; the effect is in seconds."""
-    gap, variance = _slowing(_log_moments(sample), SPEED_ERRORS)
+    gap, variance = _error_slowing(_log_moments(sample), SPEED_ERRORS)
     mean = sample.summary.mean
     return Evidence(mean[:, ERRORS] - mean[:, CORRECT], gap / np.sqrt(variance))
 
@@ -99,8 +100,8 @@ def start_bias(sample: Sample) -> tuple[Evidence, Mask]:
     classes = np.ravel_multi_index((sample.stimulus + 1, sample.correct), shape)
     logs = sample.moments(classes, count=int(np.prod(shape)), log=True)
     _unknown, lower, upper = np.moveaxis(np.reshape(logs, (len(logs), -1, *shape)), 2, 0)
-    lower_gap, lower_variance = _slowing(Moments(*lower), BIAS_ERRORS)
-    upper_gap, upper_variance = _slowing(Moments(*upper), BIAS_ERRORS)
+    lower_gap, lower_variance = _error_slowing(Moments(*lower), BIAS_ERRORS)
+    upper_gap, upper_variance = _error_slowing(Moments(*upper), BIAS_ERRORS)
     interaction = upper_gap - lower_gap
     z = interaction / np.sqrt(lower_variance + upper_variance)
     return Evidence(interaction, z), lower_gap * upper_gap < 0

@@ -26,7 +26,7 @@ from ezdiffusion.models.parameters import PAPER_SCALE
 from ezdiffusion.reading.summaries import read_summaries
 from ezdiffusion.reading.units import PER_SECOND
 
-# Summaries beyond these are taken for milliseconds.
+# An RT mean or variance above these limits suggests that the RTs are in milliseconds.
 LONGEST_MEAN = 50
 LARGEST_VARIANCE = 20
 
@@ -318,7 +318,7 @@ def _refuse_milliseconds(mean: Floats, variance: Floats) -> None:
 
 
 def _faults(summaries: Summaries) -> dict[Flag, Mask]:
-    """The summaries that allow no estimate."""
+    """For each problem that rules out an estimate, which entries of the summaries have it."""
     accuracy, mean, variance, trials, correct = summaries
     return {
         MISSING: ~np.isfinite(accuracy + mean + variance),

@@ -151,8 +151,8 @@ def _critical(tail: float) -> float:
 def _skew(sample: Sample, alpha: float) -> pl.DataFrame:
     evidence, error = assumptions.skew(sample)
 
-    # Here it is a significant result that passes. Failing takes evidence against even a
-    # modest skew, or every small cell would fail.
+    # In this check, a cell passes if its skew is significant. It fails only if the skew is also
+    # significantly below LEAST_SKEW, since otherwise every cell with few trials would fail.
     def criterion(level: float) -> tuple[Mask, Mask]:
         is_skewed = evidence.z > _critical(alpha / 2)
         highest_plausible = evidence.effect + _critical(level) * error
@@ -201,7 +201,7 @@ def _bias(sample: Sample, alpha: float) -> pl.DataFrame:
 
 
 def _bias_across_stimuli(sample: Sample) -> tuple[Evidence, Mask]:
-    """The test needs both stimuli, so cells that differ only in theirs share one result."""
+    """The test needs both stimuli, so cells that differ only in their stimulus share one result."""
     joint = sample.group_cells([x for x in sample.cells.columns if not sample.tells_stimulus(x)])
     _, first = np.unique(joint, return_index=True)
     if len(first) < len(sample):

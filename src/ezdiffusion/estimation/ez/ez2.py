@@ -28,7 +28,7 @@ def by_stimulus(sample: Sample) -> Sample:
     if not any(map(sample.tells_stimulus, sample.conditions)):
         name = "stimulus_class" if "stimulus" in sample.conditions else "stimulus"
         labels = pl.Series(name, list(sample.responses) * len(sample))
-        # Each cell becomes two that adjoin, the first for the lower stimulus.
+        # Each cell becomes two consecutive cells, the first for the lower stimulus.
         cells = sample.cells[np.repeat(np.arange(len(sample)), 2)].with_columns(labels)
         sample = sample.regroup(2 * sample.cell + sample.stimulus, cells)
     return replace(sample, response_coded=True)
@@ -62,18 +62,20 @@ def estimate(sample: Sample, spec: Spec) -> Estimates:
 
 def _pairs(sample: Sample) -> Ints:
     """The cells of each subject and condition that has both stimuli, as stimuli by pairs."""
-    telling = [name for name in sample.conditions if sample.tells_stimulus(name)]
-    pair = sample.group_cells([name for name in sample.cells.columns if name not in telling])
+    stimulus_conditions = [name for name in sample.conditions if sample.tells_stimulus(name)]
+    pair = sample.group_cells(
+        [name for name in sample.cells.columns if name not in stimulus_conditions]
+    )
     cell, stimulus = np.nonzero(sample.stimulus_counts)
     pairs = np.full((2, pair.max() + 1), -1)
     pairs[stimulus, pair[cell]] = cell
     is_filled = pairs >= 0
-    if is_filled.sum() < len(cell):  # some cells took the same place
+    if is_filled.sum() < len(cell):  # a pair has several cells for the same stimulus
         raise InputError(
             "stimulus_split",
             "ez2 pairs one cell for each stimulus, but {conditions} splits a stimulus into several. "
             "Leave it out of {--by}, or use {--method simple} with formulas.",
-            conditions=telling,
+            conditions=stimulus_conditions,
         )
     return pairs[:, is_filled.all(axis=0)]
 

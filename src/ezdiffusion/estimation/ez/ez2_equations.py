@@ -19,10 +19,10 @@ from ezdiffusion.base.arrays import Floats, Ints, expit, logit
 from ezdiffusion.engine.wiener.moments import cumulants, summary_covariance, upper_logit
 from ezdiffusion.estimation.ez.summaries import Summaries
 
-GRID = np.linspace(0.02, 0.98, 25)  # a solution is sought between neighbours among these starts
+GRID = np.linspace(0.02, 0.98, 25)  # the starts at which to look for a bracket around the solution
 CENTRAL_GRID = GRID[np.abs(GRID - 0.5) < 0.18]
 TOLERANCES = {"xatol": 1e-12, "xrtol": 1e-12, "fatol": 1e-12}
-NUDGE = 1e-5  # the step of numerical derivatives
+DERIVATIVE_STEP = 1e-5  # the step of numerical derivatives
 ACCURACY, MEAN, VARIANCE = range(3)  # the order of a cell's summaries in their covariance
 UNKNOWNS = 6  # two drifts, a boundary, two non-decision times and a start; as many as summaries
 
@@ -78,13 +78,13 @@ def standard_errors(solution: Solution, summaries: Summaries, pooled: bool) -> S
     rows = np.vstack(solution)
     slopes = []
     for k in range(UNKNOWNS):
-        nudge = np.zeros((UNKNOWNS, 1))
-        nudge[k] = NUDGE
-        above = _predicted(Solution.from_rows(rows + nudge), pooled)
-        below = _predicted(Solution.from_rows(rows - nudge), pooled)
-        slopes.append((above - below) / (2 * NUDGE))
+        step = np.zeros((UNKNOWNS, 1))
+        step[k] = DERIVATIVE_STEP
+        above = _predicted(Solution.from_rows(rows + step), pooled)
+        below = _predicted(Solution.from_rows(rows - step), pooled)
+        slopes.append((above - below) / (2 * DERIVATIVE_STEP))
     jacobian = np.stack(slopes, axis=-1)
-    # One matrix that cannot be inverted would stop all the others.
+    # NumPy raises an error for the whole array if one matrix is singular, so leave those out.
     is_invertible = np.abs(np.linalg.det(jacobian)) > 0
     inverse = np.full_like(jacobian, np.nan)
     inverse[is_invertible] = np.linalg.inv(jacobian[is_invertible])
@@ -101,21 +101,24 @@ def standard_errors(solution: Solution, summaries: Summaries, pooled: bool) -> S
 def _least_biased_bracket(
     disagreement: Callable[[Floats, Ints], Floats], pairs: Ints
 ) -> tuple[Floats, Floats]:
-    """Of the grid's steps over which a pair's disagreement changes sign, the one nearest to 0.5."""
+    """For each pair, two neighbouring starts in `GRID` between which the solution lies.
+
+    `disagreement` changes sign between them. Of several such brackets, the nearest to 0.5 is taken.
+    """
     lower = np.full(len(pairs), np.nan)
     upper = np.full(len(pairs), np.nan)
     # Most starts are near 0.5, so the whole grid is needed for only a few pairs.
     for grid in (CENTRAL_GRID, GRID):
-        lacking = pairs[np.isnan(lower)]
-        if not len(lacking):
+        unbracketed = pairs[np.isnan(lower)]
+        if not len(unbracketed):
             break
-        on_grid = disagreement(grid[:, None], lacking[None])
+        on_grid = disagreement(grid[:, None], unbracketed[None])
         changes_sign = on_grid[:-1] * on_grid[1:] <= 0
         bias = np.abs((grid[:-1] + grid[1:]) / 2 - 0.5)
         step = np.where(changes_sign, bias[:, None], np.inf).argmin(axis=0)
         is_found = changes_sign.any(axis=0)
-        lower[lacking[is_found]] = grid[step[is_found]]
-        upper[lacking[is_found]] = grid[step[is_found] + 1]
+        lower[unbracketed[is_found]] = grid[step[is_found]]
+        upper[unbracketed[is_found]] = grid[step[is_found] + 1]
     return lower, upper
 
 
@@ -136,7 +139,7 @@ def _strength(log_odds: Floats, own_start: Floats) -> Floats:
         return upper_logit(strength, boundary=1, start=start) - target
 
     def slope(strength: Floats) -> Floats:
-        return (excess(strength + NUDGE) - excess(strength)) / NUDGE
+        return (excess(strength + DERIVATIVE_STEP) - excess(strength)) / DERIVATIVE_STEP
 
     # With no drift the log odds are those of the start, and from there they rise with a slope of 1.
     # They rise smoothly and steadily, so Newton's method needs no bracket.
@@ -156,7 +159,7 @@ def _both_responses(strength: Floats, own_start: Floats, orders: int) -> tuple[F
 
 
 def _mean_and_variance(strength: Floats, own_start: Floats, pooled: bool) -> Floats:
-    """Those of decision time at a boundary of 1: of correct responses or, if `pooled`, of all."""
+    """The mean and variance of decision time at a boundary of 1. Errors count only if `pooled`."""
     if not pooled:
         return cumulants(strength, boundary=1, start=own_start, orders=2)
     shares, (means, variances) = _both_responses(strength, own_start, orders=2)

@@ -65,7 +65,7 @@ class Targets:
         )
 
     def at(self, cells: Ints) -> "Targets":
-        """Those of some cells, in the shape of `cells`."""
+        """The targets of some cells, as arrays whose first axes have the shape of `cells`."""
         return Targets(
             self.observed[cells], self.plain_ez[cells], self.whitener[cells], self.is_perfect[cells]
         )
@@ -77,7 +77,7 @@ class Targets:
         mean, variance, third = cumulants(drift, boundary, orders=3)
         log_odds, rt_mean, log_variance = np.moveaxis(self.observed, -1, 0)
         of_accuracy = log_odds - drift * boundary
-        # A cell with no errors is no evidence against an accuracy above its corrected one.
+        # If a cell has no errors, a predicted accuracy above its corrected accuracy is no misfit.
         weight = np.where(self.is_perfect & (of_accuracy < -1e-6), 0.0, 1.0)
         residuals = np.stack(
             [of_accuracy * weight, rt_mean - (nondecision + mean), log_variance - np.log(variance)],
@@ -95,12 +95,12 @@ class Targets:
 
 
 class _Point(NamedTuple):
-    """Where the search of each block stands.
+    """The current state of each block's search.
 
     Attributes:
         coefficients: Blocks by coefficients.
-        chi2: Each of a block's cells' χ².
-        information: Each of its groups' share of the left side of the normal equations.
+        chi2: The χ² of each cell, as blocks by cells.
+        information: Each group's share of the left side of the normal equations.
         score: Each group's share of the right side.
     """
 
@@ -158,8 +158,8 @@ def _minimise(
 ) -> tuple[_Point, Mask]:
     """Gauss-Newton on all blocks at once. Gives where each ended, and whether it converged."""
     grouping = pattern.grouping
-    only_start = pattern.project(targets.plain_ez[:, None], sizes)[:, 0]
-    best = _evaluate(pattern, targets, fixed, only_start)
+    start = pattern.project(targets.plain_ez[:, None], sizes)[:, 0]
+    best = _evaluate(pattern, targets, fixed, start)
     searching = np.arange(len(sizes))  # the blocks that have not finished
     step_length = np.ones(len(sizes))
     converged = np.zeros(len(sizes), bool)

@@ -22,7 +22,7 @@ class Summaries(NamedTuple):
         mean: The mean RT.
         variance: The variance of RT.
         trials: The number of trials.
-        timed: The number of those that gave the mean and the variance, usually the correct ones.
+        timed: The number of trials behind the mean and the variance, usually the correct ones.
     """
 
     accuracy: Floats
@@ -42,7 +42,7 @@ class Summaries(NamedTuple):
         return np.where(self.variance > 0, self.variance, np.nan)
 
     def at(self, cells: Ints) -> "Summaries":
-        """Those of some cells, in the shape of `cells`."""
+        """The summaries of some cells, as arrays with the shape of `cells`."""
         return Summaries._make(values[cells] for values in self)
 
     def flags_with(self, nondecision: Floats) -> dict[Flag, Mask]:

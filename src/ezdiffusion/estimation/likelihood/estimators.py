@@ -42,7 +42,7 @@ class _ByLikelihood(Estimator):
 
 
 class Simple(_ByLikelihood):
-    """With no variability across trials."""
+    """Maximum likelihood with no variability across trials."""
 
     name = "simple"
 
@@ -64,7 +64,7 @@ class Full(_ByLikelihood):
 
 
 class Regularized(_ByLikelihood):
-    """With weak normal penalties, which steady the parameters that few trials cannot determine."""
+    """Maximum likelihood with weak normal penalties, which stabilise estimates from few trials."""
 
     name = "regularized"
     is_penalised = True

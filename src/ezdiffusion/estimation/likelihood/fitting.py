@@ -78,7 +78,7 @@ def _unusable_cells(sample: Sample, spec: Spec, free: list[str]) -> dict[Flag, M
     has_own_parameter = not spec.tied or any(
         name in free and name not in spec.rules for name in spec.table.with_role("main")
     )
-    if not has_own_parameter:  # any trial can then add to its subject's fit
+    if not has_own_parameter:  # the cells share their parameters, so even one trial is of use
         return {flags.TOO_FEW: sample.sizes == 0}
     too_few = sample.sizes < LEAST_TRIALS
     first_rt = sample.rt[np.minimum(sample.offsets[:-1], len(sample.rt) - 1)]
@@ -96,7 +96,7 @@ def _design(sample: Sample, spec: Spec, free: list[str], usable: Mask) -> Design
             rules[name] = spec.rules[name]
         elif spec.table[name].role == "main":
             rules[name] = sample.conditions
-        elif spec.table[name].role == "bias":  # it is set before the stimulus is seen
+        elif spec.table[name].role == "bias":  # a bias is set before the stimulus is seen
             rules[name] = [x for x in sample.conditions if not sample.tells_stimulus(x)]
         else:
             rules[name] = []
@@ -104,15 +104,17 @@ def _design(sample: Sample, spec: Spec, free: list[str], usable: Mask) -> Design
 
 
 def _covariance(batch: PatternSearch, is_penalised: bool) -> Covariance:
-    # A uniform prior between the bounds is added to the information. Near zero drift, a start range
-    # acts just like a shorter non-decision time, and only its bounds keep that one's error finite.
+    # The precision of a uniform prior between the bounds, 12 / width², is added to the information.
+    # Near zero drift, a start range has the same effect as a shorter non-decision time. Without
+    # this prior, the standard error of non-decision time would then be infinite.
     limits = batch.limits
     grouping = batch.pattern.grouping
     prior = grouping.on_diagonal(limits.precision + 12 / (limits.upper - limits.lower) ** 2)
     covariance = grouping.covariance(batch.found.information + prior)
     if not is_penalised:
         return covariance
-    # Allow for the bias that penalties cause if the truth spreads twice as wide as they do.
+    # Penalties bias the estimates. Widen the covariance to allow for that bias, supposing that the
+    # true values have twice the SD of the penalties. The factor 3 is 2² − 1.
     return covariance.widened(3 * limits.precision)
 
 
@@ -126,8 +128,8 @@ def _at_bound(batch: PatternSearch, rows: WeightedSums, table: Table) -> Mask:
     is_of_model = np.array([parameter.role != "observation" for parameter in table])
     too_high = (x >= batch.limits.upper) & is_of_model[index]
     too_low = (x <= batch.limits.lower) & table.where("is_tested")[index]
-    pressed = (too_high | too_low)[..., None].astype(float)
-    return rows.grouping.times(np.abs(rows.matrix), pressed)[..., 0] > 0
+    is_at_bound = (too_high | too_low)[..., None].astype(float)
+    return rows.grouping.times(np.abs(rows.matrix), is_at_bound)[..., 0] > 0
 
 
 def _with_exact_zeros(

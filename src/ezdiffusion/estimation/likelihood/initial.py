@@ -1,4 +1,4 @@
-"""Where searches start, and the bounds and penalties that they keep to. All are made from EZ.
+"""The starting values, bounds and penalties of the searches, all based on EZ's estimates.
 
 Arrays have the parameters on their last axis, on the scale of the search.
 """
@@ -18,14 +18,18 @@ from ezdiffusion.models.model import Model
 from ezdiffusion.models.parameters import Table, for_search, unit_from_data
 
 QUANTILES = np.array([0, 0.02, 0.05, 0.1, 0.5, 0.9, 1])
-# Nobody leans far toward the correct response, since they have not yet seen which it is.
+# If the upper boundary is the correct response, a large bias is implausible, since a subject cannot
+# know before the stimulus which response is correct. So the penalty on a bias is then tighter.
 BIAS_PENALTY_UNDER_ACCURACY_CODING = 0.2  # as a share of the usual SD
 
 
 def initial_estimates(
     sample: Sample, with_drift: Mask, fixed: Mapping[str, float]
 ) -> InitialEstimates:
-    """EZ from each cell's quantiles. `with_drift` marks the responses that drift leads to."""
+    """EZ's estimates from each cell's RT quantiles.
+
+    `with_drift` marks the trials whose response is the one that a positive drift leads to.
+    """
     ordered = sorted_within(sample.rt, sample.cell)
     last = np.maximum(sample.sizes - 1, 0)
     at = sample.offsets[:-1, None] + (last[:, None] * QUANTILES).astype(int)
@@ -54,7 +58,7 @@ def initial_estimates(
 def starting_values(
     model: type[Model], initial: InitialEstimates, fixed: Mapping[str, float], binned: bool
 ) -> Floats:
-    """Cells by starts by parameters."""
+    """The starting values of the searches, as an array of cells by starts by parameters."""
     given = {
         **model.table.defaults(),
         **observation.STARTING_VALUES,
@@ -94,10 +98,10 @@ def search_bounds(
 def penalties(
     table: Table, initial: InitialEstimates, usable: Mask, response_coded: bool
 ) -> tuple[Floats, Floats]:
-    """Each parameter's centre and precision.
+    """The centre and the precision of each parameter's normal penalty.
 
-    They are set at the study's own pace, so that making every RT ten times longer only rescales the
-    estimates. They are the same for all cells, and so favour no condition.
+    The penalties are scaled to the study's own RTs, so that making every RT ten times longer only
+    rescales the estimates. They are the same for all cells, and so favour no condition.
     """
     cells = usable
     if not usable.any():

@@ -1,4 +1,7 @@
-"""Trials in the order and form that the engine takes."""
+"""Trials in the order and form that the engine takes.
+
+`design.blocks` explains the terms block, unit and pattern.
+"""
 
 import numpy as np
 
@@ -24,7 +27,7 @@ def pack(
     """The data, not yet bound to a model, and the first run of each block.
 
     A run has the trials of one unit that agree in their response and in being `mirrored`.
-    `slowest_rt` is that of each cell.
+    `slowest_rt` has the slowest RT of each cell.
     """
     units = np.concatenate([pattern.units.ravel() for pattern in design.patterns])
     place_in_block = np.concatenate(
@@ -55,6 +58,7 @@ def pack(
     runs[:-1, IS_UPPER] = is_upper
     runs[:-1, SIGN] = np.where(is_mirrored, -1, 1)
     first_units = np.append(np.flatnonzero(place_in_block == 0), len(units))
+    # The engine reads WIDTH entries at a time, so each array is padded at its end.
     rt, counts, of_guess = (np.append(x, np.ones(WIDTH)) for x in (rt, counts, of_guess))
     data = Data(rt, counts, of_guess, runs, binned, EXACT, NO_MODEL)
     return data, np.searchsorted(run_position, first_units)

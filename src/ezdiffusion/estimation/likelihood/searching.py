@@ -1,4 +1,7 @@
-"""Setting up the search of each block, and sharing the searches among threads."""
+"""Setting up the search of each block, and sharing the searches among threads.
+
+`design.blocks` explains the terms block, unit, pattern and slot.
+"""
 
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
@@ -23,7 +26,8 @@ from ezdiffusion.models.model import Model
 from ezdiffusion.models.parameters import from_search
 
 LEAST_TRIALS = 8
-# A task is about 20 ms of work. Its cost is counted in trials of a model with variabilities.
+# Threads take the blocks in tasks of about 20 ms each. A cost of 1 is the time that one trial takes
+# in a model with variabilities, and each unit costs UNIT_COST on top of its trials.
 TASK_COST = 6000
 UNIT_COST = 300
 SPEED_WITHOUT_VARIABILITIES = 30
@@ -121,7 +125,7 @@ class Search:
         return Limits._make(np.array(x, order="C") for x in (lower, upper, centres, precisions))
 
     def _starts(self, batch: PatternSearch, unit_sizes: Ints) -> Floats:
-        """Blocks by starts by coefficients."""
+        """The starting values, within their bounds, as blocks by starts by coefficients."""
         cells = self.design.unit_cell[batch.pattern.units]
         starts = batch.pattern.project(self.starts[cells].transpose(0, 2, 1, 3), unit_sizes)
         if self.has_variability and unit_sizes.sum(axis=1).max() < flags.FEW_TRIALS:
@@ -130,6 +134,7 @@ class Search:
         return np.ascontiguousarray(within)
 
     def _strategy(self, pattern: Pattern) -> Strategy:
+        # A search skips its remaining starts if the first `agreeing` ones end at the same optimum.
         if not self.has_variability:
             agreeing = self.starts.shape[1]  # these searches are quick, so all starts are tried
         elif self.is_penalised:
@@ -159,11 +164,11 @@ class Search:
         cost = unit_sizes.sum() / blocks + UNIT_COST * units
         if not self.has_variability:
             cost /= SPEED_WITHOUT_VARIABILITIES
-        step = int(TASK_COST / cost) + 1
+        blocks_per_task = int(TASK_COST / cost) + 1
 
         tasks: list[Callable[[], None]] = []
-        for first in range(0, blocks, step):
-            part = slice(first, min(first + step, blocks))
+        for first in range(0, blocks, blocks_per_task):
+            part = slice(first, min(first + blocks_per_task, blocks))
             own_runs = first_runs[part.start : part.stop + 1]
             data: Data = self.data._replace(runs=self.data.runs[own_runs[0] : own_runs[-1] + 1])
             limits = Limits._make(x[part] for x in batch.limits)
