@@ -59,11 +59,10 @@ def hierarchy_for(
         effects.append(intercept)
         if isinstance(prior, Prior):
             deviations.append(intercept._replace(prior_mean=0, prior_sd=prior.subject_sd))
-            choices = (
-                [formulas[name]]
-                if name in formulas
-                else _default_formulas(parameter, sample, conditions)
-            )
+            if name in formulas:
+                choices = [formulas[name]]
+            else:
+                choices = _default_formulas(parameter, sample, conditions)
             matrix = _first_identified(name, choices, sample, units)
             own_effects, own_deviations = _slopes(name, matrix, prior, within)
             effects += own_effects
@@ -154,9 +153,7 @@ def _default_formulas(parameter: Parameter, sample: Sample, conditions: list[str
     highest interaction.
     """
     names = [x for x in conditions if sample.cells[x].n_unique() > 1]
-    if (
-        parameter.role == "bias"
-    ):  # a bias is set before the stimulus is seen, so cannot depend on it
+    if parameter.role == "bias":  # a bias is set before the stimulus is seen
         names = [x for x in names if not sample.tells_stimulus(x)]
     all_terms: tuple[tuple[str, ...], ...] = ()
     for size in range(1, len(names) + 1):
