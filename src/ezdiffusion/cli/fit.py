@@ -59,10 +59,10 @@ def command(
         case "speed-accuracy":
             output.draw(lambda plots: plots.speed_accuracy(fit))
         case "agreement":
-            output.draw(lambda plots: plots.agreement(*_ez_and_likelihood(fit)))
+            output.draw(lambda plots: plots.agreement(*_ez_and_likelihood(fit, computing.jobs)))
 
 
-def _ez_and_likelihood(fit: Fit) -> tuple[Fit, Fit]:
+def _ez_and_likelihood(fit: Fit, jobs: int | None) -> tuple[Fit, Fit]:
     """An EZ fit and a likelihood fit of the same trials: one is `fit`, and the other is new."""
     if fit.spec.estimator.uses_each_trial:
         return fit_with(fit.trials, ModelOptions(method="ez", scale=fit.scale)), fit
@@ -72,4 +72,4 @@ def _ez_and_likelihood(fit: Fit) -> tuple[Fit, Fit]:
             "{method} gives each stimulus a cell. For this figure, add the stimulus to {--by}.",
             method=fit.method,
         )
-    return fit, fit_with(fit.trials, ModelOptions(method="full", scale=fit.scale))
+    return fit, fit_with(fit.trials, ModelOptions(method="full", scale=fit.scale), jobs=jobs)

@@ -9,7 +9,7 @@ import cyclopts
 from ezdiffusion.estimation.likelihood.estimators import Simple
 from ezdiffusion.estimation.methods import METHODS
 from ezdiffusion.models.catalogue import ALL_PARAMETERS
-from ezdiffusion.models.parameters import Parameter
+from ezdiffusion.models.parameters import Parameter, label_with_meaning
 
 TO_FIT = cyclopts.Group(
     "The model's parameters",
@@ -50,9 +50,7 @@ def _options(kind: Any, group: cyclopts.Group, help_for: Callable[[Parameter], s
 
 def _meaning(parameter: Parameter) -> str:
     """What a parameter measures, with its unit."""
-    text = parameter.meaning
-    if parameter.is_tested:
-        text = f"{parameter.label} ({parameter.meaning})"
+    text = label_with_meaning(parameter) if parameter.is_tested else parameter.meaning
     if parameter.is_time:
         text += ", in seconds"
     elif parameter.scales_with_noise:

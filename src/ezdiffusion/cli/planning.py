@@ -22,7 +22,8 @@ from ezdiffusion.studies.running import Runner
 Methods = Annotated[
     list[str] | None,
     Parameter(
-        help="As in `fit`, or such as full-quantile, or full-tied with --levels. Repeat it for several.",
+        help="A method of `fit`. Repeat it for several. The ending -quantile (as in full-quantile) "
+        "fits quantiles, and -tied lets only drift vary over --levels.",
         consume_multiple=True,
     ),
 ]

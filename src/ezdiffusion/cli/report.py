@@ -22,7 +22,7 @@ from ezdiffusion.cli.options import (
 from ezdiffusion.models.catalogue import ALL_PARAMETERS
 from ezdiffusion.reading.recipe import load_report_options
 from ezdiffusion.report.findings import findings
-from ezdiffusion.report.page import write_report
+from ezdiffusion.report.page import PAGE_SUFFIXES, write_report
 from ezdiffusion.report.threats import threats
 
 # A recipe's [report] section may set these options, because their values (column names and
@@ -50,7 +50,7 @@ def command(
         force: Replace a file that exists.
         bootstrap: Take intervals from this many resamples of the trials.
     """
-    Output(out=out, force=force).check(reading.inputs(files), [".html", ".htm"])
+    Output(out=out, force=force).check(reading.inputs(files), PAGE_SUFFIXES)
     options: dict[str, Any] = {
         "within": within,
         "between": between,

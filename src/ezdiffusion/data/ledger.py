@@ -33,9 +33,19 @@ class Part:
     separator: str = ""
 
 
+def part_offsets(parts: Sequence[Part]) -> Ints:
+    """Where each part's rows begin, and where the last part's end."""
+    return np.cumsum([0, *(part.height for part in parts)])
+
+
+def part_of_rows(parts: Sequence[Part]) -> Ints:
+    """The number of each row's part."""
+    return np.repeat(np.arange(len(parts)), [part.height for part in parts])
+
+
 def locate(parts: Sequence[Part], positions: Ints) -> tuple[Ints, Ints]:
     """The part of each position, and its row number within that part."""
-    offsets = np.cumsum([0, *(part.height for part in parts)])
+    offsets = part_offsets(parts)
     index = np.searchsorted(offsets, positions, "right") - 1
     return index, positions - offsets[index] + np.array([part.first_row for part in parts])[index]
 
@@ -86,6 +96,11 @@ class Ledger:
     def answered(self) -> Mask:
         """The rows that pass the filter and have a response, even if they were dropped later."""
         return np.asarray((self.reasons == 0) | (self.reasons > Reason.NO_RESPONSE))
+
+    @property
+    def labelled_responses(self) -> Mask:
+        """The `answered` rows that are no repeats, and that have a subject and every condition."""
+        return np.asarray(self.used | (self.reasons > Reason.NO_SUBJECT_OR_CONDITION))
 
     def subjects(self) -> Labels:
         """Each row's subject."""

@@ -14,6 +14,8 @@ from ezdiffusion.base.errors import InputError
 from ezdiffusion.base.messages import Setting
 from ezdiffusion.data.values import BLOCK, Labels, combine, tally
 
+STIMULUS_CLASSES = 3  # a trial's stimulus is unknown, the lower one or the upper one
+
 
 class Moments(NamedTuple):
     """Moments of RT, as arrays of cells by classes. A moment is NaN where trials are too few."""
@@ -143,7 +145,8 @@ class Sample:
     def stimulus_counts(self) -> Ints:
         """The trials of each cell that called for the lower and for the upper response."""
         assert self.stimulus is not None
-        return np.bincount(self.strata(), minlength=3 * len(self)).reshape(-1, 3)[:, 1:]
+        counts = np.bincount(self.strata(), minlength=STIMULUS_CLASSES * len(self))
+        return counts.reshape(-1, STIMULUS_CLASSES)[:, 1:]
 
     def has_one_response(self) -> Mask:
         """The cells in which only one of the two responses was given, as far as that is known."""
@@ -157,7 +160,9 @@ class Sample:
 
     def strata(self) -> Ints:
         """A number for each trial, shared by the trials of one cell and stimulus."""
-        return self.cell if self.stimulus is None else self.cell * 3 + self.stimulus + 1
+        if self.stimulus is None:
+            return self.cell
+        return self.cell * STIMULUS_CLASSES + self.stimulus + 1
 
 
 def sort_by_cell(cell: Ints, cells: int) -> tuple[Ints, Ints]:

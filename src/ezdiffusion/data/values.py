@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 from unicodedata import normalize
 
@@ -37,6 +38,7 @@ NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?", re.IGNORECASE)
 _LIST_OF_ONE = re.compile(r"\[u?['\"]?([^,'\"\]]+)['\"]?\]")  # how PsychoPy stores a key press
 
 
+@lru_cache(maxsize=4096)
 def fold(text: str) -> str:
     """Text in lower case, with single spaces and one Unicode form, for comparing names."""
     return " ".join(normalize("NFKC", text).casefold().split())
@@ -151,6 +153,10 @@ class Labels:
             codes = column.replace_strict(distinct, positions, default=len(distinct)).to_numpy()
         values = [None if x is None else normalize("NFC", x.strip()) for x in as_text(distinct)]
         return cls(codes, [*values, None])
+
+    def seldom_changes(self) -> bool:
+        """Whether the value holds for long stretches of rows, as a group's or a block's does."""
+        return bool(np.mean(np.diff(self.codes) != 0) < 0.1)
 
     def rename(self, name: Callable[[str], str | None]) -> "Labels":
         """Rename each value, merging equal names. They come sorted, with None last."""

@@ -1,6 +1,7 @@
 """Formulas such as `~ group * load`. They only name columns, and are never run as code."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import product
 from typing import NamedTuple
@@ -162,3 +163,7 @@ class _Parser:
             text=self.text,
             example=Setting(by="LN(x) AS log_x"),
         )
+
+
+def formulas_among(rules: Mapping[str, Rule]) -> dict[str, Formula]:
+    return {name: rule for name, rule in rules.items() if isinstance(rule, Formula)}

@@ -13,7 +13,7 @@ from ezdiffusion.base.messages import Command
 from ezdiffusion.data.sample import Sample
 from ezdiffusion.design.bases import Basis, Factored, for_levels, require_few
 from ezdiffusion.design.blocks import Design, Pattern, Units, unit_matrix, units_of
-from ezdiffusion.design.formulas import Formula, Rule
+from ezdiffusion.design.formulas import Formula, Rule, formulas_among
 from ezdiffusion.design.grouping import Grouping, WeightedSums
 from ezdiffusion.design.matrices import Matrix
 from ezdiffusion.models.parameters import Parameter, Table
@@ -23,7 +23,7 @@ FEW_LEVELS = 12  # with no more levels than this, groups are no faster than a fu
 
 def tied_cells(sample: Sample, table: Table, rules: Mapping[str, Rule], usable: Mask) -> Design:
     """The design in which each subject's usable cells are a block. Each free parameter has a rule."""
-    formulas = {name: rule for name, rule in rules.items() if isinstance(rule, Formula)}
+    formulas = formulas_among(rules)
     units = units_of(sample, list(formulas.values()))
     matrices = {name: unit_matrix(sample, formula, units) for name, formula in formulas.items()}
     levels = {

@@ -9,7 +9,7 @@ from ezdiffusion.base.errors import InputError, require_whole
 from ezdiffusion.base.messages import Message, Option, Setting
 from ezdiffusion.base.parallel import map_on_threads
 from ezdiffusion.base.seeds import generator
-from ezdiffusion.data.sample import Sample, sort_by_cell
+from ezdiffusion.data.sample import STIMULUS_CLASSES, Sample, sort_by_cell
 from ezdiffusion.estimation import flags
 from ezdiffusion.estimation.estimates import Estimates, Interval
 from ezdiffusion.estimation.estimator import Spec
@@ -64,8 +64,7 @@ def _resampled_estimates(
     Each trial is replaced by one from its own stratum (the same cell and stimulus), so that a cell
     keeps its number of trials of each stimulus.
     """
-    strata_per_cell = 3  # the two stimuli, and trials whose stimulus is unknown
-    order, offsets = sort_by_cell(sample.strata(), strata_per_cell * len(sample))
+    order, offsets = sort_by_cell(sample.strata(), STIMULUS_CLASSES * len(sample))
     sizes = np.diff(offsets)
     stratum_start = np.repeat(offsets[:-1], sizes)
     stratum_size = np.repeat(sizes, sizes)

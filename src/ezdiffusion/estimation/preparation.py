@@ -11,7 +11,7 @@ from ezdiffusion.data.codes import missing_codes
 from ezdiffusion.data.sample import Sample
 from ezdiffusion.data.trials import Trials
 from ezdiffusion.data.values import Labels, fold
-from ezdiffusion.design.formulas import Formula
+from ezdiffusion.design.formulas import Formula, formulas_among
 from ezdiffusion.design.matrices import Variable, as_variable
 from ezdiffusion.estimation.estimator import Spec
 from ezdiffusion.reading.columns import with_conditions, with_predictors
@@ -32,7 +32,7 @@ def prepare(trials: Trials, spec: Spec, by_trial: bool | None = None) -> tuple[T
     """
     if by_trial is None:
         by_trial = spec.estimator.uses_each_trial and not spec.binned
-    formulas = _formulas(spec)
+    formulas = formulas_among(spec.rules)
     columns = list(dict.fromkeys(x for formula in formulas.values() for x in formula.columns))
     factors = {x for formula in formulas.values() for x in _factors(formula)}
     present = {fold(x) for x in trials.sample.conditions}
@@ -56,7 +56,7 @@ def prepare(trials: Trials, spec: Spec, by_trial: bool | None = None) -> tuple[T
 def coded_numbers(sample: Sample, spec: Spec) -> list[Message]:
     """A warning for each predictor whose numbers may only be the names of its levels."""
     quantities = set()
-    for formula in _formulas(spec).values():
+    for formula in formulas_among(spec.rules).values():
         quantities |= set(formula.columns) - _factors(formula)
     warnings = []
     for name in sorted(quantities & set(sample.conditions)):
@@ -73,10 +73,6 @@ def coded_numbers(sample: Sample, spec: Spec) -> list[Message]:
                 )
             )
     return warnings
-
-
-def _formulas(spec: Spec) -> dict[str, Formula]:
-    return {name: rule for name, rule in spec.rules.items() if isinstance(rule, Formula)}
 
 
 def _factors(formula: Formula) -> set[str]:

@@ -62,3 +62,8 @@ def for_kernel(array: np.ndarray) -> np.ndarray:
     Numba would otherwise compile the kernel again for that kind of array.
     """
     return np.require(array, requirements=["C", "W"])
+
+
+def rows_for(trials: slice, rows: Floats) -> Floats:
+    """The rows of parameters of some trials. A single row serves all trials."""
+    return rows[trials] if len(rows) > 1 else rows

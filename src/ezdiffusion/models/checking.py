@@ -11,7 +11,7 @@ from ezdiffusion.base.arrays import Floats
 from ezdiffusion.base.errors import InputError
 from ezdiffusion.base.messages import Message
 from ezdiffusion.models import observation
-from ezdiffusion.models.declaration import FUNCTIONS, Declaration
+from ezdiffusion.models.declaration import FUNCTIONS, TIMES, Declaration
 
 if TYPE_CHECKING:
     from ezdiffusion.models.model import Model
@@ -25,7 +25,6 @@ TAKEN_NAMES = """
 """.split()  # noqa: SIM905
 COLUMN_SUFFIXES = ("_se", "_lower", "_upper")
 
-TIMES = np.geomspace(1e-4, 1e4, 40_000)
 DRAWS = 2000
 # Two CDFs that should be the same may differ by this much. That is more than four standard errors
 # of the simulated CDF, and far more than the error of the numerical integral.

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from ezdiffusion.engine.kernels import Kernels
 
 FUNCTIONS = ("density", "distribution", "draw")
+TIMES = np.geomspace(1e-4, 1e4, 40_000)  # the grid on which any model is integrated, in seconds
 
 
 class Declaration:
@@ -183,9 +184,8 @@ class Declaration:
             Rows of each component's probability, mean, variance and third cumulant. By default
                 the components are thin slices of the CDF.
         """
-        edges = np.geomspace(1e-4, 1e4, 40_000)
-        cdf = np.empty(len(edges))
-        cls.kernels().cdf(edges, np.full(len(edges), upper), np.array([values]), cdf)
-        widths = np.diff(edges)
+        cdf = np.empty(len(TIMES))
+        cls.kernels().cdf(TIMES, np.full(len(TIMES), upper), np.array([values]), cdf)
+        widths = np.diff(TIMES)
         third_cumulants = np.zeros_like(widths)
-        return np.array([np.diff(cdf), edges[:-1] + widths / 2, widths**2 / 12, third_cumulants])
+        return np.array([np.diff(cdf), TIMES[:-1] + widths / 2, widths**2 / 12, third_cumulants])

@@ -16,12 +16,13 @@ from ezdiffusion.base.messages import Message
 from ezdiffusion.base.parallel import map_on_threads
 from ezdiffusion.base.seeds import fresh_seed, generator
 from ezdiffusion.models import observation
-from ezdiffusion.models.broadcasting import as_arrays, as_responses, as_rows, for_kernel
-from ezdiffusion.models.checking import require_consistent_functions, require_usable_declaration
+from ezdiffusion.models.broadcasting import as_arrays, as_responses, as_rows, for_kernel, rows_for
+from ezdiffusion.models.checking import require_usable_declaration
 from ezdiffusion.models.declaration import Declaration
 from ezdiffusion.models.limits import require_possible
 from ezdiffusion.models.observation import Observation
 from ezdiffusion.models.parameters import Table
+from ezdiffusion.models.simulating import Simulated, simulate_rows
 
 # Trials are computed in chunks of this size. It is fixed, so that the trials simulated from a seed
 # do not depend on the number of threads.
@@ -29,18 +30,6 @@ CHUNK = 2**14
 MOST_TRIALS = 1_000_000_000
 RAREST = 1e-280  # a smaller probability is too imprecise as a float to find its quantile
 USUAL_CONTAMINANT_RTS = (0.0, 5.0)
-
-
-class Simulated(NamedTuple):
-    """Simulated trials.
-
-    Attributes:
-        rt: RTs in seconds.
-        upper: Whether each trial ended at the upper boundary.
-    """
-
-    rt: Floats
-    upper: Mask
 
 
 class RTMoments(NamedTuple):
@@ -302,7 +291,7 @@ class Model(Declaration):
                 type(self),
                 self._observation,
                 generator(chosen_seed, first // CHUNK),
-                rows[part] if len(rows) > 1 else rows,
+                rows_for(part, rows),
                 Simulated(rt.reshape(-1)[part], upper.reshape(-1)[part]),
             )
 
@@ -400,24 +389,9 @@ class Model(Declaration):
         out = np.empty(times.size)
         for first in range(0, times.size, CHUNK):
             part = slice(first, first + CHUNK)
-            own_rows = rows[part] if len(rows) > 1 else rows
-            kernel(flat_times[part], flat_responses[part], own_rows, out[part])
+            kernel(flat_times[part], flat_responses[part], rows_for(part, rows), out[part])
         out[np.isnan(flat_times)] = np.nan
         return times, out.reshape(times.shape)
-
-
-def simulate_rows(
-    model: type[Model],
-    observed: Observation,
-    rng: np.random.Generator,
-    rows: Floats,
-    out: Simulated,
-) -> None:
-    """Fill `out` with the same number of consecutive trials for each row of parameters at s = 1."""
-    if len(rows):
-        require_consistent_functions(model, rows[0])
-    model.kernels().simulate(rng, rows, out.rt, out.upper)
-    observed.add_guesses(rng, out.rt, out.upper, observation.share_of_guesses(model.table, rows))
 
 
 def _smooth_rounding(rt: Floats, upper: Mask, values: Floats) -> None:

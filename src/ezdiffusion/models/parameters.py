@@ -291,3 +291,8 @@ def require_scale(parameter: Parameter, what: object, scale: float | None) -> No
             what=what,
             papers=Setting(scale=PAPER_SCALE),
         )
+
+
+def label_with_meaning(parameter: Parameter) -> str:
+    """Such as "boundary (caution)"."""
+    return f"{parameter.label} ({parameter.meaning})" if parameter.meaning else parameter.label

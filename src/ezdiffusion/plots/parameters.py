@@ -184,7 +184,8 @@ def agreement(first: Fit, second: Fit) -> Figure:
         _draw_cells(panel, x[name], y[name], condition, markers)
         # matplotlib widens the axes to include the point given to `axline`, so that point is chosen
         # to lie among the data.
-        middle = float(np.median(np.nan_to_num(x[name])))
+        known = x[name][np.isfinite(x[name])]
+        middle = float(np.median(known)) if len(known) else 0.0
         panel.axline((middle, middle), slope=1, color=GREY, linewidth=0.8, zorder=0)
         title = first.spec.table[name].axis_label(first.scale)
         style.label(panel, x=second.method, y=first.method, title=title)

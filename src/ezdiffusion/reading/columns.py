@@ -13,7 +13,7 @@ import polars as pl
 from ezdiffusion.base.arrays import Floats, Mask
 from ezdiffusion.base.errors import InputError
 from ezdiffusion.base.messages import Message, Setting
-from ezdiffusion.data.ledger import Ledger, Reason
+from ezdiffusion.data.ledger import Ledger, Reason, part_offsets
 from ezdiffusion.data.recipe import Recipe
 from ezdiffusion.data.sample import Sample
 from ezdiffusion.data.trials import Trials
@@ -157,8 +157,8 @@ def _load_predictor(trials: Trials, name: str) -> Rows:
 
 def _parts_with(ledger: Ledger, rows: Mask) -> list[int]:
     """The positions of the sheets that hold any of these rows."""
-    ends = np.cumsum([part.height for part in ledger.parts])
-    return [i for i, in_sheet in enumerate(np.split(rows, ends[:-1])) if in_sheet.any()]
+    offsets = part_offsets(ledger.parts)
+    return [i for i, in_sheet in enumerate(np.split(rows, offsets[1:-1])) if in_sheet.any()]
 
 
 def _drop_lacking(ledger: Ledger, lacking: Mask) -> Mask:
@@ -167,7 +167,7 @@ def _drop_lacking(ledger: Ledger, lacking: Mask) -> Mask:
     The ledger records only the first `Reason` that fits a row. So this reason replaces any later
     one, such as "too slow".
     """
-    lost = lacking & (ledger.used | (ledger.reasons > Reason.NO_SUBJECT_OR_CONDITION))
+    lost = lacking & ledger.labelled_responses
     ledger.reasons[lost] = Reason.NO_SUBJECT_OR_CONDITION
     return np.asarray(lost)
 

@@ -8,7 +8,7 @@ import polars as pl
 from ezdiffusion.base.arrays import Array, Floats, Mask
 from ezdiffusion.base.errors import InputError
 from ezdiffusion.base.messages import Message, Setting
-from ezdiffusion.data.ledger import Ledger, Reason
+from ezdiffusion.data.ledger import Ledger, Reason, part_of_rows
 from ezdiffusion.data.recipe import Recipe
 from ezdiffusion.data.sample import Sample
 from ezdiffusion.data.values import combine, gather
@@ -46,7 +46,7 @@ def about_responses(
     rt: Floats, scores: ScoredRows, ledger: Ledger, recipe: Recipe
 ) -> Iterator[Message]:
     no_response = ledger.reasons == Reason.NO_RESPONSE
-    answered = ledger.used | (ledger.reasons > Reason.NO_SUBJECT_OR_CONDITION)
+    answered = ledger.labelled_responses
     response_counts = scores.response.counts(answered) if scores.response else {}
     if len(response_counts) > 2 and scores.response:
         subjects, responses = combine(
@@ -114,7 +114,7 @@ def about_pooled_files(ledger: Ledger) -> Iterator[Message]:
     """A warning if a cell's trials come from several files."""
     if len(ledger.parts) == 1:
         return
-    part = np.repeat(np.arange(len(ledger.parts)), [part.height for part in ledger.parts])
+    part = part_of_rows(ledger.parts)
     pairs = pl.DataFrame({"group": ledger.group, "part": part}).filter(ledger.used).unique()
     pooled = pairs.filter(pl.col("group").is_duplicated())["group"].unique().sort()
     if len(pooled):

@@ -10,7 +10,7 @@ from ezdiffusion.base.arrays import Ints, Mask
 from ezdiffusion.base.errors import InputError, nearest
 from ezdiffusion.base.messages import Message, Option
 from ezdiffusion.base.parallel import map_on_threads
-from ezdiffusion.data.ledger import Part, locate
+from ezdiffusion.data.ledger import Part, locate, part_offsets
 from ezdiffusion.data.values import MISSING, as_text, fold
 from ezdiffusion.reading.formats.sheet import Sheet
 from ezdiffusion.reading.thousands import without_thousands_marks
@@ -35,7 +35,7 @@ class Rows:
 
     def offsets(self) -> Ints:
         """Where each part's rows begin, and where the last part's end."""
-        return np.cumsum([0, *(part.height for part in self.parts)])
+        return part_offsets(self.parts)
 
     def place(self, index: int) -> str:
         """The file and row number of a row, for use in a message."""

@@ -8,6 +8,7 @@ import polars as pl
 
 from ezdiffusion.base.arrays import Ints, Mask
 from ezdiffusion.base.messages import Message
+from ezdiffusion.data.ledger import part_of_rows
 from ezdiffusion.data.values import MISSING, Labels, as_text, fold, is_missing_label
 from ezdiffusion.reading.expressions.evaluation import Expression
 from ezdiffusion.reading.expressions.sql import tested_for_gaps
@@ -95,7 +96,7 @@ def _is_given_once(rows: Rows, filled: Ints, subjects: Labels, is_trial: Mask) -
     table = pl.DataFrame(
         {
             "subject": subjects.codes,
-            "sheet": np.repeat(np.arange(len(rows.parts)), np.diff(rows.offsets())),
+            "sheet": part_of_rows(rows.parts),
             "filled": is_filled,
             "trial": is_trial,
         }

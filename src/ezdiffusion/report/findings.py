@@ -9,7 +9,7 @@ from ezdiffusion.analysis.comparison import ALPHA, Comparison
 from ezdiffusion.analysis.statistics import F_TEST, PEARSON
 from ezdiffusion.analysis.subject_means import OBSERVED_MEASURES
 from ezdiffusion.base.views import show
-from ezdiffusion.models.parameters import Parameter
+from ezdiffusion.models.parameters import label_with_meaning
 from ezdiffusion.report.analysis import Analysis
 from ezdiffusion.report.wording import effect_name, possible_effects, series
 
@@ -24,7 +24,7 @@ def findings(analysis: Analysis) -> list[str]:
 def _means(analysis: Analysis) -> Iterator[str]:
     means = analysis.tables["means"]
     for name in analysis.fit.estimates.tested:
-        parameter = _with_meaning(analysis.fit.spec.table[name])
+        parameter = label_with_meaning(analysis.fit.spec.table[name])
         low = show(means[name].min())
         high = show(means[name].max())
         if low == high:
@@ -41,17 +41,13 @@ def _effects(analysis: Analysis, tests: Comparison) -> Iterator[str]:
     for (effect,), rows in parameter_tests.group_by("effect", maintain_order=True):
         factors = factors_of[effect]
         for row in rows.filter(pl.col("p_adjusted") < ALPHA).iter_rows(named=True):
-            parameter = _with_meaning(parameters[row["parameter"]])
+            parameter = label_with_meaning(parameters[row["parameter"]])
             claim = _claim(row, factors, tests.levels)
             yield f"{parameter[0].upper()}{parameter[1:]} {claim}: {_evidence(row)}."
         unclear = rows.filter(pl.col("p_adjusted") >= ALPHA)["parameter"]
         if not unclear.is_empty():
             labels = series([parameters[name].label for name in unclear], "or")
             yield f"There is no clear effect of {effect_name(factors)} on {labels}."
-
-
-def _with_meaning(parameter: Parameter) -> str:
-    return f"{parameter.label} ({parameter.meaning})" if parameter.meaning else parameter.label
 
 
 def _claim(row: dict[str, Any], factors: tuple[str, ...], levels: dict[str, list[str]]) -> str:

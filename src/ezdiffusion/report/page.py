@@ -30,6 +30,7 @@ from ezdiffusion.report.threats import threats
 
 MOST_ROWS = 2000  # the page shows this many rows of a table, and its CSV download has them all
 PIXELS_PER_INCH = 105
+PAGE_SUFFIXES = [".html", ".htm"]
 
 
 def write_report(
@@ -90,7 +91,7 @@ def write_report(
     """
     require_trials(trials)
     path = Path(path)
-    check_target(path, [".html", ".htm"], force=force, inputs=trials.inputs)
+    check_target(path, PAGE_SUFFIXES, force=force, inputs=trials.inputs)
     keywords = {
         "method": method,
         "model": model,

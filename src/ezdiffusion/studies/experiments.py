@@ -17,8 +17,8 @@ from ezdiffusion.data.sample import Sample
 from ezdiffusion.design.formulas import Rule
 from ezdiffusion.estimation.estimates import Estimates
 from ezdiffusion.estimation.estimator import Spec
-from ezdiffusion.models.model import Simulated, simulate_rows
 from ezdiffusion.models.observation import CONTAMINANTS, Observation
+from ezdiffusion.models.simulating import Simulated, simulate_rows
 from ezdiffusion.studies.populations import Population, describe, require_population
 from ezdiffusion.studies.variants import VARIANTS, Variant
 

@@ -11,7 +11,7 @@ from ezdiffusion.base.messages import Command, Option, Setting
 from ezdiffusion.data.sample import Sample, varies_within
 from ezdiffusion.data.trials import Trials
 from ezdiffusion.design.blocks import Units, unit_matrix, units_of
-from ezdiffusion.design.formulas import Formula
+from ezdiffusion.design.formulas import Formula, formulas_among
 from ezdiffusion.design.matrices import INTERCEPT, Matrix, independent
 from ezdiffusion.estimation import preparation
 from ezdiffusion.estimation.bayes.hierarchy import Coefficient, Hierarchy
@@ -37,7 +37,7 @@ def hierarchy_for(
     sample = _sample(trials.sample, spec)
     fixed = _fixed_values(sample, spec)
     priors = resolve(spec.table, prior_changes, options.scale, pace_of(float(np.median(sample.rt))))
-    formulas = {name: rule for name, rule in spec.rules.items() if isinstance(rule, Formula)}
+    formulas = formulas_among(spec.rules)
     units = units_of(sample, list(formulas.values()))
     within = {*units.predictors, *(x for x in sample.conditions if varies_within(sample.cells, x))}
 

@@ -11,8 +11,8 @@ from ezdiffusion.data.sample import Sample, beside
 from ezdiffusion.estimation.bayes.hierarchy import Hierarchy
 from ezdiffusion.estimation.bayes.posterior import Posterior
 from ezdiffusion.estimation.ez.summaries import summarise
-from ezdiffusion.models.model import Simulated, simulate_rows
 from ezdiffusion.models.observation import Observation
+from ezdiffusion.models.simulating import Simulated, simulate_rows
 
 MEASURES = ("accuracy", "rt_mean", "rt_sd")
 MOST_POPULATIONS = 1000

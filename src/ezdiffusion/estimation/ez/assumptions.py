@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ezdiffusion.base.arrays import Floats, Ints, Mask
-from ezdiffusion.data.sample import Moments, Sample
+from ezdiffusion.data.sample import STIMULUS_CLASSES, Moments, Sample
 from ezdiffusion.estimation.ez.summaries import CORRECT, ERRORS, of_class
 
 # The fewest correct trials, or the fewest errors, with which each statistic is computed.
@@ -96,7 +96,7 @@ def start_bias(sample: Sample) -> tuple[Evidence, Mask]:
     """
     assert sample.stimulus is not None
     # Each cell's trials fall into these classes, by their stimulus and whether they are correct.
-    shape = (3, 2)
+    shape = (STIMULUS_CLASSES, 2)
     classes = np.ravel_multi_index((sample.stimulus + 1, sample.correct), shape)
     logs = sample.moments(classes, count=int(np.prod(shape)), log=True)
     _unknown, lower, upper = np.moveaxis(np.reshape(logs, (len(logs), -1, *shape)), 2, 0)

@@ -25,7 +25,7 @@ from ezdiffusion.data.values import (
 )
 from ezdiffusion.reading.expressions import chains, sql
 from ezdiffusion.reading.expressions.needs import Need, need_of, token_at
-from ezdiffusion.reading.expressions.sql import EQUALITY, ORDER, Token, literal, quote
+from ezdiffusion.reading.expressions.sql import EQUALITY, ORDER, Token, literal, quote, text_literal
 from ezdiffusion.reading.rows import Rows
 
 # For these options, thousands marks (the comma in 1,234) are not removed here. Ids and keys are
@@ -190,7 +190,7 @@ class Expression:
             for at in literals:
                 word = _word(tokens[at].value[1:-1].replace("''", "'"))
                 asked.add(word)
-                words[at] = "'" + word.replace("'", "''") + "'"
+                words[at] = text_literal(word)
             if absent := [x for x in asked if x and x not in words_in(token.value)]:
                 self.warnings.append(
                     Message(

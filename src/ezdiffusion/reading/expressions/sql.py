@@ -158,4 +158,8 @@ def quote(name: str) -> str:
 
 def literal(value: str) -> str:
     """A cell's value as an expression would write it."""
-    return value if NUMBER.fullmatch(value) else "'" + value.replace("'", "''") + "'"
+    return value if NUMBER.fullmatch(value) else text_literal(value)
+
+
+def text_literal(text: str) -> str:
+    return "'" + text.replace("'", "''") + "'"

@@ -22,7 +22,9 @@ from ezdiffusion.reading.formats.sheet import Sheet, UnparsedText, empty_file
 
 SEPARATORS = "\t;|, "  # in order of preference: commas and spaces also occur within cells
 MAX_COLUMNS = 20_000
+# The layout is judged from the start of a file. A row with line breaks in its cells has many lines.
 SAMPLE_BYTES = 1 << 20
+SAMPLE_LINES = 20 * SEARCHED_ROWS
 QUOTE, NEWLINE = b'"\n'
 
 
@@ -119,7 +121,8 @@ def _records(text: str, separator: str, strict: bool = False) -> Any:
 
 def _layout(data: bytes) -> Layout:
     sample = data if len(data) < SAMPLE_BYTES else data[: data.rfind(b"\n", 0, SAMPLE_BYTES) + 1]
-    text = sample.decode()
+    lines = sample.splitlines(keepends=True)[:SAMPLE_LINES]
+    text = b"".join(lines).decode()
     declared = re.match(r'(?i)"?sep=(.)', text)
     # A leading # marks a comment or a header, and must not be counted as a cell.
     text = re.sub(r"(?m)^#+ ?", "", text)
@@ -139,8 +142,7 @@ def _layout(data: bytes) -> Layout:
         counted = [row[0] for row in below if len(row) == len(names) + 1 and row[-1]]
         if separator != "," and len(set(filter(NUMBER.fullmatch, counted))) == len(below) > 1:
             names = ["", *names]  # R writes row numbers with no name above them
-    lines = sample.split(b"\n", ends[skipped])[: ends[skipped]]
-    preamble = b"".join(line + b"\n" for line in lines)
+    preamble = b"".join(line.rstrip(b"\n") + b"\n" for line in lines[: ends[skipped]])
     if may_be_protected(preamble):
         names = pl.DataFrame({"name": names}).select(restored(pl.col("name")))["name"].to_list()
     return Layout(separator, names, skipped, preamble)

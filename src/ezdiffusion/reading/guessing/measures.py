@@ -149,7 +149,7 @@ class Measures:
             labels = self.probe.labels(name)
             if len(values := list(labels.counts(rows))) != 2:
                 continue
-            if np.mean(np.diff(labels.codes[rows]) != 0) < 0.1:
+            if labels.at(rows).seldom_changes():
                 continue  # this column changes too rarely between trials to be the stimulus
             values = keys if set(keys) == set(values) else values
             agree = np.mean((given.among(keys[:1]) == labels.among(values[:1]))[rows])

@@ -60,7 +60,7 @@ def kinds_of_people(probe: Probe, candidates: dict[str, list[str]]) -> list[str]
         if name in probe.columns
         and not OCCASIONS.fullmatch(fold(name))
         and speaks_of_people(name, levels)
-        and np.mean(np.diff(probe.labels(name).codes) != 0) < 0.1
+        and probe.labels(name).seldom_changes()
     ]
 
 
