@@ -63,6 +63,9 @@ class Recipe:
             it shares with the trials. Several may be given.
         where: Which rows to use, as in "block > 1 AND phase = 'test'".
         timeout: Which rows had no response in spite of an RT, as in "status = 3".
+        deadline: When a trial ended if there was no response: seconds, or a column. By default it
+            is taken from the slowest RTs, if there are time-outs or the RTs end abruptly.
+        no_go: In a go/no-go task, the trials on which withholding is right, as in "letter = 'X'".
         missing: A code of your own for an empty cell, such as 999. Several may be given.
         rt_unit: The unit of the RTs in the files.
         min_rt: Drop RTs below this many seconds, in place of the default 0.1.
@@ -93,6 +96,8 @@ class Recipe:
     join: tuple[Any, ...] | None = None
     where: str | None = None
     timeout: str | None = None
+    deadline: float | str | None = None
+    no_go: str | None = None
     missing: tuple[str, ...] | None = None
     rt_unit: Literal["s", "ms"] | None = None
     min_rt: float | None = None

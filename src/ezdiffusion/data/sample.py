@@ -13,6 +13,7 @@ from ezdiffusion.base.arrays import Array, Floats, Ints, Mask
 from ezdiffusion.base.errors import InputError
 from ezdiffusion.base.messages import Setting
 from ezdiffusion.data.values import BLOCK, Labels, combine, tally
+from ezdiffusion.data.window import OPEN, Window
 
 STIMULUS_CLASSES = 3  # a trial's stimulus is unknown, the lower one or the upper one
 
@@ -30,7 +31,9 @@ class Moments(NamedTuple):
 class Sample:
     """Trials, sorted by cell. A cell is one subject in one combination of conditions.
 
-    The trials of cell `i` are those from `offsets[i]` up to `offsets[i + 1]`.
+    The trials of cell `i` are those from `offsets[i]` up to `offsets[i + 1]`. They all have a
+    response, and the trials that have none stand apart in `timeouts`. Code that must treat both
+    kinds alike, as resampling does, works on `all_trials` and ends with `timeouts_apart()`.
 
     Attributes:
         cells: One row for each cell: `subject`, then its conditions. A subject's rows are
@@ -41,6 +44,9 @@ class Sample:
         responses: The names of the lower and the upper response.
         response_coded: Whether the boundaries are those responses, not error and correct.
         predictors: Numbers that vary by trial.
+        window: The cut-offs and the deadline.
+        timeouts: The trials with no response, in the same cells and with infinite RTs. It is None
+            unless the window counts them. They are errors, apart from those on no-go trials.
     """
 
     cells: pl.DataFrame
@@ -51,6 +57,8 @@ class Sample:
     responses: tuple[str, str] = ("lower", "upper")
     response_coded: bool = False
     predictors: Mapping[str, Floats] = field(default_factory=dict)
+    window: Window = OPEN
+    timeouts: "Sample | None" = None
 
     def __len__(self) -> int:
         return len(self.offsets) - 1
@@ -58,6 +66,49 @@ class Sample:
     @property
     def sizes(self) -> Ints:
         return np.diff(self.offsets)
+
+    @property
+    def n_timeouts(self) -> Ints:
+        """The number of time-outs in each cell, as far as they are counted."""
+        return np.zeros(len(self), np.int64) if self.timeouts is None else self.timeouts.sizes
+
+    @property
+    def all_trials(self) -> "Sample":
+        """The responses and the time-outs together. In each cell, the time-outs come last."""
+        return self if self.timeouts is None else self._with_timeouts
+
+    @cached_property
+    def _with_timeouts(self) -> "Sample":
+        timeouts = self.timeouts
+        assert timeouts is not None
+        places = np.repeat(self.offsets[1:], timeouts.sizes)
+
+        def joined(of_responses: Any, of_timeouts: Any) -> Any:
+            return np.insert(of_responses, places, of_timeouts)
+
+        deadline = self.window.deadline
+        if np.ndim(deadline):
+            deadline = joined(deadline, timeouts.window.deadline)
+        return replace(
+            self,
+            offsets=self.offsets + timeouts.offsets,
+            rt=joined(self.rt, timeouts.rt),
+            correct=joined(self.correct, timeouts.correct),
+            stimulus=None if self.stimulus is None else joined(self.stimulus, timeouts.stimulus),
+            predictors={
+                name: joined(values, timeouts.predictors[name])
+                for name, values in self.predictors.items()
+            },
+            window=replace(self.window, deadline=deadline),
+            timeouts=None,
+        )
+
+    def timeouts_apart(self) -> "Sample":
+        """The reverse of `all_trials`: the trials with an infinite RT become the `timeouts`."""
+        if not self.window.counts_timeouts:
+            return self
+        is_timeout = np.isinf(self.rt)
+        return replace(self.filter(~is_timeout), timeouts=self.filter(is_timeout))
 
     @property
     def conditions(self) -> list[str]:
@@ -115,6 +166,7 @@ class Sample:
 
     def take(self, trials: Array, offsets: Ints, cells: pl.DataFrame | None = None) -> "Sample":
         """Some of the trials, as the cells that `offsets` marks out."""
+        assert cells is None or self.timeouts is None, "the time-outs would stay in the old cells"
         return replace(
             self,
             cells=self.cells if cells is None else cells,
@@ -123,6 +175,7 @@ class Sample:
             correct=self.correct[trials],
             stimulus=None if self.stimulus is None else self.stimulus[trials],
             predictors={name: values[trials] for name, values in self.predictors.items()},
+            window=self.window.at(trials),
         )
 
     def filter(self, keep: Mask) -> "Sample":
@@ -145,7 +198,7 @@ class Sample:
     def stimulus_counts(self) -> Ints:
         """The trials of each cell that called for the lower and for the upper response."""
         assert self.stimulus is not None
-        counts = np.bincount(self.strata(), minlength=STIMULUS_CLASSES * len(self))
+        counts = np.bincount(self.all_trials.strata(), minlength=STIMULUS_CLASSES * len(self))
         return counts.reshape(-1, STIMULUS_CLASSES)[:, 1:]
 
     def has_one_response(self) -> Mask:
