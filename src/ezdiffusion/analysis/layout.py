@@ -58,7 +58,7 @@ class AllSubjects:
 
 
 @dataclass(frozen=True, kw_only=True)
-class _Grid:
+class _SubjectsByLevels:
     """An array with an axis for the subjects and one for each factor within subjects.
 
     Attributes:
@@ -109,7 +109,7 @@ def lay_out(fit: Fit, tested: Factors, covariates: list[str]) -> AllSubjects:
     )
 
 
-def _grid(fit: Fit, subjects: Labels, within: list[str]) -> _Grid:
+def _grid(fit: Fit, subjects: Labels, within: list[str]) -> _SubjectsByLevels:
     labels = {name: Labels.of(fit.sample.cells[name]).rename(str) for name in within}
     levels = {name: level_names(x) for name, x in labels.items()}
     level_counts = [len(x) for x in levels.values()]
@@ -129,7 +129,7 @@ def _grid(fit: Fit, subjects: Labels, within: list[str]) -> _Grid:
             "{factors} are not crossed: some combinations never occur. Test one at a time.",
             factors=within,
         )
-    return _Grid(levels=levels, position=position, cell_counts=cell_counts)
+    return _SubjectsByLevels(levels=levels, position=position, cell_counts=cell_counts)
 
 
 def _trait(fit: Fit, column: str, subjects: list[str]) -> Labels:
@@ -160,7 +160,9 @@ def _is_included(subjects: int, reasons: Reasons) -> Mask:
     return np.array([subject not in reasons for subject in range(subjects)])
 
 
-def _without_estimate(fit: Fit, subjects: Labels, grid: _Grid, has_estimate: Mask) -> Reasons:
+def _without_estimate(
+    fit: Fit, subjects: Labels, grid: _SubjectsByLevels, has_estimate: Mask
+) -> Reasons:
     """The subjects who have no estimate in any cell of some combination of the factors."""
     estimates_in_mean = np.bincount(grid.position, weights=has_estimate)[grid.position]
     flags = fit.table["flags"].to_list()
@@ -171,7 +173,7 @@ def _without_estimate(fit: Fit, subjects: Labels, grid: _Grid, has_estimate: Mas
     return reasons
 
 
-def _without_trials(grid: _Grid) -> Reasons:
+def _without_trials(grid: _SubjectsByLevels) -> Reasons:
     """The subjects who have no trials in some combination of the factors."""
     reasons = {}
     for subject, *indices in np.argwhere(grid.cell_counts == 0).tolist():

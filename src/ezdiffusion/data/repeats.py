@@ -12,7 +12,8 @@ import polars as pl
 from ezdiffusion.base.arrays import Array, Floats, Ints, Mask
 from ezdiffusion.data.values import BLOCK
 
-LEAST_DIFFERENT = 15  # so many different trials cannot all come in pairs by chance
+# With fewer distinct trials than this, repeats could be coincidence, so none is called a copy.
+LEAST_DIFFERENT = 15
 LEAST_RUN = 5
 CHANCE = 1e-6  # the accepted probability that a run of a subject's trials repeats by coincidence
 # Trials this far apart have equal RTs only by chance. Their number estimates how many neighbouring

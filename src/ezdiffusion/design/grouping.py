@@ -94,7 +94,7 @@ class Grouping:
         return np.asarray(self.by_group(first).mT @ self.by_group(second))
 
     def solve(self, information: Floats, right: Floats) -> Floats:
-        """Solve the normal equations, of which each group has a share on both sides.
+        """Solve `information @ x = right`, where both arrays hold each group's contribution apart.
 
         The solution is blocks by coefficients by columns.
         """
@@ -257,7 +257,8 @@ class WeightedSums:
 
 def places_within(group: Ints, codes: Ints) -> Ints:
     """Number the different `codes` within each group, from 0."""
-    # Count the pairs of a group and a code in sorted order, starting again at each group's first.
+    # Each pair of a group and a code becomes one number, which sorts by group first. The pairs are
+    # then counted in that order, starting again at each group's first.
     span = codes.max(initial=0) + 1
     distinct, index = np.unique(group * span + codes, return_inverse=True)
     return np.asarray(index - np.searchsorted(distinct, group * span))

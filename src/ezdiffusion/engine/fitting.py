@@ -19,7 +19,7 @@ COARSE_GAIN, EXACT_GAIN = 2e-4, 2e-5
 SHRINKING, MOST_SHRINKINGS = 0.7, 12
 
 
-class Limits(NamedTuple):
+class BoundsAndPenalties(NamedTuple):
     """Each coefficient's bounds and normal penalty, as arrays of blocks by coefficients."""
 
     lower: Floats
@@ -116,7 +116,7 @@ def fit_blocks(
     data: Data,
     design: BlockDesign,
     first_runs: Ints,
-    limits: Limits,
+    bounds: BoundsAndPenalties,
     starts: Floats,
     strategy: Strategy,
     out: Fitted,
@@ -131,10 +131,10 @@ def fit_blocks(
         block = Block(
             first_runs[b],
             first_runs[b + 1],
-            limits.lower[b],
-            limits.upper[b],
-            limits.centre[b],
-            limits.precision[b],
+            bounds.lower[b],
+            bounds.upper[b],
+            bounds.centre[b],
+            bounds.precision[b],
         )
         values = _explore(data, design, block, starts[b], strategy, work)
         x = starts[b, values.argmin()]

@@ -17,8 +17,7 @@ from ezdiffusion.estimation.estimator import Spec
 LEAST_RESAMPLES = 20
 MOST_DRAWS = 100_000_000  # limits resamples × cells, since all those estimates stay in memory
 MOST_RESAMPLES = 1_000_000
-# A cell gets an interval if over the first share of the resamples give an estimate for it. It is
-# flagged if under the second share do.
+# A cell gets an interval if over half of the resamples give an estimate, and a flag if under 95% do.
 ENOUGH_FOR_INTERVAL = 0.5
 ENOUGH_FOR_NO_FLAG = 0.95
 

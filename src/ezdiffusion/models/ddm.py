@@ -147,7 +147,8 @@ BINNED_STARTS = (
     Start(drift=1.2, boundary=1.0, drift_sd=1.5, start_range=0.3, moved=0.15),
     Start(drift=1.7, boundary=1.0, drift_sd=3.0, start_range=0.7, moved=0.3),
 )
-# With no non-decision range, there is an optimum for each fast trial that may be the first decision.
+# Without a non-decision range, the likelihood has several peaks, depending on how many of the
+# fastest trials count as guesses.
 SIMPLE_STARTS = tuple(
     Start(drift=1.0, boundary=1.0, drift_sd=1.0, start_range=0.2, fastest=k) for k in range(4)
 )

@@ -85,7 +85,8 @@ class Observation:
         """
         width = self.slowest_guess - self.fastest_guess
         guesses = [share / 2, self.fastest_guess + width / 2, width**2 / 12, 0]
-        decisions = components * [[1 - share], [1], [1], [1]]
+        probabilities, *cumulants = components
+        decisions = [(1 - share) * probabilities, *cumulants]
         weights, mean, variance, third = np.column_stack([decisions, guesses])
         probability = weights.sum()
         if not probability:

@@ -17,12 +17,12 @@ from ezdiffusion.estimation.bayes.likelihoods import Observed
 
 ROUNDS = 25
 STEP_LENGTHS = 0.5 ** np.arange(8)
-# If the first guess makes an RT impossible, its times are multiplied by SHORTENING until none is.
+# If the first estimate makes an RT impossible, its times are multiplied by SHORTENING until none is.
 MOST_SHORTENINGS = 12
 SHORTENING = 0.7
 
 
-class _Guess(NamedTuple):
+class _CurrentEstimate(NamedTuple):
     """Each subject's coefficients, with the log likelihood and each unit's derivatives there."""
 
     coefficients: Floats
@@ -31,7 +31,7 @@ class _Guess(NamedTuple):
 
 
 class _Quadratic(NamedTuple):
-    """Each subject's log likelihood near a guess, which peaks where `information @ x = target`."""
+    """Each subject's log likelihood near an estimate, which peaks where `information @ x = target`."""
 
     information: Floats
     target: Floats
@@ -57,26 +57,26 @@ def approximate(
     """The sampler's coordinates, and a point near the mode. `starting_values` has a row for each unit."""
     effects = len(hierarchy.effects)
     sds = hierarchy.structure.prior_sds[effects:] / 3
-    guess = _first_possible(hierarchy, observed, _first_coefficients(hierarchy, starting_values))
+    current = _first_possible(hierarchy, observed, _first_coefficients(hierarchy, starting_values))
     for _ in range(ROUNDS):
-        quadratic = _quadratic(hierarchy.structure, guess)
+        quadratic = _quadratic(hierarchy.structure, current)
         mode = _mode(hierarchy, quadratic, sds)
-        guess = _moved_toward(hierarchy, observed, guess, mode.coefficients, sds)
-        deviations = guess.coefficients[:, effects:]
+        current = _moved_toward(hierarchy, observed, current, mode.coefficients, sds)
+        deviations = current.coefficients[:, effects:]
         sds = np.sqrt((deviations**2 + mode.deviation_variances).mean(axis=0))
     precision = (mode.effect_precision + mode.effect_precision.T) / 2  # rounding left it asymmetric
     coordinates = Coordinates(
-        centre=guess.coefficients[0, :effects].copy(),
+        centre=current.coefficients[0, :effects].copy(),
         root=np.ascontiguousarray(np.linalg.cholesky(np.linalg.inv(precision))),
         information=np.ascontiguousarray(quadratic.information[:, effects:]),
         target=np.ascontiguousarray(quadratic.target[:, effects:]),
     )
-    # The sampler starts at the last guess, since its likelihood is known to be above zero.
-    return coordinates, _point_at(coordinates, guess.coefficients, sds)
+    # The sampler starts at the last estimate, since its likelihood is known to be above zero.
+    return coordinates, _point_at(coordinates, current.coefficients, sds)
 
 
 def _first_coefficients(hierarchy: Hierarchy, starting_values: Floats) -> Floats:
-    """The first guess: each subject has their own intercepts, and conditions have no effect."""
+    """The first estimate: each subject has their own intercepts, and conditions have no effect."""
     structure = hierarchy.structure
     effects = len(hierarchy.effects)
     coefficients = np.zeros((hierarchy.subjects, len(structure.parameter_index)))
@@ -93,18 +93,20 @@ def _first_coefficients(hierarchy: Hierarchy, starting_values: Floats) -> Floats
     return coefficients
 
 
-def _evaluate(hierarchy: Hierarchy, observed: Observed, coefficients: Floats) -> _Guess:
+def _evaluate(hierarchy: Hierarchy, observed: Observed, coefficients: Floats) -> _CurrentEstimate:
     loglik, work = linearise(coefficients, hierarchy.structure, *observed)
-    return _Guess(coefficients, loglik, work)
+    return _CurrentEstimate(coefficients, loglik, work)
 
 
-def _first_possible(hierarchy: Hierarchy, observed: Observed, coefficients: Floats) -> _Guess:
+def _first_possible(
+    hierarchy: Hierarchy, observed: Observed, coefficients: Floats
+) -> _CurrentEstimate:
     """Shorten all times until no RT is below its non-decision time."""
     is_time = hierarchy.table.where("is_time")[hierarchy.structure.parameter_index]
     for _ in range(MOST_SHORTENINGS):
-        guess = _evaluate(hierarchy, observed, coefficients)
-        if np.isfinite(guess.loglik):
-            return guess
+        current = _evaluate(hierarchy, observed, coefficients)
+        if np.isfinite(current.loglik):
+            return current
         coefficients[:, is_time] *= SHORTENING
     raise InputError(
         "impossible_rts",
@@ -112,25 +114,25 @@ def _first_possible(hierarchy: Hierarchy, observed: Observed, coefficients: Floa
     )
 
 
-def _quadratic(structure: HierarchyArrays, guess: _Guess) -> _Quadratic:
+def _quadratic(structure: HierarchyArrays, current: _CurrentEstimate) -> _Quadratic:
     """Approximate each subject's log likelihood by a quadratic function of their coefficients.
 
     The chain rule turns the derivatives by each unit's parameters into those by the coefficients.
     """
     index = structure.parameter_index
     is_logistic = structure.ceilings > 0
-    values = guess.work.parameters[:, is_logistic]
-    link_slopes = np.ones_like(guess.work.parameters)
+    values = current.work.parameters[:, is_logistic]
+    link_slopes = np.ones_like(current.work.parameters)
     link_slopes[:, is_logistic] = values * (1 - values / structure.ceilings[is_logistic])
     slopes = structure.matrix * link_slopes[:, index]
 
     first_units = structure.first_unit[:-1]
     information = np.empty((len(first_units), len(index), len(index)))
     for k in range(len(index)):  # one row at a time, since all at once could fill the memory
-        of_units = slopes[:, k, None] * slopes * guess.work.curvature[:, index[k], index]
+        of_units = slopes[:, k, None] * slopes * current.work.curvature[:, index[k], index]
         information[:, k] = np.add.reduceat(of_units, first_units)
-    score = np.add.reduceat(slopes * guess.work.gradient[:, index], first_units)
-    return _Quadratic(information, score + _matrix_times_vector(information, guess.coefficients))
+    score = np.add.reduceat(slopes * current.work.gradient[:, index], first_units)
+    return _Quadratic(information, score + _matrix_times_vector(information, current.coefficients))
 
 
 def _mode(hierarchy: Hierarchy, quadratic: _Quadratic, sds: Floats) -> _Mode:
@@ -158,26 +160,26 @@ def _mode(hierarchy: Hierarchy, quadratic: _Quadratic, sds: Floats) -> _Mode:
 
 
 def _moved_toward(
-    hierarchy: Hierarchy, observed: Observed, guess: _Guess, goal: Floats, sds: Floats
-) -> _Guess:
-    """The longest step toward `goal` that raises the posterior; or the same guess, if none does."""
-    step = goal - guess.coefficients
-    to_beat = _log_posterior(hierarchy, guess, sds)
+    hierarchy: Hierarchy, observed: Observed, current: _CurrentEstimate, goal: Floats, sds: Floats
+) -> _CurrentEstimate:
+    """The longest step toward `goal` that raises the posterior; or the same estimate, if none does."""
+    step = goal - current.coefficients
+    to_beat = _log_posterior(hierarchy, current, sds)
     for length in STEP_LENGTHS:
-        candidate = _evaluate(hierarchy, observed, guess.coefficients + length * step)
+        candidate = _evaluate(hierarchy, observed, current.coefficients + length * step)
         if _log_posterior(hierarchy, candidate, sds) > to_beat:
             return candidate
-    return guess
+    return current
 
 
-def _log_posterior(hierarchy: Hierarchy, guess: _Guess, sds: Floats) -> float:
-    """The log posterior of a guess, up to a constant, with the SDs across subjects held fixed."""
+def _log_posterior(hierarchy: Hierarchy, current: _CurrentEstimate, sds: Floats) -> float:
+    """The log posterior of an estimate, up to a constant, with the SDs across subjects held fixed."""
     effects = len(hierarchy.effects)
     structure = hierarchy.structure
-    from_prior_mean = guess.coefficients[0, :effects] - structure.prior_means[:effects]
+    from_prior_mean = current.coefficients[0, :effects] - structure.prior_means[:effects]
     effect_z = from_prior_mean / structure.prior_sds[:effects]
-    deviation_z = guess.coefficients[:, effects:] / sds
-    return guess.loglik - float((effect_z**2).sum() + (deviation_z**2).sum()) / 2
+    deviation_z = current.coefficients[:, effects:] / sds
+    return current.loglik - float((effect_z**2).sum() + (deviation_z**2).sum()) / 2
 
 
 def _point_at(coordinates: Coordinates, coefficients: Floats, sds: Floats) -> Floats:

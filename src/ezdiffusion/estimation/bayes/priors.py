@@ -17,7 +17,7 @@ USUAL_MEDIAN_RT = 0.9  # in seconds; the default priors are meant for a task wit
 Priors = dict[str, Prior | GroupPrior]
 
 
-class _Part(NamedTuple):
+class _PriorSetting(NamedTuple):
     """What a user can change under one name: these `fields` of a parameter's `Prior`."""
 
     parameter: Parameter
@@ -92,10 +92,10 @@ def _numbers(key: str, value: float | Sequence[float], fields: tuple[str, ...]) 
     return numbers
 
 
-def _parts(table: Table) -> dict[str, _Part]:
+def _parts(table: Table) -> dict[str, _PriorSetting]:
     """What each name that a user may give stands for."""
     return {
-        parameter.name + ending: _Part(parameter, fields)
+        parameter.name + ending: _PriorSetting(parameter, fields)
         for parameter in table
         if isinstance(parameter.prior, Prior)
         for ending, fields in ENDINGS.items()

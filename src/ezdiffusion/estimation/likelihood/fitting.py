@@ -107,15 +107,15 @@ def _covariance(batch: PatternSearch, is_penalised: bool) -> Covariance:
     # The precision of a uniform prior between the bounds, 12 / width², is added to the information.
     # Near zero drift, a start range has the same effect as a shorter non-decision time. Without
     # this prior, the standard error of non-decision time would then be infinite.
-    limits = batch.limits
+    bounds = batch.bounds
     grouping = batch.pattern.grouping
-    prior = grouping.on_diagonal(limits.precision + 12 / (limits.upper - limits.lower) ** 2)
+    prior = grouping.on_diagonal(bounds.precision + 12 / (bounds.upper - bounds.lower) ** 2)
     covariance = grouping.covariance(batch.found.information + prior)
     if not is_penalised:
         return covariance
     # Penalties bias the estimates. Widen the covariance to allow for that bias, supposing that the
     # true values have twice the SD of the penalties. The factor 3 is 2² − 1.
-    return covariance.widened(3 * limits.precision)
+    return covariance.widened(3 * bounds.precision)
 
 
 def _at_bound(batch: PatternSearch, rows: WeightedSums, table: Table) -> Mask:
@@ -126,8 +126,8 @@ def _at_bound(batch: PatternSearch, rows: WeightedSums, table: Table) -> Mask:
     x = batch.found.coefficients
     index = batch.pattern.parameter_index
     is_of_model = np.array([parameter.role != "observation" for parameter in table])
-    too_high = (x >= batch.limits.upper) & is_of_model[index]
-    too_low = (x <= batch.limits.lower) & table.where("is_tested")[index]
+    too_high = (x >= batch.bounds.upper) & is_of_model[index]
+    too_low = (x <= batch.bounds.lower) & table.where("is_tested")[index]
     is_at_bound = (too_high | too_low)[..., None].astype(float)
     return rows.grouping.times(np.abs(rows.matrix), is_at_bound)[..., 0] > 0
 

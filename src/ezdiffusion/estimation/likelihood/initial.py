@@ -123,4 +123,6 @@ def penalties(
 
 
 def _by_cell(values: list[Floats], initial: InitialEstimates) -> Floats:
-    return np.stack(np.broadcast_arrays(initial.boundary, *values)[1:], axis=-1)
+    """The parameters' values on a last axis. A plain number is repeated for each cell."""
+    shape = np.broadcast_shapes(initial.boundary.shape, *map(np.shape, values))
+    return np.stack([np.broadcast_to(x, shape) for x in values], axis=-1)

@@ -14,7 +14,7 @@ from ezdiffusion.base.parallel import map_on_threads
 from ezdiffusion.data.sample import Sample
 from ezdiffusion.design.blocks import Design, Pattern
 from ezdiffusion.engine import objective
-from ezdiffusion.engine.fitting import Fitted, Limits, Strategy, fit_blocks
+from ezdiffusion.engine.fitting import BoundsAndPenalties, Fitted, Strategy, fit_blocks
 from ezdiffusion.engine.kernels import BoundModel
 from ezdiffusion.engine.likelihood import Data
 from ezdiffusion.estimation import flags
@@ -40,7 +40,7 @@ class PatternSearch:
     """The searches of the blocks that share one pattern."""
 
     pattern: Pattern
-    limits: Limits
+    bounds: BoundsAndPenalties
     found: Fitted
 
 
@@ -109,9 +109,9 @@ class Search:
                 (blocks_with_information, pattern.grouping.count, slots, slots), np.nan
             ),
         )
-        return PatternSearch(pattern, self._limits(pattern), found)
+        return PatternSearch(pattern, self._bounds(pattern), found)
 
-    def _limits(self, pattern: Pattern) -> Limits:
+    def _bounds(self, pattern: Pattern) -> BoundsAndPenalties:
         """A coefficient has the widest bounds of its block's cells. A slope may have either sign."""
         cells = self.design.unit_cell[pattern.units]
         index = pattern.parameter_index
@@ -121,8 +121,12 @@ class Search:
         lower = np.where(pattern.direct, lower, -widest)
         upper = np.where(pattern.direct, upper, widest)
         centres = np.broadcast_to(self.centres[index], upper.shape)
-        precisions = np.broadcast_to(pattern.direct * self.precisions[index], upper.shape)
-        return Limits._make(np.array(x, order="C") for x in (lower, upper, centres, precisions))
+        precisions = np.broadcast_to(
+            np.where(pattern.direct, self.precisions[index], 0), upper.shape
+        )
+        return BoundsAndPenalties._make(
+            np.array(x, order="C") for x in (lower, upper, centres, precisions)
+        )
 
     def _starts(self, batch: PatternSearch, unit_sizes: Ints) -> Floats:
         """The starting values, within their bounds, as blocks by starts by coefficients."""
@@ -130,7 +134,7 @@ class Search:
         starts = batch.pattern.project(self.starts[cells].transpose(0, 2, 1, 3), unit_sizes)
         if self.has_variability and unit_sizes.sum(axis=1).max() < flags.FEW_TRIALS:
             starts = starts[:, :STARTS_FOR_FEW_TRIALS]
-        within = np.clip(starts, batch.limits.lower[:, None], batch.limits.upper[:, None])
+        within = np.clip(starts, batch.bounds.lower[:, None], batch.bounds.upper[:, None])
         return np.ascontiguousarray(within)
 
     def _strategy(self, pattern: Pattern) -> Strategy:
@@ -171,11 +175,11 @@ class Search:
             part = slice(first, min(first + blocks_per_task, blocks))
             own_runs = first_runs[part.start : part.stop + 1]
             data: Data = self.data._replace(runs=self.data.runs[own_runs[0] : own_runs[-1] + 1])
-            limits = Limits._make(x[part] for x in batch.limits)
+            bounds = BoundsAndPenalties._make(x[part] for x in batch.bounds)
             out = Fitted._make(x[part] for x in batch.found)
             runs = own_runs - own_runs[0]
             task = partial(
-                fit_blocks, data, block_design, runs, limits, starts[part], strategy, out
+                fit_blocks, data, block_design, runs, bounds, starts[part], strategy, out
             )
             tasks.append(task)
         return tasks
