@@ -30,6 +30,6 @@ def run():
             coverage = dict(part["estimated", "coverage"].rows())
             rows.append(
                 {"Method": method, "Data": name, "Trials": n}
-                | {x: coverage.get(x, "") for x in ezd.Diffusion.table.names[:-1]}
+                | {x: coverage.get(x, "") for x in ezd.Diffusion.table.names[:-2]}
             )
     table(rows)

@@ -52,7 +52,8 @@ def test_gradients_match_differences(seed, binned):
     rng = np.random.default_rng(seed)
     given = oracle.wide_parameters(rng)
     given |= {name: max(0.9 * given[name], 0.03) for name in ezd.Diffusion.table.names[4:7]} | {
-        "contaminants": 0.03
+        "contaminants": 0.03,
+        "omissions": 0.0,
     }
     sample = as_sample(
         *ezd.Diffusion(**given, scale=1).simulate(int(rng.choice([3, 60])), seed=seed), 1
@@ -60,22 +61,20 @@ def test_gradients_match_differences(seed, binned):
     design = separate_cells(
         sample, Diffusion.table, list(ezd.Diffusion.table.names), np.ones(1, bool)
     )
-    data = pack(
-        sample, design, rng.random(len(sample.rt)) < 0.2, sample.rt.max(keepdims=True), binned
-    )[0]
+    data = pack(sample, design, rng.random(len(sample.rt)) < 0.2, binned)[0]
     data = data._replace(model=bound_model(Diffusion, ()))
     x = np.array(
         [
             given[name] ** (2 if name in ("drift_sd", "start_range") else 1)
-            for name in ezd.Diffusion.table.names
+            for name in ezd.Diffusion.table.names[:8]
         ]
     )
-    every = BlockDesign(np.ones((1, 8)), np.arange(8), np.zeros(8))
+    every = BlockDesign(np.ones((1, 8)), np.arange(8), np.zeros(9))
     differences = [
         (objective(data, every, x + h)[0] - objective(data, every, x - h)[0]) / 2e-6
         for h in 1e-6 * np.eye(8)
     ]
-    gradient = objective(data, every, x)[1]
+    gradient = objective(data, every, x)[1][:8]
     assert_allclose(gradient, differences, rtol=1e-3, atol=1e-5 * np.abs(gradient).max())
 
 
@@ -92,7 +91,7 @@ def test_the_reported_likelihood_is_that_of_the_reported_parameters():
     data = frame(300)
     row = ezd.fit(ezd.read(data), "full").table.row(0, named=True)
     model = ezd.Diffusion(
-        **{x: row[x] for x in ezd.Diffusion.table.names},
+        **{x: row[x] for x in ezd.Diffusion.table.names if x in row},
         scale=0.1,
         contaminant_rts=(0, data["rt"].max()),
     )

@@ -21,6 +21,7 @@ import numpy as np
 from ezdiffusion.base.arrays import Floats, Ints, Mask
 from ezdiffusion.base.messages import Message
 from ezdiffusion.data.sample import Sample
+from ezdiffusion.data.values import Labels, combine
 
 FEW_MEANS = 5  # The effect of a level cannot be measured if it enters fewer means than this.
 
@@ -226,6 +227,5 @@ def _count_distinct(values: Ints, per: Ints, counted: Mask) -> Ints:
 
 def _combined(first: Ints, second: Ints) -> Ints:
     """Number the pairs of values that occur, from 0."""
-    pairs = np.ravel_multi_index((first, second), (first.max() + 1, second.max() + 1))
-    _, numbers = np.unique(pairs, return_inverse=True)
-    return numbers
+    numbers, _ = combine([Labels.numbered(first), Labels.numbered(second)])
+    return numbers.astype(np.int64)

@@ -32,6 +32,7 @@ def split(sample: Sample, repeats: int, seed: int) -> Iterator[Sample]:
     as a separate subject, so that any estimator can fit a whole batch in one call.
     """
     require_whole(Option("repeats"), repeats, 1, MOST_REPEATS)
+    sample = sample.all_trials
     strata = sample.strata()
     batch_size = max(BATCH_TRIALS // len(sample.rt), 1)
     starts = range(0, repeats, batch_size)
@@ -58,4 +59,4 @@ def _as_batch(sample: Sample, splits: list[Ints]) -> Sample:
     new_subject = pl.Series("subject", copy * (subject.max() + 1) + subject[original_cell])
     cells = sample.cells[original_cell].with_columns(new_subject.cast(pl.String))
     order, offsets = sort_by_cell(np.concatenate(cell_of_trial), cells.height)
-    return sample.take(order % len(sample.rt), offsets, cells)
+    return sample.take(order % len(sample.rt), offsets, cells).timeouts_apart()

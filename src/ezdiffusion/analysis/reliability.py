@@ -18,7 +18,6 @@ from ezdiffusion.base.seeds import DEFAULT_SEED
 from ezdiffusion.data.sample import Sample, beside
 from ezdiffusion.data.trials import Trials, require_trials
 from ezdiffusion.estimation import preparation
-from ezdiffusion.estimation.methods import DEFAULT_METHOD
 from ezdiffusion.estimation.options import ModelOptions
 
 LEAST_SUBJECTS = 4
@@ -70,7 +69,7 @@ class Agreement(NamedTuple):
 
 def reliability(
     trials: Trials,
-    method: str = DEFAULT_METHOD,
+    method: str | None = None,
     *,
     repeats: int = DEFAULT_REPEATS,
     seed: int = DEFAULT_SEED,
@@ -81,7 +80,7 @@ def reliability(
 
     Args:
         trials: The result of `read`.
-        method: "ez", "ez2", "simple", "full" or "regularized", as in `fit`.
+        method: "ez", "ez2", "simple", "full" or "regularized", with the default of `fit`.
         repeats: The number of random splits, at most 1,000.
         seed: The seed of those splits.
         jobs: The number of cores to use; by default, all.
@@ -105,6 +104,7 @@ def reliability(
     """
     require_trials(trials)
     model_options = ModelOptions.of({"method": method, **options})
+    spec = model_options.spec(trials.sample)
     sample, estimates = split_halves(trials, model_options, repeats=repeats, seed=seed, jobs=jobs)
     condition = sample.group_cells(sample.conditions)
     rows = []
@@ -122,8 +122,10 @@ def reliability(
         seed=seed,
     )
     return Reliability(
-        table=beside(sample.cells[first_cells], {**columns, "method": method}).drop("subject"),
-        notes=(note,),
+        table=beside(sample.cells[first_cells], {**columns, "method": spec.estimator.name}).drop(
+            "subject"
+        ),
+        notes=(*model_options.notes(spec), note),
         inputs=trials.inputs,
     )
 
@@ -132,7 +134,7 @@ def split_halves(
     trials: Trials, options: ModelOptions, *, repeats: int, seed: int, jobs: int | None = None
 ) -> SplitHalves:
     """Fit both halves of each of `repeats` random splits."""
-    trials, spec = preparation.prepare(trials, options.spec(jobs))
+    trials, spec = preparation.prepare(trials, options.spec(trials.sample, jobs))
     spec = replace(spec, intervals=False)
     sample = spec.estimator.in_own_cells(trials.sample)
     if sample.cells["subject"].n_unique() < LEAST_SUBJECTS:

@@ -18,7 +18,6 @@ from ezdiffusion.base.result import Result
 from ezdiffusion.base.seeds import DEFAULT_SEED
 from ezdiffusion.data.trials import Trials, require_trials
 from ezdiffusion.estimation import preparation
-from ezdiffusion.estimation.methods import DEFAULT_METHOD
 from ezdiffusion.estimation.options import ModelOptions
 from ezdiffusion.reading.columns import with_conditions
 
@@ -81,7 +80,7 @@ class Selection(Result):
 
 def select(
     trials: Trials,
-    method: str = DEFAULT_METHOD,
+    method: str | None = None,
     *,
     within: Names = None,
     between: Names = None,
@@ -97,7 +96,7 @@ def select(
 
     Args:
         trials: The result of `read`.
-        method: "ez", "simple", "full" or "regularized", as in `fit`.
+        method: "ez", "simple", "full" or "regularized", with the default of `fit`.
         within: Conditions that each subject did. If no factor is named, all conditions are tried.
         between: Columns that put subjects into groups.
         candidates: Sets of parameters, such as "drift+boundary" or "none". By default, they are all
@@ -125,7 +124,9 @@ def select(
         {'group': 'boundary'}
     """
     require_trials(trials)
-    spec = ModelOptions.of({"method": method, **options}).spec(jobs)
+    model_options = ModelOptions.of({"method": method, **options})
+    spec = model_options.spec(trials.sample, jobs)
+    method = spec.estimator.name
     if not spec.estimator.can_tie:
         raise InputError(
             "cannot_tie",
@@ -135,9 +136,7 @@ def select(
     trials, _ = with_conditions(trials, factors.as_list(within))
     trials, spec = preparation.prepare(trials, spec, by_trial=False)
     spec = replace(spec, intervals=False)
-    tried = factors.resolve(trials, trials.sample.cells, within, between)
-    if not (tried.within or tried.between):
-        raise InputError("no_factor", "Name the factor, with {--within} or {--between}.")
+    tried = _factors_to_try(trials, within, between)
     to_rank = find_candidates(candidates, spec)
     scores = {}
     for name in tried.within:
@@ -156,10 +155,28 @@ def select(
     table = pl.concat(tables.values()).sort(pl.col("subject") != OVERALL, maintain_order=True)
     return Selection(
         table=table.with_columns(method=pl.lit(method)),
-        notes=(*verdicts, splits),
+        notes=(*verdicts, *model_options.notes(spec), splits),
         warnings=_warnings(scores),
         inputs=trials.inputs,
     )
+
+
+def _factors_to_try(trials: Trials, within: Names, between: Names) -> factors.Factors:
+    sample = trials.sample
+    tried = factors.resolve(trials, sample.cells, within, between)
+    if sample.window.go_no_go:
+        others = sample.apart_from_stimulus(tried.within)
+        if within and others != tried.within:
+            raise InputError(
+                "stimulus_as_factor",
+                "Go and no-go stimuli always differ in drift and in nothing else, so there is nothing "
+                "to select for {names}. Name another factor.",
+                names=[name for name in tried.within if name not in others],
+            )
+        tried = tried._replace(within=others)
+    if not (tried.within or tried.between):
+        raise InputError("no_factor", "Name the factor, with {--within} or {--between}.")
+    return tried
 
 
 def _warnings(scores: dict[str, Scores]) -> tuple[Message, ...]:

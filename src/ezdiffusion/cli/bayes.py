@@ -34,7 +34,7 @@ def command(
     files: Files,
     /,
     *,
-    likelihood: Literal["summary", "trials"] = "summary",
+    likelihood: Literal["summary", "trials"] | None = None,
     prior: list[str] | None = None,
     show: Literal[
         "population", "subjects", "spreads", "posterior-predictive", "prior-predictive"
@@ -51,6 +51,7 @@ def command(
     """
     Args:
         likelihood: Each cell's accuracy, RT mean and RT variance; or every trial's exact density.
+            The default is summary, or trials for a go/no-go task.
         prior: Change a prior, as in drift_effect=0.05 or boundary=0.1,0.1. Repeat it for several.
         show: The table to give.
         draws: For each chain.

@@ -17,7 +17,7 @@ from ezdiffusion.estimation.fit import Fit, fit_with
 from ezdiffusion.estimation.options import ModelOptions
 
 FigureName = Literal[
-    "estimates", "distributions", "quantile-probability", "speed-accuracy", "agreement"
+    "estimates", "distributions", "quantile-probability", "speed-accuracy", "timeouts", "agreement"
 ]
 
 
@@ -58,14 +58,19 @@ def command(
             output.draw(lambda plots: plots.quantile_probability(fit))
         case "speed-accuracy":
             output.draw(lambda plots: plots.speed_accuracy(fit))
+        case "timeouts":
+            output.draw(lambda plots: plots.timeouts(fit))
         case "agreement":
             output.draw(lambda plots: plots.agreement(*_ez_and_likelihood(fit, computing.jobs)))
 
 
 def _ez_and_likelihood(fit: Fit, jobs: int | None) -> tuple[Fit, Fit]:
-    """An EZ fit and a likelihood fit of the same trials: one is `fit`, and the other is new."""
+    """An EZ fit and a likelihood fit of the same trials: one is `fit`, and the other is new.
+
+    In a go/no-go task, the default method stands in for EZ.
+    """
     if fit.spec.estimator.uses_each_trial:
-        return fit_with(fit.trials, ModelOptions(method="ez", scale=fit.scale)), fit
+        return fit_with(fit.trials, ModelOptions(scale=fit.scale), jobs=jobs), fit
     if len(fit.sample) != len(fit.trials.sample):
         raise InputError(
             "cells_differ",

@@ -18,7 +18,6 @@ from ezdiffusion.base.seeds import DEFAULT_SEED
 from ezdiffusion.cli.parameters import options_to_fit
 from ezdiffusion.data.recipe import Recipe
 from ezdiffusion.data.trials import Trials
-from ezdiffusion.estimation.methods import DEFAULT_METHOD
 from ezdiffusion.estimation.options import ModelOptions, Objective
 from ezdiffusion.models.catalogue import DEFAULT_MODEL
 from ezdiffusion.reading.joining.tables import table_paths
@@ -113,11 +112,12 @@ class Fitting(ModelChoice, options_to_fit()):  # type: ignore[misc]
     """
     Attributes:
         method: ez; ez2 for a biased start; or by likelihood: simple, full or regularized.
+            The default is ez, or simple for a go/no-go task.
         objective: Exact likelihood, or quantile maximum proportions.
         pool_errors: Take EZ's RT mean and variance from errors too.
     """
 
-    method: str = DEFAULT_METHOD
+    method: str | None = None
     objective: Objective = "likelihood"
     pool_errors: bool = False
 

@@ -9,6 +9,7 @@ import cyclopts
 from ezdiffusion.estimation.likelihood.estimators import Simple
 from ezdiffusion.estimation.methods import METHODS
 from ezdiffusion.models.catalogue import ALL_PARAMETERS
+from ezdiffusion.models.observation import OMISSIONS
 from ezdiffusion.models.parameters import Parameter, label_with_meaning
 
 TO_FIT = cyclopts.Group(
@@ -67,6 +68,8 @@ def _help_to_fit(parameter: Parameter) -> str:
         return _meaning(parameter)
     if parameter.role == "bias":
         return f"{_meaning(parameter)} That is the default, but --upper frees it."
+    if parameter is OMISSIONS:
+        return f"{_meaning(parameter)} A likelihood estimates it if there are time-outs, except in go/no-go."
     return f"{_meaning(parameter)} By default, {_what_each_method_does(parameter)}."
 
 
@@ -86,7 +89,7 @@ def _what_each_method_does(parameter: Parameter) -> str:
 def _help_for_hierarchy(parameter: Parameter) -> str:
     if parameter.role == "main":
         return _meaning(parameter)
-    if parameter.role == "bias":
+    if parameter.role == "bias" or parameter is OMISSIONS:
         return f"{_help_to_fit(parameter)} It needs --likelihood trials."
     # The hierarchical likelihood of trials takes its defaults from this estimator.
     default = Simple().fixed_by_default(ALL_PARAMETERS)[parameter.name]

@@ -51,6 +51,22 @@ def method_list(texts: list[str] | None) -> list[str]:
     return [name.strip() for text in texts for name in text.split(",")]
 
 
+Deadline = Annotated[
+    float | None, Parameter(help="The time in seconds after which a trial is a time-out.")
+]
+
+
+@Parameter(name="*", group="Reading the pilot's files")
+@dataclass(frozen=True, kw_only=True)
+class PilotReading(Reading):
+    """The options for reading, but without --deadline, which here belongs to the planned study."""
+
+    deadline: Annotated[float | str | None, Parameter(parse=False)] = None
+
+
+PILOT_READING = PilotReading()
+
+
 @Parameter(name="*", group="Who is simulated")
 @dataclass(frozen=True, kw_only=True)
 class People(ModelChoice, options_to_simulate()):  # type: ignore[misc]

@@ -1,12 +1,15 @@
 from typing import Annotated
 
 from ezdiffusion.base.messages import Option
-from ezdiffusion.cli.options import PLOTTED, READING, Plotted, Reading
+from ezdiffusion.cli.options import PLOTTED, Plotted
 from ezdiffusion.cli.planning import (
     PEOPLE,
+    PILOT_READING,
     RUNNING,
+    Deadline,
     Methods,
     People,
+    PilotReading,
     Running,
     count_list,
     method_list,
@@ -50,11 +53,12 @@ def command(
     target: float | None = None,
     replications: int = DEFAULT_REPLICATIONS,
     alpha: float = DEFAULT_ALPHA,
+    deadline: Deadline = None,
     as_papers: bool = False,
     people: People = PEOPLE,
     running: Running = RUNNING,
     output: Plotted = PLOTTED,
-    reading: Reading = READING,
+    reading: PilotReading = PILOT_READING,
 ) -> None:
     """
     Args:
@@ -88,6 +92,7 @@ def command(
             target=target,
             replications=replications,
             alpha=alpha,
+            deadline=deadline,
             as_papers=as_papers,
             **keywords,
         )

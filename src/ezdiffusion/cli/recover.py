@@ -1,11 +1,14 @@
 from typing import Annotated
 
-from ezdiffusion.cli.options import PLOTTED, READING, Plotted, Reading
+from ezdiffusion.cli.options import PLOTTED, Plotted
 from ezdiffusion.cli.planning import (
     PEOPLE,
+    PILOT_READING,
     RUNNING,
+    Deadline,
     Methods,
     People,
+    PilotReading,
     Running,
     count_list,
     method_list,
@@ -23,11 +26,12 @@ def command(
     ] = None,
     method: Methods = None,
     replications: int = DEFAULT_REPLICATIONS,
+    deadline: Deadline = None,
     as_papers: bool = False,
     people: People = PEOPLE,
     running: Running = RUNNING,
     output: Plotted = PLOTTED,
-    reading: Reading = READING,
+    reading: PilotReading = PILOT_READING,
 ) -> None:
     """
     Args:
@@ -42,6 +46,7 @@ def command(
             trials=count_list("trials", trials or [TRIALS]),
             method=method_list(method),
             replications=replications,
+            deadline=deadline,
             as_papers=as_papers,
             **keywords,
         )

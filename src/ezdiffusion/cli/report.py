@@ -60,7 +60,7 @@ def command(
     if reading.recipe:
         options = _filled_from_recipe(options, reading.recipe)
     fitting = replace(fitting, **{name: options[name] for name in asdict(fitting)})
-    is_tied = fitting.options().spec().tied
+    is_tied = fitting.options().has_formula
     trials = reading.load(files, as_list(options["within"]), split_plainly=not is_tied)
     analysis = write_report(
         trials,

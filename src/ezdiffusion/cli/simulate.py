@@ -1,6 +1,6 @@
 from ezdiffusion.base.seeds import DEFAULT_SEED
-from ezdiffusion.cli.options import PLOTTED, READING, Plotted, Reading
-from ezdiffusion.cli.planning import PEOPLE, People
+from ezdiffusion.cli.options import PLOTTED, Plotted
+from ezdiffusion.cli.planning import PEOPLE, PILOT_READING, Deadline, People, PilotReading
 from ezdiffusion.models.model import Model
 from ezdiffusion.studies.experiments import StudyProtocol, simulate
 from ezdiffusion.studies.populations import Population
@@ -10,9 +10,10 @@ def command(
     *,
     trials: int = 100,
     participants: int = 1,
+    deadline: Deadline = None,
     seed: int | None = None,
     people: People = PEOPLE,
-    reading: Reading = READING,
+    reading: PilotReading = PILOT_READING,
     output: Plotted = PLOTTED,
 ) -> None:
     """
@@ -23,7 +24,9 @@ def command(
     """
     output.check(reading.inputs(people.pilot))
     population = people.build(reading, DEFAULT_SEED if seed is None else seed)
-    output.deliver(simulate(population, trials=trials, participants=participants, seed=seed))
+    output.deliver(
+        simulate(population, trials=trials, participants=participants, deadline=deadline, seed=seed)
+    )
     output.draw(lambda plots: plots.process(_average_participant(population, trials)))
 
 

@@ -126,6 +126,11 @@ class Sample:
             return np.asarray((self.stimulus == 1) == self.correct)
         return self.correct
 
+    @property
+    def shows_choice(self) -> Mask:
+        """Whether each trial shows a choice. A time-out does not, unless withholding is a choice."""
+        return np.asarray(np.isfinite(self.rt) | self.window.go_no_go)
+
     @cached_property
     def summary(self) -> Moments:
         """Moments of RT, for errors (class 0) and correct responses (class 1)."""
@@ -194,6 +199,38 @@ class Sample:
         shown = [np.bincount(level, n) > 0 for n in self.stimulus_counts.T]
         return bool(shown[0].any() and shown[1].any() and not (shown[0] & shown[1]).any())
 
+    def apart_from_stimulus(self, columns: list[str]) -> list[str]:
+        """Those of the columns that do not tell the stimulus."""
+        return [name for name in columns if not self.tells_stimulus(name)]
+
+    @cached_property
+    def shared_rts(self) -> "Sample":
+        """The responses that show how fast each cell is. Use `shared_rts_cell` to look them up.
+
+        They are the cell's own. But a no-go cell may have few or none, so it shares the go cell's.
+        """
+        if not self.window.go_no_go:
+            return self
+        _, first = np.unique(self.shared_rts_cell, return_index=True)
+        responses = replace(self, timeouts=None)
+        return responses.regroup(self.shared_rts_cell[self.cell], self.cells[first])
+
+    @cached_property
+    def shared_rts_cell(self) -> Ints:
+        """For each cell, its number among the cells of `shared_rts`."""
+        if not self.window.go_no_go:
+            return np.arange(len(self))
+        return self.group_cells(self.apart_from_stimulus(self.cells.columns))
+
+    @cached_property
+    def slowest_rts(self) -> Floats:
+        """The slowest of each cell's `shared_rts`, or NaN if it has none."""
+        shared = self.shared_rts
+        filled = np.flatnonzero(shared.sizes)
+        slowest = np.full(len(shared), np.nan)
+        slowest[filled] = np.maximum.reduceat(shared.rt, shared.offsets[filled])
+        return slowest[self.shared_rts_cell]
+
     @cached_property
     def stimulus_counts(self) -> Ints:
         """The trials of each cell that called for the lower and for the upper response."""
@@ -222,6 +259,13 @@ def sort_by_cell(cell: Ints, cells: int) -> tuple[Ints, Ints]:
     """The order that sorts trials by cell, and the offsets that result."""
     cell = cell.astype(np.min_scalar_type(cells), copy=False)  # small integers sort in linear time
     return np.argsort(cell, kind="stable"), np.append(0, np.cumsum(tally(cell, cells + 1)[:-1]))
+
+
+def sorted_within(rt: Floats, group: Ints) -> Floats:
+    """The RTs in rising order within each group. The groups must be in rising order already."""
+    # Each RT becomes a fraction, added to its group's number, so that one sort serves all groups.
+    # That is several times faster than np.lexsort, which would double the time of a simple fit.
+    return rt[np.argsort(group + rt / (2 * rt.max()))]
 
 
 def varies_within(cells: pl.DataFrame, condition: str) -> bool:

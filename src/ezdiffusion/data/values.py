@@ -154,6 +154,11 @@ class Labels:
         values = [None if x is None else normalize("NFC", x.strip()) for x in as_text(distinct)]
         return cls(codes, [*values, None])
 
+    @classmethod
+    def numbered(cls, codes: Array) -> "Labels":
+        """Whole numbers from 0 up as labels with no names, so that they can be combined."""
+        return cls(codes, [None] * (int(codes.max(initial=0)) + 1))
+
     def seldom_changes(self) -> bool:
         """Whether the value holds for long stretches of rows, as a group's or a block's does."""
         return bool(np.mean(np.diff(self.codes) != 0) < 0.1)
@@ -211,7 +216,7 @@ def combine(columns: list[Labels]) -> tuple[Ints, list[Labels]]:
     size = math.prod(widths)
     if size > 1 << 62:  # too many for one key, so take them in two steps
         codes, parts = combine(columns[:-1])
-        codes, (first, last) = combine([Labels(codes, [None] * len(parts[0].codes)), columns[-1]])
+        codes, (first, last) = combine([Labels.numbered(codes), columns[-1]])
         return codes, [*(part.at(first.codes) for part in parts), last]
     # Each combination gets one number, with a column's code as each digit: with 10 values in the
     # second column, the codes 3 and 7 give 37. That is far faster than comparing rows.

@@ -89,7 +89,7 @@ class Design:
 
     Attributes:
         patterns: The blocks, in batches. A cell that cannot be fitted is in none of them.
-        trial_unit: Each trial's unit.
+        trial_unit: The unit of each of the sample's `all_trials`.
         unit_cell: Each unit's cell.
     """
 
@@ -115,7 +115,7 @@ class Units(NamedTuple):
     """A study's units.
 
     Attributes:
-        of_trial: Each trial's unit.
+        of_trial: The unit of each of the sample's `all_trials`.
         cell: Each unit's cell.
         predictors: Each unit's value of the predictors that vary within cells.
     """
@@ -127,6 +127,7 @@ class Units(NamedTuple):
 
 def units_of(sample: Sample, formulas: list[Formula]) -> Units:
     """Split each cell by the formulas' predictors that vary from trial to trial."""
+    sample = sample.all_trials
     named = {name for formula in formulas for name in formula.columns}
     varying = sorted(named & sample.predictors.keys())
     if not varying:
@@ -158,7 +159,18 @@ def separate_cells(sample: Sample, table: Table, free: list[str], usable: Mask) 
         direct=np.ones(len(free), bool),
     )
     patterns = [pattern] if usable.any() else []
-    return Design(patterns, trial_unit=sample.cell, unit_cell=np.arange(len(sample)))
+    return Design(patterns, trial_unit=sample.all_trials.cell, unit_cell=np.arange(len(sample)))
+
+
+def one_block(sample: Sample, usable: Mask) -> Design:
+    """The usable cells as the units of a single block. It has no coefficients, so is not searched."""
+    pattern = Pattern(
+        units=np.flatnonzero(usable)[None],
+        matrix=np.zeros((usable.sum(), 0)),
+        parameter_index=np.zeros(0, np.int64),
+        direct=np.zeros(0, bool),
+    )
+    return Design([pattern], trial_unit=sample.all_trials.cell, unit_cell=np.arange(len(sample)))
 
 
 def coefficient_table(

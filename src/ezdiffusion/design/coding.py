@@ -11,22 +11,25 @@ from ezdiffusion.models.parameters import Table
 
 
 def mirrored_trials(sample: Sample, design: Design, table: Table) -> Mask:
-    """The trials on which drift changes sign.
+    """Those of `sample.all_trials` on which drift changes sign.
 
     If the design of drift tells the stimuli apart (the stimulus is a condition, or a signed
     strength is a predictor), no trial is mirrored. If not, one drift serves both stimuli and points
     to the correct response, so the trials of the lower stimulus are mirrored. To decide, the design
     is used to predict both the response and its correctness, and the better prediction wins.
     """
+    sample = sample.all_trials
     if not sample.response_coded or sample.stimulus is None or not (sample.stimulus == 0).any():
         return np.zeros(len(sample.rt), bool)
     if not table.where("signed").any():
         _require_stimuli_apart(sample, design)
         return np.zeros(len(sample.rt), bool)
-    # Each outcome is coded −1 and 1, so that responding at chance leaves nothing to explain.
-    upper = 2.0 * sample.upper - 1
+    # Each outcome is coded −1 and 1, so that responding at chance leaves nothing to explain. A
+    # trial that shows no choice is coded 0.
+    upper = np.where(sample.shows_choice, 2.0 * sample.upper - 1, 0)
+    correct = np.where(sample.shows_choice, 2.0 * sample.correct - 1, 0)
     if_signed = _explained(design, table, upper)
-    if_mirrored = _explained(design, table, 2.0 * sample.correct - 1)
+    if_mirrored = _explained(design, table, correct)
     # A subject's mere preference for one response does not show that drift is signed.
     subject = sample.group_cells(["subject"])[sample.cell]
     by_bias = (np.bincount(subject, upper) ** 2 / np.maximum(np.bincount(subject), 1)).sum()

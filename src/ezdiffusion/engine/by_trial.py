@@ -90,18 +90,17 @@ def _terms_by_differences(
         return by_name(scratch)
 
     @uncached
-    def likelihood(rt: Floats, trial: int, upper: bool, binned: bool, parameters: Any) -> float:
-        if not binned:
-            return density(rt[trial], upper, parameters)
-        before = distribution(rt[trial - 1], upper, parameters) if trial else 0.0
-        return distribution(min(rt[trial], LATEST), upper, parameters) - before
+    def density_or_cdf(rt: float, upper: bool, is_density: bool, parameters: Any) -> float:
+        if is_density:
+            return density(rt, upper, parameters)
+        return distribution(min(rt, LATEST), upper, parameters) if rt > 0 else 0.0
 
     def terms(
         parameters: Floats,
         upper: bool,
         rt: Floats,
+        densities: int,
         size: int,
-        binned: bool,
         effort: float,
         floor: float,
         scratch: Floats,
@@ -114,12 +113,12 @@ def _terms_by_differences(
             below = with_one_moved(parameters, k, low, scratch)
             above = with_one_moved(parameters, k, high, scratch)
             for trial in range(size):
-                rise = likelihood(rt, trial, upper, binned, above)
-                rise -= likelihood(rt, trial, upper, binned, below)
+                rise = density_or_cdf(rt[trial], upper, trial < densities, above)
+                rise -= density_or_cdf(rt[trial], upper, trial < densities, below)
                 out[DERIVATIVE_ROWS + k, trial] = rise / (high - low)
         here = with_one_moved(parameters, NO_PARAMETER, 0.0, scratch)
         for trial in range(size):
-            out[VALUE_ROW, trial] = likelihood(rt, trial, upper, binned, here)
+            out[VALUE_ROW, trial] = density_or_cdf(rt[trial], upper, trial < densities, here)
             out[SHIFT_ROW, trial] = 0.0
 
     return terms

@@ -80,7 +80,16 @@ def _explore(
     Each start is overwritten with the point where its search ended. Gives the objective at each of
     those points, and infinity for a start that was not tried.
     """
-    coarse = Data(data.rt, data.counts, data.of_guess, data.runs, data.binned, COARSE, data.model)
+    coarse = Data(
+        data.rt,
+        data.counts,
+        data.of_guess,
+        data.runs,
+        data.binned,
+        data.has_window,
+        COARSE,
+        data.model,
+    )
     narrow_upper = block.upper.copy()
     for k in range(len(narrow_upper)):
         narrow_upper[k] *= strategy.initial_bound_share[k]

@@ -14,7 +14,7 @@ import numpy as np
 from numba import types
 
 from ezdiffusion.base.arrays import Floats, Mask
-from ezdiffusion.engine.compiling import callback, calling
+from ezdiffusion.engine.compiling import callback, calling, inlined
 
 # These are the two values of `effort`, which says how finely a model integrates numerically.
 EXACT, COARSE = 1.0, 0.4
@@ -25,8 +25,8 @@ _TERMS = types.void(
     _VECTOR,  # parameters
     types.boolean,  # upper
     _VECTOR,  # rt
+    types.intp,  # densities
     types.intp,  # size
-    types.boolean,  # binned
     types.float64,  # effort
     types.float64,  # floor
     _VECTOR,  # scratch
@@ -45,8 +45,8 @@ class BoundModel(NamedTuple):
 
     Attributes:
         is_signed: For each of the model's parameters, whether it changes sign on mirrored trials.
-        is_free: For each of the model's parameters, and then for the share of guesses, whether its
-            derivatives are needed.
+        is_free: For each of the model's parameters, and then for the shares of guesses and of
+            omissions, whether its derivatives are needed.
     """
 
     terms_address: int
@@ -57,6 +57,18 @@ class BoundModel(NamedTuple):
 
 
 NO_MODEL = BoundModel(0, 0, 0, np.zeros(0, bool), np.zeros(0, bool))
+
+
+@inlined
+def share_index(model: BoundModel) -> int:
+    """The share of guesses follows the model's own parameters."""
+    return len(model.is_signed)
+
+
+@inlined
+def omission_index(model: BoundModel) -> int:
+    """The share of omissions follows that of guesses."""
+    return share_index(model) + 1
 
 
 @dataclass(frozen=True)
@@ -71,12 +83,13 @@ class Kernels:
         log_density: `(rt, upper, rows, out)` writes each trial's log density.
         cdf: `(rt, upper, rows, out)` writes the probability of each response by its time.
         simulate: `(rng, rows, rt, upper)` writes simulated trials.
-        terms: `(parameters, upper, rt, size, binned, effort, floor, scratch, terms)` writes a column
-            of `terms` for each of the first `size` RTs: its density, a shift, and the density's
-            derivative by each parameter. All but the shift are divided by exp(shift). If `binned`,
-            it writes the probability of the bin that ends at each RT. Errors that are small next
-            to a density of `floor` do not matter. `rt` and each row of `terms` have eight extra
-            entries at the end, so that they can be read and written eight at a time.
+        terms: `(parameters, upper, rt, densities, size, effort, floor, scratch, terms)` writes a
+            column of `terms` for each of the first `size` RTs. The first `densities` columns get the
+            density, a shift, and the density's derivative by each parameter. All but the shift are
+            divided by exp(shift), and errors that are small next to a density of `floor` do not
+            matter. The other columns get the CDF and its derivatives, with a shift of 0. `rt` and
+            each row of `terms` have eight extra entries at the end, so that they can be read and
+            written eight at a time.
         barrier: `(parameters, is_free, height, gradient)` gives minus infinity for impossible
             parameters. Otherwise it gives a small amount to add to the log likelihood, in proportion
             to `height`, which keeps a search away from limits that involve several parameters. It

@@ -63,7 +63,8 @@ def _resampled_estimates(
     Each trial is replaced by one from its own stratum (the same cell and stimulus), so that a cell
     keeps its number of trials of each stimulus.
     """
-    order, offsets = sort_by_cell(sample.strata(), STIMULUS_CLASSES * len(sample))
+    trials = sample.all_trials
+    order, offsets = sort_by_cell(trials.strata(), STIMULUS_CLASSES * len(sample))
     sizes = np.diff(offsets)
     stratum_start = np.repeat(offsets[:-1], sizes)
     stratum_size = np.repeat(sizes, sizes)
@@ -72,7 +73,9 @@ def _resampled_estimates(
     def refit(resample: int) -> Floats:
         uniform = generator(seed, resample).random(len(order))
         drawn = order[stratum_start + (uniform * stratum_size).astype(np.int64)]
-        values = without_intervals.estimate(sample.take(drawn, sample.offsets)).values
+        values = without_intervals.estimate(
+            trials.take(drawn, trials.offsets).timeouts_apart()
+        ).values
         return np.array([values[name] for name in names])
 
     return np.array(list(map_on_threads(refit, range(resamples), spec.jobs, "Resampling")))

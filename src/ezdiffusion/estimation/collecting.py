@@ -62,7 +62,7 @@ class Collector:
             self.found[name][cells], self.errors[name][cells] = own.estimates(x, covariance)
         self.converged[cells] = converged[:, None]
         self.parameter_share[cells] = pattern.size / cells.shape[1]
-        self.block_trials[cells] = self.sample.sizes[cells].sum(axis=1)[:, None]
+        self.block_trials[cells] = self.sample.all_trials.sizes[cells].sum(axis=1)[:, None]
         if pattern.terms:
             is_squared = self.table.where("is_squared")[pattern.parameter_index]
             x = np.where(is_squared, np.sqrt(np.abs(x)), x)

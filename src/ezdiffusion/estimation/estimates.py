@@ -1,6 +1,7 @@
 """What every estimator gives. All values are at s = 1."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -66,12 +67,11 @@ class Estimates:
         """The cells that have no estimate, or whose search did not converge."""
         return np.asarray(~self.has_estimate | self.flags.get(flags.UNCONVERGED, False))
 
-    def row(self, cell: int) -> Floats:
-        """A cell's parameters in the order of the table, with defaults for those the method lacks."""
-        return np.array(
-            [self.values[x.name][cell] if x.name in self.values else x.default for x in self.table],
-            float,
-        )
+    @cached_property
+    def rows(self) -> Floats:
+        """Cells by parameters in the order of the table, with defaults for those the method lacks."""
+        columns = [self.values.get(x.name, x.default) for x in self.table]
+        return np.column_stack(np.broadcast_arrays(*columns))  # type: ignore[arg-type]
 
     def columns(self, scale: float) -> dict[str, Floats]:
         """Each parameter with its `_se`, `_lower` and `_upper`, at the user's scale."""

@@ -31,6 +31,7 @@ class Estimator:
         uses_each_trial: Whether it works from each trial's likelihood, not from summaries of cells.
         can_tie: Whether it takes formulas and fixed values.
         needs_both_stimuli: Whether each subject must have seen two stimuli, which it tells apart.
+        needs_both_responses: Whether it needs two timed responses, which a go/no-go task lacks.
         needs_checks: Whether it rests on the assumptions that `check` tests.
         second_opinion: The method with which a report compares this method's findings.
     """
@@ -39,6 +40,7 @@ class Estimator:
     uses_each_trial: ClassVar[bool]
     can_tie: ClassVar[bool] = True
     needs_both_stimuli: ClassVar[bool] = False
+    needs_both_responses: ClassVar[bool] = True
     needs_checks: ClassVar[bool] = False
     second_opinion: ClassVar[str] = "regularized"
 

@@ -1,12 +1,13 @@
 """`fit`: estimates for each subject and condition, with what may be wrong with them."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import polars as pl
 
 from ezdiffusion.base import views
-from ezdiffusion.base.arrays import Mask
+from ezdiffusion.base.arrays import Floats, Mask
 from ezdiffusion.base.errors import InputError
 from ezdiffusion.base.forks import require_working_polars
 from ezdiffusion.base.messages import Message, Setting
@@ -14,14 +15,12 @@ from ezdiffusion.base.result import Result
 from ezdiffusion.base.seeds import DEFAULT_SEED
 from ezdiffusion.data.sample import Sample, beside
 from ezdiffusion.data.trials import Trials, require_trials
-from ezdiffusion.estimation import flags, preparation
+from ezdiffusion.estimation import flags, observed, prediction, preparation
 from ezdiffusion.estimation.bootstrap import with_bootstrap
 from ezdiffusion.estimation.estimates import Estimates
 from ezdiffusion.estimation.estimator import Spec
 from ezdiffusion.estimation.ez.checks import check
-from ezdiffusion.estimation.ez.summaries import CORRECT, Summaries, summarise
 from ezdiffusion.estimation.flags import Flag
-from ezdiffusion.estimation.methods import DEFAULT_METHOD
 from ezdiffusion.estimation.options import ModelOptions, NumberOrFormula, Objective
 from ezdiffusion.models.catalogue import DEFAULT_MODEL
 from ezdiffusion.models.model import Model
@@ -89,14 +88,48 @@ class Fit(Result):
             numbers * pl.col("parameter").replace_strict(factors), scale=self.scale
         )
 
+    @cached_property
+    def timeouts(self) -> pl.DataFrame:
+        """How often each cell's trials had no response, in the data and by the fitted model.
+
+        EZ has no omissions, so it predicts only the time-outs that are slow decisions.
+
+        Returns:
+            The columns `subject` and the conditions; `outcome`; and the shares `observed` and
+                `predicted`. The outcome is "time-outs". In a go/no-go task, it is "misses" for go
+                stimuli and "false alarms", which are responses, for no-go stimuli.
+
+        Raises:
+            InputError: If no time-outs were counted.
+
+        Examples:
+            >>> table = ezd.simulate(ezd.Population.of_2017(), deadline=0.8, seed=1).table
+            >>> ezd.fit(ezd.read(table)).timeouts.columns
+            ['subject', 'outcome', 'observed', 'predicted']
+        """
+        sample = self.sample
+        if not sample.window.counts_timeouts:
+            raise InputError("no_timeouts", "No time-outs are counted in these trials.")
+        shares = {
+            "observed": observed.share(sample.n_timeouts, sample.all_trials.sizes),
+            "predicted": prediction.predicted_timeouts(self.spec.model, sample, self.estimates),
+        }
+        if not sample.window.go_no_go:
+            return beside(sample.cells, {"outcome": "time-outs", **shares})
+        no_go_trials, _go_trials = sample.stimulus_counts.T
+        outcome = np.where(no_go_trials > 0, "false alarms", "misses")
+        shares = {name: np.where(no_go_trials > 0, 1 - x, x) for name, x in shares.items()}
+        return beside(sample.cells, {"outcome": outcome, **shares})
+
     def brief(self) -> pl.DataFrame:
-        shown = [*self.sample.cells.columns, "n_trials", "accuracy", *self.estimates.estimated]
+        counts = ["n_trials", "n_timeouts"] if self.sample.window.counts_timeouts else ["n_trials"]
+        shown = [*self.sample.cells.columns, *counts, "accuracy", *self.estimates.estimated]
         return views.with_intervals(self.table, self.estimates.tested).select(*shown, "flags")
 
 
 def fit(
     trials: Trials,
-    method: str = DEFAULT_METHOD,
+    method: str | None = None,
     *,
     model: str | type[Model] = DEFAULT_MODEL,
     scale: float | None = None,
@@ -113,7 +146,7 @@ def fit(
         trials: The result of `read`.
         method: "ez" is the closed form, and "ez2" adds a biased start. "simple", "full" and
             "regularized" maximise the likelihood: without variability across trials, with it, and
-            with weak penalties on it.
+            with weak penalties on it. The default is "ez", or "simple" for a go/no-go task.
         model: "ddm" for the diffusion model, or your own subclass of `Model`.
         scale: The within-trial noise s at which to report (default 0.1). It is required if you fix
             a drift or a boundary.
@@ -127,11 +160,13 @@ def fit(
             has `drift`, `boundary`, `nondecision`, `start`, `drift_sd`, `start_range` and
             `nondecision_range`. The start is 0.5 unless the trials were read with `upper`. The
             share of `contaminants` is estimated by "full" and "regularized", and is 0.005 in "simple".
+            All three estimate the share of `omissions` if there are time-outs, except in go/no-go.
 
     Returns:
-        A `Fit`. Its table has `subject` and the conditions; `n_trials`, `n_correct`, `accuracy`,
-            `rt_mean` and `rt_variance`; each parameter with its `_se` and its 95% interval, `_lower`
-            and `_upper`; `method`, `scale` and `flags`. A likelihood adds `loglik`, `aic` and `bic`.
+        A `Fit`. Its table has `subject` and the conditions; `n_trials`, which counts responses,
+            and `n_timeouts`; `n_correct`, `accuracy`, `rt_mean` and `rt_variance`; each parameter
+            with its `_se` and its 95% interval, `_lower` and `_upper`; `method`, `scale` and `flags`.
+            A likelihood adds `loglik`, `aic` and `bic`.
             EZ with a formula or a fixed value adds `fit_chi2`, `fit_df`, `fit_p`, `aic` and `bic`.
 
     Raises:
@@ -166,20 +201,18 @@ def fit_with(
     jobs: int | None = None,
 ) -> Fit:
     require_trials(as_read)
-    trials, spec = preparation.prepare(as_read, options.spec(jobs))
+    trials, spec = preparation.prepare(as_read, options.spec(as_read.sample, jobs))
     sample = spec.estimator.in_own_cells(trials.sample)
     scale = options.shown_scale
     estimates = spec.estimate(sample)
     if bootstrap:
         estimates = with_bootstrap(sample, spec, estimates, bootstrap, seed)
-    summaries = summarise(sample, spec.pool_errors)
-    raised = _flags(trials, sample, summaries, estimates)
+    performance = observed.performance(sample, spec.pool_errors)
+    raised = _flags(trials, sample, performance.accuracy, estimates)
     columns = {
         "n_trials": sample.sizes,
-        "n_correct": sample.summary.n[:, CORRECT].astype(np.int64),
-        "accuracy": summaries.accuracy,
-        "rt_mean": summaries.mean,
-        "rt_variance": summaries.variance,
+        "n_timeouts": _count_timeouts(trials, sample),
+        **performance._asdict(),
         **estimates.columns(scale),
         **estimates.statistics,
         "method": spec.estimator.name,
@@ -190,7 +223,12 @@ def fit_with(
     new_messages = [x for x in trials.messages() if x not in as_read.messages()]
     return Fit(
         table=beside(sample.cells, columns),
-        notes=(*new_messages, *_description(trials, spec, estimates, scale), *estimates.notes),
+        notes=(
+            *new_messages,
+            *options.notes(spec),
+            *_description(trials, spec, estimates, scale),
+            *estimates.notes,
+        ),
         warnings=tuple(_warnings(trials, sample, spec, raised)),
         inputs=trials.inputs,
         scale=scale,
@@ -213,24 +251,32 @@ def require_fit(result: object) -> None:
 
 
 def _has_right_answer(trials: Trials) -> bool:
-    return bool(trials.recipe.correct or trials.recipe.stimulus)
+    return bool(trials.recipe.correct or trials.recipe.stimulus or trials.recipe.no_go)
+
+
+def _count_timeouts(trials: Trials, sample: Sample) -> pl.Series:
+    """Each cell's trials with no response, whether or not the fit has counted them."""
+    if sample.window.counts_timeouts:
+        return pl.Series(sample.n_timeouts)
+    if len(sample) == len(trials.sample):
+        return trials.table["n_no_response"]
+    # The estimator has split the cells by stimulus, which is not kept for a dropped row.
+    has_none = np.repeat(trials.table["n_no_response"] == 0, len(sample) // len(trials.sample))
+    return pl.Series(np.where(has_none, 0, np.nan), nan_to_null=True).cast(pl.Int64)
 
 
 def _flags(
-    trials: Trials, sample: Sample, summaries: Summaries, estimates: Estimates
+    trials: Trials, sample: Sample, accuracy: Floats, estimates: Estimates
 ) -> dict[Flag, Mask]:
-    of_accuracy = flags.of_accuracy(summaries.accuracy, summaries.trials)
-    if not _has_right_answer(trials):
-        del of_accuracy[flags.CHANCE]
-    of_timeouts = flags.of_timeouts(
-        trials.table["n_no_response"].to_numpy(), trials.sample.sizes.astype(float)
-    )
+    of_timeouts = {}
+    if not np.isfinite(sample.window.end).any() and not sample.window.counts_timeouts:
+        dropped = trials.table["n_no_response"].to_numpy()
+        of_timeouts = flags.of_timeouts(dropped, trials.sample.sizes.astype(float))
     parts = len(sample) // len(trials.sample)  # an estimator may split each cell
     return flags.merged(
-        of_accuracy,
+        observed.flags_of(sample, accuracy, _has_right_answer(trials)),
         estimates.flags,
         {flag: np.repeat(cells, parts) for flag, cells in of_timeouts.items()},
-        {flags.ONE_RESPONSE: sample.has_one_response() & (summaries.accuracy < 1)},
     )
 
 
@@ -264,6 +310,14 @@ def _description(trials: Trials, spec: Spec, estimates: Estimates, scale: float)
     ]
     if fixed:
         notes.append(Message("fixed", "Fixed: {values:20}.", values=fixed))
+    if trials.sample.window.go_no_go:
+        notes.append(
+            Message(
+                "go_no_go_model",
+                "Go and no-go stimuli each have a drift, and share the other parameters. Accuracy "
+                "counts withheld trials too.",
+            )
+        )
     if spec.tied:
         ties = [f"{name} {rule}" for name, rule in spec.rules.items()]
         described = {*spec.rules, *estimates.tested}

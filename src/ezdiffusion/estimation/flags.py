@@ -75,7 +75,8 @@ TIMEOUTS = Flag(
     "many time-outs",
     Message(
         "many_timeouts",
-        "the slowest decisions are missing, which makes drift too high and boundary too low",
+        "the slowest decisions are missing, which makes drift too high and boundary too low; "
+        "give {--deadline} to correct for that",
     ),
 )
 UNCONVERGED = Flag(

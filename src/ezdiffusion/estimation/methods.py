@@ -2,6 +2,7 @@
 
 from ezdiffusion.base.errors import InputError, require_choice
 from ezdiffusion.base.messages import Option, Setting
+from ezdiffusion.data.sample import Sample
 from ezdiffusion.estimation.estimator import Estimator
 from ezdiffusion.estimation.ez.estimators import BiasedEZ, PlainEZ
 from ezdiffusion.estimation.likelihood.estimators import Full, Regularized, Simple
@@ -9,12 +10,30 @@ from ezdiffusion.models.model import Model
 
 METHODS = {x.name: x for x in (PlainEZ(), BiasedEZ(), Simple(), Full(), Regularized())}
 DEFAULT_METHOD = PlainEZ.name
+GO_NO_GO_METHOD = Simple.name  # it fits the same model as EZ does
 
 
 def find_estimator(method: str, model: type[Model]) -> Estimator:
     require_choice(Option("method"), method, METHODS)
     require_can_fit(METHODS[method], model)
     return METHODS[method]
+
+
+def default_method(sample: Sample) -> str:
+    return GO_NO_GO_METHOD if sample.window.go_no_go else DEFAULT_METHOD
+
+
+def require_suits_task(estimator: Estimator, sample: Sample) -> None:
+    if sample.window.go_no_go and estimator.needs_both_responses:
+        raise InputError(
+            "method_needs_two_responses",
+            "The method {method} needs the RTs of two responses, which a go/no-go task lacks. "
+            "Use one of: {choices}.",
+            method=estimator.name,
+            choices=[
+                Setting(method=x.name) for x in METHODS.values() if not x.needs_both_responses
+            ],
+        )
 
 
 def require_can_fit(estimator: Estimator, model: type[Model]) -> None:

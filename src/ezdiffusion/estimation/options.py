@@ -6,9 +6,16 @@ from typing import Any, Literal, Self
 
 from ezdiffusion.base.errors import InputError, nearest, require_choice, require_positive
 from ezdiffusion.base.messages import Message, Option, Setting
+from ezdiffusion.data.sample import Sample
 from ezdiffusion.design.formulas import Formula, parse_formula
 from ezdiffusion.estimation.estimator import Estimator, Spec
-from ezdiffusion.estimation.methods import DEFAULT_METHOD, METHODS, find_estimator
+from ezdiffusion.estimation.methods import (
+    DEFAULT_METHOD,
+    METHODS,
+    default_method,
+    find_estimator,
+    require_suits_task,
+)
 from ezdiffusion.models.catalogue import ALL_PARAMETERS, DEFAULT_MODEL, find_model
 from ezdiffusion.models.limits import require_possible
 from ezdiffusion.models.model import Model
@@ -54,6 +61,10 @@ class ParameterOptions:
     def shown_scale(self) -> float:
         return float(PAPER_SCALE if self.scale is None else self.scale)
 
+    @property
+    def has_formula(self) -> bool:
+        return any(isinstance(x, Formula) for x in self.settings().values())
+
     def settings(self) -> dict[str, float | Formula]:
         """The parameters that are set, at s = 1."""
         require_positive(Option("scale"), self.shown_scale)
@@ -84,12 +95,15 @@ class ParameterOptions:
 class ModelOptions(ParameterOptions):
     """What to fit, and how. `fit` explains each option."""
 
-    method: str = DEFAULT_METHOD
+    method: str | None = None
     objective: Objective = "likelihood"
     pool_errors: bool = False
 
-    def spec(self, jobs: int | None = None) -> Spec:
-        estimator = find_estimator(self.method, self.model_class)
+    def spec(self, sample: Sample, jobs: int | None = None) -> Spec:
+        """What to fit to these trials. If no method was named, they decide which one is used."""
+        method = default_method(sample) if self.method is None else self.method
+        estimator = find_estimator(method, self.model_class)
+        require_suits_task(estimator, sample)
         require_choice(Option("objective"), self.objective, ("likelihood", "quantile"))
         binned = self.objective == "quantile"
         if binned and not estimator.uses_each_trial:
@@ -108,6 +122,18 @@ class ModelOptions(ParameterOptions):
             pool_errors=self.pool_errors,
             jobs=jobs,
         )
+
+    def notes(self, spec: Spec) -> list[Message]:
+        """A note if the usual default method gave way to another."""
+        if self.method is not None or spec.estimator.name == DEFAULT_METHOD:
+            return []
+        note = Message(
+            "method_gave_way",
+            "EZ cannot fit a go/no-go task, so the method {method} was used. It fits the same model "
+            "by maximum likelihood.",
+            method=spec.estimator.name,
+        )
+        return [note]
 
     def _settings_for(self, estimator: Estimator) -> dict[str, float | Formula]:
         """The settings, without those that only repeat what the estimator assumes."""

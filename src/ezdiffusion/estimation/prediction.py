@@ -1,4 +1,4 @@
-"""What estimates predict, and how far trials lie from it.
+"""What estimates predict of the trials that an experiment records.
 
 The model's compiled functions (its kernels) are called directly, since EZ's non-decision time can
 be negative, which a `Model` would refuse.
@@ -12,11 +12,10 @@ from ezdiffusion.base.arrays import Floats, Ints
 from ezdiffusion.data.sample import Sample
 from ezdiffusion.estimation.estimates import Estimates
 from ezdiffusion.models.model import Model
-from ezdiffusion.models.observation import ASSUMED, CONTAMINANTS, Observation, share_of_guesses
+from ezdiffusion.models.observation import Observation, share_of_guesses, share_of_omissions
 
-# A new RT may be faster than a fit allows. With no guesses, that one trial would have an infinite
-# deviance, and every model would look equally bad.
-LEAST_SHARE_OF_GUESSES = ASSUMED[CONTAMINANTS.name]
+# Deadlines that change from trial to trial are represented by these quantiles of them.
+DEADLINE_QUANTILES = (np.arange(8) + 0.5) / 8
 
 
 class Histograms(NamedTuple):
@@ -30,48 +29,75 @@ class Histograms(NamedTuple):
     times: Floats
 
 
-def deviance(model: type[Model], sample: Sample, estimates: Estimates, source: Ints) -> Floats:
-    """The deviance of each cell's trials under the estimates of cell number `source[cell]`."""
-    deviances = np.full(len(sample), np.nan)
-    upper = sample.upper
-    mirrored = np.asarray(sample.stimulus == 0) if estimates.mirrored else np.zeros_like(upper)
-    for cell in np.flatnonzero(estimates.has_estimate[source] & (sample.sizes > 0)):
-        trials = np.arange(sample.offsets[cell], sample.offsets[cell + 1])
-        observed = Observation.in_fits(sample.rt[trials].max())
-        row = estimates.row(source[cell])
-        share = max(float(share_of_guesses(model.table, row)), LEAST_SHARE_OF_GUESSES)
-        deviances[cell] = 0
-        for is_mirrored in np.unique(mirrored[trials]):
-            own = trials[mirrored[trials] == is_mirrored]
-            rows = model.table.mirrored(row[None], is_mirrored)
-            logs = np.empty(len(own))
-            model.kernels().log_density(sample.rt[own], upper[own], rows, logs)
-            logs = observed.log_density(logs, sample.rt[own], share)
-            deviances[cell] -= 2 * logs.sum()
-    return deviances
-
-
 def predicted_cdf(
     model: type[Model], sample: Sample, estimates: Estimates, cell: int, times: Floats
 ) -> Floats:
-    """A cell's fitted probability of an error, and of a correct response, by each time."""
-    if not estimates.has_estimate[cell]:
+    """The share of a cell's responses that are errors by each time, and the share that are correct.
+
+    As in the data, the responses are only those within the cut-offs and the deadline.
+    """
+    if not estimates.has_estimate[cell] or sample.sizes[cell] == 0:
         return np.full((2, len(times)), np.nan)
-    row = estimates.row(cell)
+    window = sample.window
+    if window.is_open and not window.counts_timeouts:
+        return _response_cdf(model, sample, estimates, cell, times)
+    cdfs = []
+    for end in np.minimum(_deadlines(sample, cell), window.slowest):
+        within = np.append(np.clip(times, window.fastest, end), [window.fastest, end])
+        cdf = _response_cdf(model, sample, estimates, cell, within)
+        at_times, at_fastest, at_end = np.split(cdf, [len(times), len(times) + 1], axis=1)
+        cdfs.append((at_times - at_fastest) / max((at_end - at_fastest).sum(), 1e-300))
+    return np.asarray(np.mean(cdfs, axis=0))
+
+
+def predicted_timeouts(model: type[Model], sample: Sample, estimates: Estimates) -> Floats:
+    """Each cell's fitted share of trials with no response, among those that the cut-offs keep."""
+    window = sample.window
+    shares = np.full(len(sample), np.nan)
+    for cell in np.flatnonzero(estimates.has_estimate).tolist():
+        deadlines = _deadlines(sample.all_trials, cell)
+        times = np.broadcast_arrays(
+            deadlines, np.minimum(deadlines, window.slowest), window.fastest
+        )
+        cdf = _response_cdf(model, sample, estimates, cell, np.ravel(times)).sum(axis=0)
+        at_deadline, at_end, at_fastest = cdf.reshape(len(times), -1)
+        timeout = np.mean(1 - at_deadline)
+        shares[cell] = timeout / (timeout + np.mean(at_end - at_fastest))
+    return shares
+
+
+def _deadlines(trials: Sample, cell: int) -> Floats:
+    """The deadline of a cell's trials, or a few that stand for equal parts of them."""
+    deadlines = trials.window.deadlines(len(trials.rt))[
+        trials.offsets[cell] : trials.offsets[cell + 1]
+    ]
+    if (deadlines == deadlines[0]).all():
+        return deadlines[:1]
+    return np.quantile(deadlines, DEADLINE_QUANTILES, method="inverted_cdf")
+
+
+def _response_cdf(
+    model: type[Model], sample: Sample, estimates: Estimates, cell: int, times: Floats
+) -> Floats:
+    """A cell's fitted probability of an error, and of a correct response, by each time."""
+    row = estimates.rows[cell]
+    guesses = Observation.in_fits(sample.slowest_rts[cell])
     # The share of the trials that called for the lower response, and for the upper one.
     shares = np.array([0, 1])
     if estimates.toward_upper or estimates.mirrored:
-        shares = sample.stimulus_counts[cell] / sample.sizes[cell]
+        shares = sample.stimulus_counts[cell] / sample.stimulus_counts[cell].sum()
     both_times = np.tile(times, 2)
     total = np.zeros(len(both_times))
     for calls_for_upper in np.flatnonzero(shares).astype(bool):
         rows = model.table.mirrored(row[None], estimates.mirrored and not calls_for_upper)
-        responses = np.repeat([not calls_for_upper, calls_for_upper], len(times))
+        is_upper = np.repeat([not calls_for_upper, calls_for_upper], len(times))
         values = np.empty(len(both_times))
-        model.kernels().cdf(both_times, responses, rows, values)
+        model.kernels().cdf(both_times, is_upper, rows, values)
+        values = guesses.cdf(values, both_times, share_of_guesses(model.table, row))
+        if sample.window.go_no_go:
+            values[~is_upper] = 0  # a decision to withhold is no response
         total += shares[int(calls_for_upper)] * values
-    observed = Observation.in_fits(sample.rt[sample.offsets[cell] : sample.offsets[cell + 1]].max())
-    return observed.cdf(total, both_times, share_of_guesses(model.table, row)).reshape(2, -1)
+    return np.asarray((1 - share_of_omissions(model.table, row)) * total.reshape(2, -1))
 
 
 def histograms(
@@ -81,7 +107,7 @@ def histograms(
     times = np.linspace(edges[0], edges[-1], 5 * len(edges))
     counts = np.zeros((2, len(edges) - 1))
     expected = np.zeros((2, len(times)))
-    cells = cells[estimates.has_estimate[cells]]
+    cells = cells[estimates.has_estimate[cells] & (sample.sizes[cells] > 0)]
     for cell in cells.tolist():
         own = slice(sample.offsets[cell], sample.offsets[cell + 1])
         rt = sample.rt[own]

@@ -50,6 +50,10 @@ def prepare(trials: Trials, spec: Spec, by_trial: bool | None = None) -> tuple[T
         if column not in factors:
             _refuse_missing_codes(trials.sample, spelling.get(column, column))
     respelled = {name: _respelled(formula, spelling) for name, formula in formulas.items()}
+    if trials.sample.window.go_no_go:
+        for name in respelled:
+            if spec.table[name].signed:
+                respelled[name] = _for_each_stimulus(respelled[name], trials.sample)
     return trials, replace(spec, parameters={**spec.parameters, **respelled})
 
 
@@ -87,6 +91,17 @@ def _respelled(formula: Formula, spelling: dict[str, str]) -> Formula:
         intercept=formula.intercept,
         factors=frozenset(spelling[x] for x in _factors(formula)),
     )
+
+
+def _for_each_stimulus(formula: Formula, sample: Sample) -> Formula:
+    """The formula crossed with the stimulus, so that go and no-go each have their own drift."""
+    stimulus = [name for name in sample.conditions if sample.tells_stimulus(name)]
+    if not stimulus or set(stimulus) & set(formula.columns):
+        return formula
+    name = min(stimulus, key=lambda x: sample.cells[x].n_unique())
+    own_terms = [(), *formula.terms] if formula.intercept else formula.terms
+    terms = [*formula.terms, *((name, *term) for term in own_terms)]
+    return replace(formula, terms=tuple(sorted(terms, key=len)), factors=formula.factors | {name})
 
 
 def _may_be_code(level: str) -> bool:

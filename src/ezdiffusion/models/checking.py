@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 # A parameter's name becomes a keyword of the analyses, and a column of their tables.
 TAKEN_NAMES = """
     accuracy aic between bic bootstrap candidates chains contaminant_rts correct covariate draws
-    flags force jobs likelihood loglik method model n_correct n_trials objective participants path
+    flags force jobs likelihood loglik method model n_correct n_timeouts n_trials objective participants path
     pool_errors priors repeats rt rt_mean rt_variance scale seed subject table trials upper warmup
     within
 """.split()  # noqa: SIM905

@@ -175,6 +175,7 @@ class Diffusion(Model):
         start_range (ArrayLike): Full range of the uniform start, relative to `boundary`.
         nondecision_range (ArrayLike): Full range of the uniform non-decision time, in seconds.
         contaminants (ArrayLike): Share of trials that are guesses.
+        omissions (ArrayLike): Share of trials with no response, whatever the decision.
         contaminant_rts (tuple): The times in seconds between which guesses are uniform.
         scale (float): The within-trial noise at which drift, boundary and drift SD are given:
             0.1 in the papers, and 1 in most software.

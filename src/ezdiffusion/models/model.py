@@ -49,9 +49,10 @@ class RTMoments(NamedTuple):
 class Model(Declaration):
     """A model with values for its parameters. Subclass it to add a model.
 
-    A subclass takes each parameter of its table as an argument, and `contaminants`. Values are
-    numbers or arrays, which broadcast with RTs. An entry that is masked in any NumPy masked array,
-    of parameters or of trials, is masked in each result and does not count in `loglik`.
+    A subclass takes each parameter of its table as an argument, and `contaminants` and
+    `omissions`. Values are numbers or arrays, which broadcast with RTs. An entry that is masked in
+    any NumPy masked array, of parameters or of trials, is masked in each result and does not count
+    in `loglik`.
 
     Attributes:
         table: The model's parameters, followed by those of the observation.
@@ -118,10 +119,13 @@ class Model(Declaration):
             0.882
         """
         times, logs = self._apply(self.kernels().log_density, rt, upper)
-        return self._masked(self._observation.log_density(logs, times, self._share), rt, upper)
+        logs = self._observation.log_density(logs, times, self._share)
+        if self._omissions.any():
+            logs = logs + np.log1p(-self._omissions)
+        return self._masked(logs, rt, upper)
 
     def pdf(self, rt: ArrayLike, upper: ArrayLike) -> Any:
-        """The density of giving a response at a time. Both responses together sum to 1.
+        """The density of giving a response at a time. Both responses sum to 1 − `omissions`.
 
         Args:
             rt: RTs in seconds.
@@ -183,7 +187,8 @@ class Model(Declaration):
         if self._values.ndim == 1 and values.size > 1:
             responses = np.broadcast_to(as_responses(upper), times.shape)
             _smooth_rounding(times.ravel(), responses.ravel(), values.ravel())
-        return self._masked(self._observation.cdf(values, times, self._share), rt, upper)
+        values = self._observation.cdf(values, times, self._share)
+        return self._masked((1 - self._omissions) * values, rt, upper)
 
     def probability(self, upper: ArrayLike = True) -> Any:
         """The probability of a response.
@@ -201,7 +206,7 @@ class Model(Declaration):
             >>> print(ezd.Diffusion(2, 1.2, 0.3, scale=1).probability().round(3))
             0.917
         """
-        return self._masked(self._predictions(upper)[0], upper)
+        return self._masked((1 - self._omissions) * self._predictions(upper)[0], upper)
 
     def moments(self, upper: ArrayLike = True) -> RTMoments:
         """The moments of one response's RTs.
@@ -340,6 +345,10 @@ class Model(Declaration):
     @property
     def _share(self) -> Floats:
         return observation.share_of_guesses(self.table, self._values)
+
+    @property
+    def _omissions(self) -> Floats:
+        return observation.share_of_omissions(self.table, self._values)
 
     @property
     def _observation(self) -> Observation:

@@ -1,7 +1,9 @@
 """How the observed trials differ from a model's own decisions. This applies to every model.
 
 A share of the trials are contaminants: guesses at either response, at a time that is uniform over a
-window. The likelihood's compiled form of this mixture, with its derivatives, is `engine.mixture`.
+range. Another share are omissions, which get no response whatever the decision. The likelihood's
+compiled form of this, with its derivatives, is `engine.mixture`; `engine.censoring` adds deadlines
+and cut-offs.
 """
 
 from dataclasses import dataclass
@@ -24,8 +26,20 @@ CONTAMINANTS = Parameter(
     penalty=(0.02, 0.05),
     prior=GroupPrior(ceiling=0.5, mean=-3.5, sd=1.0),
 )
-PARAMETERS = (CONTAMINANTS,)  # in arrays, these follow the model's own
-STARTING_VALUES = {CONTAMINANTS.name: 0.02}
+OMISSIONS = Parameter(
+    "omissions",
+    label="omissions",
+    meaning="the share of trials with no response whatever the decision, as when attention lapses",
+    role="observation",
+    unit="share",
+    default=0.0,
+    limits=(0.0, 1 - 1e-9),
+    bounds=(1e-6, 0.98),
+    penalty=(0.01, 0.05),
+    prior=GroupPrior(ceiling=0.98, mean=-4.0, sd=1.5, subject_sd=1.0),
+)
+PARAMETERS = (CONTAMINANTS, OMISSIONS)  # in arrays, these follow the model's own
+STARTING_VALUES = {CONTAMINANTS.name: 0.02, OMISSIONS.name: 0.02}
 # A model without variabilities assumes this share. If it estimated the share, it would count as
 # guesses the real trials that it fits badly. The share is small, since 0.02 already biases the
 # estimates from clean data enough to spoil the intervals.
@@ -38,26 +52,44 @@ def share_of_guesses(table: Table, rows: Floats) -> Floats:
     return rows[..., table.index(CONTAMINANTS.name)]
 
 
+def share_of_omissions(table: Table, rows: Floats) -> Floats:
+    """The column of `rows` that holds the share of omissions."""
+    return rows[..., table.index(OMISSIONS.name)]
+
+
+def add_omissions(rng: np.random.Generator, rt: Floats, upper: Mask, share: Floats) -> None:
+    """Take the response from some of the simulated trials, whose RT is then infinite."""
+    if share.any():
+        is_omitted = _pick_trials(rng, len(rt), share)
+        rt[is_omitted] = np.inf
+        upper[is_omitted] = False
+
+
+def _pick_trials(rng: np.random.Generator, trials: int, share: Floats) -> Mask:
+    """Pick trials at random. They are in equal, consecutive parts, one for each entry of `share`."""
+    return rng.random(trials) < np.repeat(share, trials // len(share))
+
+
 @dataclass(frozen=True)
 class Observation:
-    """The window of the guesses, in seconds. Its ends may be arrays, with a window for each trial."""
+    """The range of the guesses, in seconds. Its ends may be arrays, with a range for each trial."""
 
     fastest_guess: Any
     slowest_guess: Any
 
     @classmethod
     def in_fits(cls, slowest_rt: Any) -> "Observation":
-        """The window that fits and their predictions assume: from 0 to the cell's slowest RT."""
+        """The range that fits and their predictions assume: from 0 to the cell's slowest RT."""
         return cls(0.0, slowest_rt)
 
     @classmethod
     def in_simulations(cls, slow_rt: float) -> "Observation":
-        """The window for simulated guesses, given an RT far in the population's slow tail."""
+        """The range for simulated guesses, given an RT far in the population's slow tail."""
         return cls(FASTEST_SIMULATED_GUESS, FASTEST_SIMULATED_GUESS + slow_rt)
 
     @property
     def guess_density(self) -> Any:
-        """The density of a guess at one of the two responses, within the window."""
+        """The density of a guess at one of the two responses, within the range."""
         return 0.5 / (self.slowest_guess - self.fastest_guess)
 
     def guess_cdf(self, rt: Any) -> Any:
@@ -98,13 +130,10 @@ class Observation:
         return [probability, weights @ mean, overall_variance, skew]
 
     def add_guesses(self, rng: np.random.Generator, rt: Floats, upper: Mask, share: Floats) -> None:
-        """Replace some of the simulated trials by guesses.
-
-        The trials are split into equal, consecutive parts, one for each entry of `share`.
-        """
+        """Replace some of the simulated trials by guesses."""
         if not share.any():
             return
-        is_guess = rng.random(len(rt)) < np.repeat(share, len(rt) // len(share))
+        is_guess = _pick_trials(rng, len(rt), share)
         slowest = np.broadcast_to(self.slowest_guess, len(rt))[is_guess]
         rt[is_guess] = rng.uniform(self.fastest_guess, slowest)
         upper[is_guess] = rng.random(is_guess.sum()) < 0.5

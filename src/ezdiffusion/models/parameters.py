@@ -45,21 +45,24 @@ class Prior(NamedTuple):
 
 
 class GroupPrior(NamedTuple):
-    """The prior for a parameter that has one value for the whole group.
+    """The prior for a parameter that does not vary with the conditions.
 
     Attributes:
         ceiling: Its largest value, at s = 1 and for RTs near a second.
         mean: The mean of the normal prior on the logit of its share of that ceiling.
         sd: The SD of that prior.
+        subject_sd: If above 0, subjects differ on that logit scale, and this is the scale of the
+            half-normal prior on their SD.
 
     Examples:
         >>> ezd.Diffusion.table["nondecision_range"].prior
-        GroupPrior(ceiling=1.0, mean=-1.5, sd=1.0)
+        GroupPrior(ceiling=1.0, mean=-1.5, sd=1.0, subject_sd=0.0)
     """
 
     ceiling: float
     mean: float
     sd: float
+    subject_sd: float = 0.0
 
 
 @dataclass(frozen=True)

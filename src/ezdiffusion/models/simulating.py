@@ -17,7 +17,7 @@ class Simulated(NamedTuple):
     """Simulated trials.
 
     Attributes:
-        rt: RTs in seconds.
+        rt: RTs in seconds. That of an omission is infinite.
         upper: Whether each trial ended at the upper boundary.
     """
 
@@ -37,3 +37,5 @@ def simulate_rows(
         require_consistent_functions(model, rows[0])
     model.kernels().simulate(rng, rows, out.rt, out.upper)
     observed.add_guesses(rng, out.rt, out.upper, observation.share_of_guesses(model.table, rows))
+    omissions = observation.share_of_omissions(model.table, rows)
+    observation.add_omissions(rng, out.rt, out.upper, omissions)

@@ -6,6 +6,7 @@ from ezdiffusion.plots.parameters import agreement, estimates, speed_accuracy
 from ezdiffusion.plots.paths import process
 from ezdiffusion.plots.saving import save
 from ezdiffusion.plots.studies import power, recovery
+from ezdiffusion.plots.timeouts import timeouts
 
 __all__ = [
     "agreement",
@@ -20,4 +21,5 @@ __all__ = [
     "recovery",
     "save",
     "speed_accuracy",
+    "timeouts",
 ]

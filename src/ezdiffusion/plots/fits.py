@@ -11,7 +11,8 @@ from ezdiffusion.base.errors import require_choice
 from ezdiffusion.base.messages import Option
 from ezdiffusion.data.sample import Sample
 from ezdiffusion.estimation.fit import Fit, require_fit
-from ezdiffusion.estimation.prediction import histograms, predicted_cdf
+from ezdiffusion.estimation.observed import share
+from ezdiffusion.estimation.prediction import histograms, predicted_cdf, predicted_timeouts
 from ezdiffusion.plots import style
 from ezdiffusion.plots.style import BLUE, INK, RED
 
@@ -156,7 +157,12 @@ def _observed_and_predicted(fit: Fit) -> tuple[dict[bool, _Quantiles], dict[bool
     sample = fit.sample
     observed = {correct: _Quantiles.unknown(len(sample)) for correct in (False, True)}
     predicted = {correct: _Quantiles.unknown(len(sample)) for correct in (False, True)}
-    for cell in np.flatnonzero(fit.estimates.has_estimate).tolist():
+    # In a go/no-go cell all responses are alike, so their probability is taken over all its trials.
+    observed_rate = predicted_rate = np.ones(len(sample))
+    if sample.window.go_no_go:
+        observed_rate = share(sample.sizes, sample.all_trials.sizes)
+        predicted_rate = 1 - predicted_timeouts(fit.spec.model, sample, fit.estimates)
+    for cell in np.flatnonzero(fit.estimates.has_estimate & (sample.sizes > 0)).tolist():
         trials = slice(sample.offsets[cell], sample.offsets[cell + 1])
         rt = sample.rt[trials]
         times = np.geomspace(rt.min() / 3, rt.max() * 4, 250)
@@ -165,8 +171,8 @@ def _observed_and_predicted(fit: Fit) -> tuple[dict[bool, _Quantiles], dict[bool
             response_rts = rt[sample.correct[trials] == correct]
             # The last time is so late that the CDF there is close to the response's probability.
             probability = cdf[-1]
-            observed[correct].probability[cell] = len(response_rts) / len(rt)
-            predicted[correct].probability[cell] = probability
+            observed[correct].probability[cell] = observed_rate[cell] * len(response_rts) / len(rt)
+            predicted[correct].probability[cell] = predicted_rate[cell] * probability
             if len(response_rts) >= LEAST_FOR_QUANTILES:
                 observed[correct].rts[cell] = np.quantile(response_rts, QUANTILES)
                 predicted[correct].rts[cell] = np.interp(QUANTILES * probability, cdf, times)

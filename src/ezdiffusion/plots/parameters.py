@@ -14,12 +14,11 @@ from ezdiffusion.base.arrays import Array, Ints
 from ezdiffusion.base.errors import InputError
 from ezdiffusion.estimation.fit import Fit, require_fit
 from ezdiffusion.plots import style
-from ezdiffusion.plots.style import BLUE, GREY, INK, LineStyle
+from ezdiffusion.plots.style import BLUE, GREY, INK
 
 FEW_SUBJECTS = 6
 FEW_CONDITIONS = 6
 MOST_TICKS = 40
-MARKERS = ("o", "s", "^", "D", "v")
 
 
 def estimates(fit: Fit) -> Figure:
@@ -136,12 +135,13 @@ def speed_accuracy(fit: Fit) -> Figure:
     """
     require_fit(fit)
     condition, labels = style.conditions(fit.sample)
-    markers = _markers(len(labels))
+    markers = style.markers(len(labels))
     figure, (panel,) = style.panels(1, size=(5.5, 3.6))
     rt = fit.table["rt_mean"].to_numpy()
     accuracy = fit.table["accuracy"].to_numpy()
-    _draw_cells(panel, rt, accuracy, condition, markers)
-    style.label(panel, x="mean correct RT (seconds)", y="accuracy (proportion)")
+    style.draw_cells(panel, rt, accuracy, condition, markers)
+    responses = "" if fit.sample.window.go_no_go else "correct "
+    style.label(panel, x=f"mean {responses}RT (seconds)", y="accuracy (proportion)")
     style.legend(figure, zip(labels, markers, strict=True))
     return figure
 
@@ -178,10 +178,10 @@ def agreement(first: Fit, second: Fit) -> Figure:
     y = comparable_at_scale(first)
     names = [name for name in first.spec.table.with_role("main") if name in x and name in y]
     condition, labels = style.conditions(first.sample)
-    markers = _markers(len(labels))
+    markers = style.markers(len(labels))
     figure, axes = style.panels(len(names), size=(2.7, 2.7))
     for name, panel in zip(names, axes, strict=True):
-        _draw_cells(panel, x[name], y[name], condition, markers)
+        style.draw_cells(panel, x[name], y[name], condition, markers)
         # matplotlib widens the axes to include the point given to `axline`, so that point is chosen
         # to lie among the data.
         known = x[name][np.isfinite(x[name])]
@@ -191,31 +191,3 @@ def agreement(first: Fit, second: Fit) -> Figure:
         style.label(panel, x=second.method, y=first.method, title=title)
     style.legend(figure, zip(labels, markers, strict=True))
     return figure
-
-
-def _markers(conditions: int) -> list[LineStyle]:
-    """A colour and a shape for each condition."""
-    return [
-        {
-            "color": colour,
-            "marker": MARKERS[i % len(MARKERS)],
-            "linestyle": "",
-            "markersize": 4,
-            "markeredgewidth": 0,
-        }
-        for i, colour in enumerate(style.colours(conditions))
-    ]
-
-
-def _draw_cells(panel: Axes, x: Array, y: Array, condition: Ints, markers: list[LineStyle]) -> None:
-    """Draw a point for each cell, with the marker of its condition."""
-    # The points spread over the panel, so only about a twelfth of them are taken to overlap.
-    overlapping = len(x) // 12
-    for i, marker in enumerate(markers):
-        panel.plot(
-            x[condition == i],
-            y[condition == i],
-            alpha=style.opacity(overlapping),
-            rasterized=len(x) > style.MOST_VECTOR_POINTS,
-            **marker,
-        )

@@ -13,7 +13,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from ezdiffusion.base.arrays import Ints
+from ezdiffusion.base.arrays import Array, Ints
 from ezdiffusion.base.forks import require_working_polars
 from ezdiffusion.base.views import show
 from ezdiffusion.data.sample import Sample
@@ -24,6 +24,7 @@ RED = "#D55E00"
 GREY = "#999999"
 INK = "#222222"
 COLOURS = (BLUE, RED, "#009E73", "#CC79A7", "#E69F00", "#56B4E9", INK)
+MARKERS = ("o", "s", "^", "D", "v")
 LONGEST_LABEL = 28
 MOST_IN_LEGEND = 12
 # With more points than this, the points are drawn as pixels, which keeps svg and pdf files small.
@@ -130,3 +131,31 @@ def conditions(sample: Sample) -> tuple[Ints, list[str]]:
 def opacity(marks: int) -> float:
     """The opacity (alpha) of each mark, which is lower when more marks overlap."""
     return float(np.clip(2.2 / np.sqrt(max(marks, 1)), 0.06, 0.7))
+
+
+def markers(conditions: int) -> list[LineStyle]:
+    """A colour and a shape for each condition."""
+    return [
+        {
+            "color": colour,
+            "marker": MARKERS[i % len(MARKERS)],
+            "linestyle": "",
+            "markersize": 4,
+            "markeredgewidth": 0,
+        }
+        for i, colour in enumerate(colours(conditions))
+    ]
+
+
+def draw_cells(panel: Axes, x: Array, y: Array, condition: Ints, styles: list[LineStyle]) -> None:
+    """Draw a point for each cell, with the marker of its condition."""
+    # The points spread over the panel, so only about a twelfth of them are taken to overlap.
+    overlapping = len(x) // 12
+    for i, marker in enumerate(styles):
+        panel.plot(
+            x[condition == i],
+            y[condition == i],
+            alpha=opacity(overlapping),
+            rasterized=len(x) > MOST_VECTOR_POINTS,
+            **marker,
+        )

@@ -1,7 +1,7 @@
 """Everything that a report shows, as results and tables."""
 
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import polars as pl
@@ -13,6 +13,7 @@ from ezdiffusion.data.recipe import Recipe
 from ezdiffusion.data.trials import Trials
 from ezdiffusion.estimation.ez.checks import Checks, check
 from ezdiffusion.estimation.fit import Fit, fit_with
+from ezdiffusion.estimation.methods import default_method
 from ezdiffusion.estimation.options import ModelOptions
 from ezdiffusion.reading.columns import with_conditions, with_plain_conditions
 from ezdiffusion.report import tables
@@ -24,13 +25,14 @@ class Analysis:
 
     Attributes:
         fit: The estimates by the method that was asked for.
-        checks: EZ's three checks of the same trials.
+        checks: EZ's three checks of the same trials, or None for a go/no-go task.
         tests: The tests of effects on `fit`, or None if there were none to make.
         untested: If `tests` is None, the `Message` that says why; otherwise empty.
-        ez: Plain EZ's estimates for the same cells.
+        ez: Plain EZ's estimates for the same cells. In a go/no-go task, `simple` stands in for EZ.
         regularized: The regularized full model's estimates for the same cells.
         tables: Each table of the page, unrounded, by its name: "reading", "totals", "cells",
             "means", "estimates", "flags", "check_summary", "checks", "agreement" and "settings".
+            Time-outs add "timeouts", and a go/no-go task has no checks.
             Formulas add "coefficients". Tests add "tests", "tested_means" and "left_out", and
             "confirmation" if they could be repeated on a second method's estimates. As on the page,
             any advice in them is worded for the command line.
@@ -47,7 +49,7 @@ class Analysis:
     """
 
     fit: Fit
-    checks: Checks
+    checks: Checks | None
     tests: Comparison | None
     untested: str
     ez: Fit
@@ -55,6 +57,11 @@ class Analysis:
     tables: dict[str, pl.DataFrame]
     recipe: Recipe
     options: dict[str, Any]
+
+    @property
+    def name_of_ez(self) -> str:
+        """What a sentence calls the fit in `ez`."""
+        return "the simple model" if self.fit.sample.window.go_no_go else "EZ"
 
     def __repr__(self) -> str:
         return repr(self.tests or self.fit)
@@ -72,13 +79,13 @@ def analyse(
     jobs: int | None,
 ) -> Analysis:
     trials, _ = with_conditions(trials, as_list(within))
-    if not options.spec().tied:
+    if not options.has_formula:
         trials = with_plain_conditions(trials)
     factors = _factors(trials, within, between, covariate)
     fit = fit_with(trials, options, bootstrap, seed, jobs)
     _require_estimates(fit)
     plain_fits = _plain_fits(fit, options, jobs)
-    checks = check(fit.trials)
+    checks = None if fit.sample.window.go_no_go else check(fit.trials)
     page_tables = _tables_of_fit(fit, checks)
     page_tables["agreement"] = tables.agreement(plain_fits["ez"], plain_fits["regularized"])
     page_tables["settings"] = tables.settings(fit, bootstrap, seed)
@@ -103,7 +110,12 @@ def analyse(
         regularized=plain_fits["regularized"],
         tables=page_tables,
         recipe=trials.recipe,
-        options={**_model_keywords(options), **factors, "bootstrap": bootstrap, "seed": seed},
+        options={
+            **_model_keywords(options, fit.method),
+            **factors,
+            "bootstrap": bootstrap,
+            "seed": seed,
+        },
     )
 
 
@@ -129,13 +141,14 @@ def _require_estimates(fit: Fit) -> None:
 def _plain_fits(fit: Fit, options: ModelOptions, jobs: int | None) -> dict[str, Fit]:
     """Fit the same cells by EZ and the regularized full model, with no fixed value or formula."""
     fits = {}
-    for method in ("ez", "regularized"):
+    for role, method in {"ez": default_method(fit.sample), "regularized": "regularized"}.items():
         plain = ModelOptions(method=method, scale=options.scale)
-        fits[method] = fit if plain == options else fit_with(fit.trials, plain, jobs=jobs)
+        is_same = plain == replace(options, method=fit.method)
+        fits[role] = fit if is_same else fit_with(fit.trials, plain, jobs=jobs)
     return fits
 
 
-def _tables_of_fit(fit: Fit, checks: Checks) -> dict[str, pl.DataFrame]:
+def _tables_of_fit(fit: Fit, checks: Checks | None) -> dict[str, pl.DataFrame]:
     page_tables = {
         "reading": tables.reading(fit),
         "totals": tables.totals(fit),
@@ -143,9 +156,12 @@ def _tables_of_fit(fit: Fit, checks: Checks) -> dict[str, pl.DataFrame]:
         "means": tables.means(fit),
         "estimates": fit.table,
         "flags": tables.flag_summary(fit),
-        "check_summary": tables.check_summary(checks, fit),
-        "checks": checks.table,
     }
+    if checks is not None:
+        page_tables["check_summary"] = tables.check_summary(checks, fit)
+        page_tables["checks"] = checks.table
+    if fit.sample.window.counts_timeouts:
+        page_tables["timeouts"] = tables.timeouts(fit)
     if fit.estimates.coefficients is not None:
         page_tables["coefficients"] = fit.coefficients
     return page_tables
@@ -161,10 +177,10 @@ def _tables_of_tests(
     return page_tables
 
 
-def _model_keywords(options: ModelOptions) -> dict[str, Any]:
+def _model_keywords(options: ModelOptions, method: str) -> dict[str, Any]:
     """The method, and those of the model's options that differ from their defaults."""
     keywords = options.keywords()
-    keywords["method"] = options.method
+    keywords["method"] = method
     if isinstance(options.model, type):  # a model of the user's own has no name on the command line
         keywords["model"] = options.model.__name__
     return keywords

@@ -1,5 +1,7 @@
 """The paragraph for a paper's methods section, and its references."""
 
+import numpy as np
+
 from ezdiffusion import __version__
 from ezdiffusion.analysis.comparison import ALPHA, Comparison
 from ezdiffusion.analysis.statistics import F_TEST, PEARSON
@@ -10,7 +12,7 @@ from ezdiffusion.estimation.fit import Fit
 from ezdiffusion.estimation.references import EZ_2007, RATCLIFF_2002
 from ezdiffusion.report.analysis import Analysis
 from ezdiffusion.report.tables import dropped_rows, notes_on_model, rows_read
-from ezdiffusion.report.wording import series
+from ezdiffusion.report.wording import describe_deadline, describe_range, series
 
 TEST_NAMES = {
     F_TEST: "analysis of variance with the Greenhouse-Geisser correction",
@@ -20,11 +22,14 @@ CHECKS_APPLIED = (
     "We applied the three checks of Wagenmakers et al. (2007) with Bonferroni's correction, and "
     "compared EZ with a penalised fit of the full model (Ratcliff & Tuerlinckx, 2002)."
 )
+NO_CHECKS = "We compared the estimates with a penalised fit of the full model (Ratcliff & Tuerlinckx, 2002)."
 
 
 def paragraph(analysis: Analysis) -> str:
     """How the data were screened, fitted and tested. Every number in it is also in a table."""
-    sentences = [*_data(analysis.fit), *_estimation(analysis.fit), CHECKS_APPLIED]
+    fit = analysis.fit
+    sentences = [*_data(fit), *_estimation(fit), *_corrections(fit)]
+    sentences.append(NO_CHECKS if analysis.checks is None else CHECKS_APPLIED)
     if analysis.tests:
         sentences.append(_testing(analysis.tests))
     return " ".join(for_command_line(sentences))
@@ -33,7 +38,9 @@ def paragraph(analysis: Analysis) -> str:
 def references(analysis: Analysis) -> list[str]:
     """The works that the paragraph cites, in alphabetical order."""
     spec = analysis.fit.spec
-    cited = {*spec.estimator.citation(spec.model).references, EZ_2007, RATCLIFF_2002}
+    cited = {*spec.estimator.citation(spec.model).references, RATCLIFF_2002}
+    if analysis.checks is not None:
+        cited.add(EZ_2007)
     return sorted(cited, key=str.casefold)
 
 
@@ -66,6 +73,29 @@ def _estimation(fit: Fit) -> list[str]:
             f"RT means and variances were those of {responses} responses, and perfect accuracy "
             "was counted as half an error."
         )
+    return sentences
+
+
+def _corrections(fit: Fit) -> list[str]:
+    """How the deadline and the cut-offs entered the fit."""
+    window = fit.sample.window
+    if window.is_open and not window.counts_timeouts:
+        return []
+    if not fit.spec.estimator.uses_each_trial:
+        return [f"The equations were solved for the distribution of RTs {describe_range(window)}."]
+    sentences = []
+    if window.go_no_go:
+        sentences.append(
+            "A withheld response entered the likelihood as the probability of not reaching the go "
+            f"boundary {describe_deadline(window)}."
+        )
+    elif window.counts_timeouts:
+        sentences.append(
+            "A time-out entered the likelihood as the probability of an omission, or else of no "
+            f"decision {describe_deadline(window)}."
+        )
+    if window.fastest > 0 or np.isfinite(window.slowest) or not window.counts_timeouts:
+        sentences.append(f"The likelihood was truncated to RTs {describe_range(window)}.")
     return sentences
 
 

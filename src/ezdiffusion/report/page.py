@@ -18,7 +18,6 @@ from ezdiffusion.base.output import as_csv, check_target, write_file
 from ezdiffusion.base.seeds import DEFAULT_SEED
 from ezdiffusion.base.shell import split_settings
 from ezdiffusion.data.trials import Trials, require_trials
-from ezdiffusion.estimation.methods import DEFAULT_METHOD
 from ezdiffusion.estimation.options import ModelOptions, NumberOrFormula, Objective
 from ezdiffusion.models.catalogue import DEFAULT_MODEL
 from ezdiffusion.models.model import Model
@@ -40,7 +39,7 @@ def write_report(
     within: Names = None,
     between: Names = None,
     covariate: Names = None,
-    method: str = DEFAULT_METHOD,
+    method: str | None = None,
     model: str | type[Model] = DEFAULT_MODEL,
     scale: float | None = None,
     objective: Objective = "likelihood",
@@ -62,7 +61,7 @@ def write_report(
         within: Conditions that each subject did. By default, all such conditions are tested.
         between: Columns that put subjects into groups. By default, all such conditions are tested.
         covariate: Numbers, one for each subject, to correlate the estimates with.
-        method: "ez", "ez2", "simple", "full" or "regularized", as in `fit`.
+        method: "ez", "ez2", "simple", "full" or "regularized", with the default of `fit`.
         model: "ddm" for the diffusion model, or your own subclass of `Model`.
         scale: The within-trial noise s at which to report (default 0.1). It is required if you fix
             a drift or a boundary.
@@ -128,7 +127,7 @@ def render(analysis: Analysis) -> str:
         recipe=analysis.recipe.as_toml(report=untypeable),
         findings=findings(analysis),
         threats=for_command_line(threats(analysis)),
-        a_check_fails=analysis.tables["check_summary"]["fail_bonferroni"].sum() > 0,
+        a_check_fails=analysis.checks is not None and analysis.checks.failures() is not None,
         notes_on_tests=for_command_line(_notes_on_tests(analysis)),
         methods=methods.paragraph(analysis),
         references=methods.references(analysis),
@@ -156,10 +155,9 @@ def _tables(analysis: Analysis) -> dict[str, dict[str, Any]]:
 
     The page shows only some columns of the estimates and the tests, and only the failed checks.
     """
-    shown = {
-        "estimates": analysis.fit.brief(),
-        "checks": analysis.checks.table.filter(result="fail"),
-    }
+    shown = {"estimates": analysis.fit.brief()}
+    if analysis.checks is not None:
+        shown["checks"] = analysis.checks.table.filter(result="fail")
     if analysis.tests:
         shown["tests"] = _brief_tests(analysis.tests)
     return {name: _table(whole, shown.get(name, whole)) for name, whole in analysis.tables.items()}
@@ -182,14 +180,18 @@ def _table(whole: pl.DataFrame, shown: pl.DataFrame) -> dict[str, Any]:
 
 
 def _figures(analysis: Analysis) -> dict[str, dict[str, Any]]:
-    return {
+    figures = {
         "estimates": _image(plots.estimates(analysis.fit)),
         "speed": _image(plots.speed_accuracy(analysis.fit)),
-        "checks": _image(plots.checks(analysis.checks)),
         "agreement": _image(plots.agreement(analysis.ez, analysis.regularized)),
         "distributions": _image(plots.distributions(analysis.fit)),
         "quantiles": _image(plots.quantile_probability(analysis.fit)),
     }
+    if analysis.checks is not None:
+        figures["checks"] = _image(plots.checks(analysis.checks))
+    if "timeouts" in analysis.tables:
+        figures["timeouts"] = _image(plots.timeouts(analysis.fit))
+    return figures
 
 
 def _image(figure: Figure) -> dict[str, Any]:

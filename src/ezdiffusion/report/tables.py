@@ -20,7 +20,12 @@ from ezdiffusion.estimation.ez.checks import Checks
 from ezdiffusion.estimation.ez.summaries import EZ_PARAMETERS
 from ezdiffusion.estimation.fit import Fit
 
-MODEL_NOTES = ("fixed", "tied", "coding")  # the codes of the notes that say what was fitted
+MODEL_NOTES = (
+    "fixed",
+    "tied",
+    "coding",
+    "go_no_go_model",
+)  # the codes of the notes that say what was fitted
 LEAST_FOR_CORRELATION = 4
 LIBRARIES = ("numpy", "scipy", "polars", "numba")
 
@@ -57,6 +62,17 @@ def means(fit: Fit) -> pl.DataFrame:
         pl.count(measures[0]).alias("n_subjects"), pl.mean(*measures)
     )
     return table.sort(order.name).drop(order.name)
+
+
+def timeouts(fit: Fit) -> pl.DataFrame:
+    """The observed and the predicted shares of `Fit.timeouts`, averaged over subjects."""
+    order = pl.Series(" order", fit.sample.group_cells(fit.sample.conditions))
+    rates = fit.timeouts.with_columns(order).drop_nulls("predicted")
+    table = rates.group_by(order.name, *fit.sample.conditions, "outcome").agg(
+        pl.mean("observed", "predicted"),
+        r=pl.when(pl.len() >= LEAST_FOR_CORRELATION).then(pl.corr("observed", "predicted")),
+    )
+    return table.sort(order.name).drop(order.name).fill_nan(None)
 
 
 class FlagCount(NamedTuple):
@@ -112,7 +128,7 @@ def agreement(ez: Fit, regularized: Fit) -> pl.DataFrame:
                 parameter=pl.lit(name),
                 cells=pl.len(),
                 r=pl.corr("ez", "regularized") if has_enough else pl.lit(np.nan),
-                mean_ez=pl.mean("ez"),
+                **{f"mean_{ez.method}": pl.mean("ez")},
                 mean_regularized=pl.mean("regularized"),
             )
         )

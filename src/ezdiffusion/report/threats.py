@@ -58,13 +58,16 @@ def _poor_agreement(analysis: Analysis) -> Iterator[Message]:
     for row in poor.iter_rows(named=True):
         yield Message(
             "poor_agreement",
-            "EZ and the regularized full model agree poorly on {parameter} (r = {r}).",
+            "The regularized full model and {ez} agree poorly on {parameter} (r = {r}).",
+            ez=analysis.name_of_ez,
             parameter=analysis.ez.spec.table[row["parameter"]].label,
             r=show(row["r"]),
         )
 
 
 def _failed_checks(analysis: Analysis) -> Iterator[Message]:
+    if analysis.checks is None:
+        return
     for row in analysis.tables["check_summary"].iter_rows(named=True):
         advice = advice_for(row["check"], analysis.fit.estimates)
         if row["fail_bonferroni"] > 0 and advice.code != "allowed_for":

@@ -2,7 +2,12 @@
 
 from itertools import combinations
 
+import numpy as np
+
 from ezdiffusion.analysis.comparison import Comparison
+from ezdiffusion.base.arrays import Floats
+from ezdiffusion.base.views import show
+from ezdiffusion.data.window import Window
 
 Effects = dict[str, tuple[str, ...]]
 
@@ -32,3 +37,28 @@ def possible_effects(tests: Comparison, covariates: list[str]) -> Effects:
 
 def effect_name(factors: tuple[str, ...]) -> str:
     return " × ".join(factors)
+
+
+def describe_deadline(window: Window) -> str:
+    """Such as "by the deadline of 1.5 s"."""
+    if np.isinf(window.deadline).all():
+        return "at any time"
+    return f"by the deadline of {_seconds(window.deadline)}"
+
+
+def describe_range(window: Window) -> str:
+    """The RTs that could be in the data, such as "above 0.2 s and up to 1.5 s"."""
+    limits = []
+    if window.fastest > 0:
+        limits.append(f"above {_seconds(window.fastest)}")
+    if np.isfinite(window.end).any():
+        limits.append(f"up to {_seconds(window.end)}")
+    return " and ".join(limits) or "of any length"
+
+
+def _seconds(times: float | Floats) -> str:
+    """One time, or the range of those that are finite."""
+    finite = np.extract(np.isfinite(times), times)
+    low = show(float(finite.min()))
+    high = show(float(finite.max()))
+    return f"{low} s" if low == high else f"{low} to {high} s"

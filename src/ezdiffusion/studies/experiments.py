@@ -1,29 +1,34 @@
 """Simulated experiments, and their analysis by any method."""
 
+import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import polars as pl
 
 from ezdiffusion.base.arrays import Floats
-from ezdiffusion.base.errors import InputError, require_whole
-from ezdiffusion.base.messages import Message, Option
+from ezdiffusion.base.errors import InputError, require_positive, require_whole
+from ezdiffusion.base.messages import Message, Option, Setting
 from ezdiffusion.base.result import Result
 from ezdiffusion.base.seeds import fresh_seed, generator
 from ezdiffusion.data import screening
 from ezdiffusion.data.recipe import Recipe
+from ezdiffusion.data.recording import as_recorded
 from ezdiffusion.data.sample import Sample
+from ezdiffusion.data.window import OPEN, Window
 from ezdiffusion.design.formulas import Rule
 from ezdiffusion.estimation.estimates import Estimates
 from ezdiffusion.estimation.estimator import Spec
-from ezdiffusion.models.observation import CONTAMINANTS, Observation
+from ezdiffusion.models.observation import CONTAMINANTS, OMISSIONS, Observation
 from ezdiffusion.models.simulating import Simulated, simulate_rows
 from ezdiffusion.studies.populations import Population, describe, require_population
+from ezdiffusion.studies.tasks import OMITTED_AT_DEFAULT
 from ezdiffusion.studies.variants import VARIANTS, Variant
 
 MOST_TRIALS = 100_000_000  # This limits the size of one simulated experiment.
 MOST_LEVELS = 50
+LEAST_IN_TIME = 0.5
 
 
 # Seeds and checkpoints depend on the names and the order of these fields; see tasks.py.
@@ -37,6 +42,7 @@ class StudyProtocol:
         levels: The number of levels of difficulty. They multiply drift by factors from 0.5 to 1.5.
         two_stimuli: Whether half the trials drift toward each response, so that bias can show.
         as_papers: Whether to analyse as the papers did, with no screening and no contaminants.
+        deadline: The time in seconds after which a trial is a time-out.
     """
 
     population: Population
@@ -44,8 +50,11 @@ class StudyProtocol:
     levels: int = 1
     two_stimuli: bool = False
     as_papers: bool = False
+    deadline: float | None = field(default=None, metadata={OMITTED_AT_DEFAULT: True})
 
     def __post_init__(self) -> None:
+        if self.deadline is not None:
+            _require_deadline(self.deadline, self.population)
         require_whole(Option("levels"), self.levels, 1, MOST_LEVELS)
         require_whole(Option("trials"), self.trials, self._drift_factors.size, MOST_TRIALS)
 
@@ -58,7 +67,19 @@ class StudyProtocol:
 
     def run(self, rng: np.random.Generator, participants: Floats) -> Sample:
         """Simulate the trials. `participants` has a row of parameters for each participant."""
+        return as_recorded(self.decisions(rng, participants))
+
+    @property
+    def window(self) -> Window:
+        if self.deadline is None and OMISSIONS.name not in self.population.spreads:
+            return OPEN
+        return Window(deadline=self.deadline or math.inf, counts_timeouts=True)
+
+    def decisions(self, rng: np.random.Generator, participants: Floats) -> Sample:
+        """The simulated trials as they would end if there were no deadline."""
         model = self.population.model
+        if OMISSIONS.name not in self.population.spreads:
+            participants = np.insert(participants, model.table.index(OMISSIONS.name), 0, axis=1)
         factors = self._drift_factors.ravel()
         # Each participant does a block of trials for each level and stimulus.
         blocks = np.repeat(participants, len(factors), axis=0)
@@ -71,11 +92,17 @@ class StudyProtocol:
         cell_size = 2 * block_size if self.two_stimuli else block_size
         offsets = np.arange(cells.height + 1) * cell_size
         if not self.two_stimuli:
-            return Sample(cells, offsets, rt=rt, correct=upper)
+            return Sample(cells, offsets, rt=rt, correct=upper, window=self.window)
         upper_then_lower = np.repeat(np.array([1, 0], np.int8), block_size)
         stimulus = np.tile(upper_then_lower, cells.height)
         return Sample(
-            cells, offsets, rt=rt, correct=upper == stimulus, stimulus=stimulus, response_coded=True
+            cells,
+            offsets,
+            rt=rt,
+            correct=upper == stimulus,
+            stimulus=stimulus,
+            response_coded=True,
+            window=self.window,
         )
 
     def _cells(self, participants: int) -> pl.DataFrame:
@@ -131,6 +158,21 @@ class StudyProtocol:
         return constraints
 
 
+def _require_deadline(deadline: float, population: Population) -> None:
+    """Refuse a deadline that would leave most trials of a typical participant with no response."""
+    require_positive(Option("deadline"), deadline)
+    typical = population.model(**population.means, scale=1.0)
+    in_time = float(np.sum(typical.cdf(deadline, [False, True])))
+    if in_time < LEAST_IN_TIME:
+        raise InputError(
+            "deadline_too_short",
+            "With {deadline}, a typical participant would respond on only {share:.0%} of the trials. "
+            "Give a longer one, in seconds.",
+            deadline=Setting(deadline=deadline),
+            share=in_time,
+        )
+
+
 def as_counts(option: Option, values: int | Sequence[int]) -> list[int]:
     """One or more numbers of trials or participants, in order. Each must be at least 2."""
     counts = sorted(set(np.ravel(values).tolist()))
@@ -142,7 +184,12 @@ def as_counts(option: Option, values: int | Sequence[int]) -> list[int]:
 
 
 def simulate(
-    population: Population, *, trials: int = 100, participants: int = 1, seed: int | None = None
+    population: Population,
+    *,
+    trials: int = 100,
+    participants: int = 1,
+    deadline: float | None = None,
+    seed: int | None = None,
 ) -> Result:
     """Simulate an experiment, as a table that `read` takes.
 
@@ -150,15 +197,17 @@ def simulate(
         population: Where the participants are drawn from.
         trials: The number of trials for each participant.
         participants: How many participants to draw.
+        deadline: The time in seconds after which a trial ends with no response.
         seed: The seed of the random numbers. By default it is a new one, which the notes give.
 
     Returns:
         A `Result` with a row for each trial. Its table has `subject`, `rt` in seconds, and
-            `correct`, which is 1 for a response at the upper boundary and 0 for the other.
+            `correct`, which is 1 for a response at the upper boundary and 0 for the other. A trial with
+            no response has neither an `rt` nor a `correct`.
 
     Raises:
-        InputError: If a count is not a whole number above 0, or there would be over 100 million
-            trials.
+        InputError: If a count is not a whole number above 0, there would be over 100 million
+            trials, or most trials would end at the deadline.
 
     Examples:
         >>> result = ezd.simulate(ezd.Population.of_2017(), participants=3, trials=50, seed=1)
@@ -167,7 +216,7 @@ def simulate(
     """
     require_population(population)
     require_whole(Option("participants"), participants, 1)
-    protocol = StudyProtocol(population, trials)
+    protocol = StudyProtocol(population, trials, deadline=deadline)
     if trials * participants > MOST_TRIALS:
         raise InputError(
             "too_many_trials",
@@ -178,10 +227,16 @@ def simulate(
         seed = fresh_seed()
     rng = generator(seed)
     normal = rng.standard_normal((participants, len(population.spreads)))
-    sample = protocol.run(rng, population.draw(normal))
+    decisions = protocol.decisions(rng, population.draw(normal))
     table = pl.DataFrame(
-        {"subject": sample.cell + 1, "rt": sample.rt, "correct": sample.correct.astype(np.int8)}
+        {
+            "subject": decisions.cell + 1,
+            "rt": decisions.rt,
+            "correct": decisions.correct.astype(np.int8),
+        }
     )
+    in_time = pl.col("rt") < protocol.window.deadline
+    table = table.with_columns(pl.when(in_time).then(pl.col("rt", "correct")))
     note = Message(
         "simulated", "Simulated with seed {seed}. `correct` is 1 at the upper boundary.", seed=seed
     )

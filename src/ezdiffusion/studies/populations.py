@@ -22,6 +22,7 @@ from ezdiffusion.models.broadcasting import as_arrays
 from ezdiffusion.models.catalogue import DEFAULT_MODEL, find_model
 from ezdiffusion.models.limits import require_possible
 from ezdiffusion.models.model import Model
+from ezdiffusion.models.observation import OMISSIONS
 from ezdiffusion.models.parameters import PAPER_SCALE, Parameter
 from ezdiffusion.reading.columns import with_plain_conditions, with_plain_groups
 
@@ -64,10 +65,12 @@ class Population:
         model: "ddm" for the diffusion model, or your own subclass of `Model`.
         **parameters: For each parameter, a number that holds for everyone, or `(mean, sd)`, or
             `(mean, sd, low, high)`. The diffusion model needs `drift`, `boundary` and `nondecision`.
-            It also takes `start`, `drift_sd`, `start_range`, `nondecision_range` and `contaminants`.
+            It also takes `start`, `drift_sd`, `start_range`, `nondecision_range`, `contaminants`
+            and `omissions`.
 
     Attributes:
-        spreads: Each parameter's `mean`, `sd`, `low` and `high`, at s = 1.
+        spreads: Each parameter's `mean`, `sd`, `low` and `high`, at s = 1. Omissions are among
+            them only if there are any.
         scale: The within-trial noise at which results are given.
         model: The class of the model.
 
@@ -95,6 +98,9 @@ class Population:
         if lacking:
             raise InputError("parameters_lacking", "A population needs {options}.", options=lacking)
         spreads = {x.name: _spread(x, given[x.name], scale) for x in model.table}
+        # Seeds and checkpoints depend on the number of spreads, so omissions of 0 must not add one.
+        if spreads[OMISSIONS.name].mean == spreads[OMISSIONS.name].sd == 0:
+            del spreads[OMISSIONS.name]
         # A frozen dataclass can set its own fields only in this way.
         object.__setattr__(self, "spreads", spreads)
         object.__setattr__(self, "scale", float(scale))
@@ -258,8 +264,8 @@ class Population:
 def describe(population: Population) -> Message:
     """The note that describes the population. It omits parameters that are 0, except main ones."""
     parts = []
-    for parameter in population.model.table:
-        name = parameter.name
+    for name in population.spreads:
+        parameter = population.model.table[name]
         mean = parameter.to_scale(population.spreads[name].mean, population.scale)
         sd = parameter.to_scale(population.spreads[name].sd, population.scale)
         if sd > 0:

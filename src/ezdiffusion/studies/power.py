@@ -87,6 +87,7 @@ def power(
     replications: int = DEFAULT_REPLICATIONS,
     alpha: float = DEFAULT_ALPHA,
     target: float | None = None,
+    deadline: float | None = None,
     as_papers: bool = False,
     seed: int = DEFAULT_SEED,
     jobs: int | None = None,
@@ -113,6 +114,7 @@ def power(
         replications: The number of simulated experiments for each design.
         alpha: The significance level.
         target: Also search for the fewest participants, up to 2,000, that give this power.
+        deadline: The time in seconds after which a trial is a time-out. The fits correct for it.
         as_papers: Analyse with no screening and no contaminants.
         seed: The seed of the random numbers, which alone decides the results.
         jobs: The number of cores to use; by default, all.
@@ -137,7 +139,7 @@ def power(
         population = Population.of_2017()
     require_population(population)
     methods = checked_methods(method, population.model)
-    require_choice(Option("effect_on"), effect_on, population.model.table.names)
+    require_choice(Option("effect_on"), effect_on, population.spreads)
     require_whole(Option("replications"), replications, 1, MOST_REPLICATIONS)
     require_fraction(Option("alpha"), alpha)
     if target is not None:
@@ -147,7 +149,14 @@ def power(
     shifts = _shifts(population, effect_on, effect_size, effect)
     two_stimuli = population.model.table[effect_on].role == "bias" or need_both_stimuli(methods)
     protocols = [
-        StudyProtocol(population, n, levels=levels, two_stimuli=two_stimuli, as_papers=as_papers)
+        StudyProtocol(
+            population,
+            n,
+            levels=levels,
+            two_stimuli=two_stimuli,
+            as_papers=as_papers,
+            deadline=deadline,
+        )
         for n in as_counts(Option("trials"), trials)
     ]
     group_sizes = as_counts(Option("participants"), participants)

@@ -95,7 +95,7 @@ class RecoveryTask(Task):
         It is NaN for a parameter that the method does not estimate.
         """
         rng = self.rng(self.protocol)
-        parameters = self.protocol.population.model.table
+        parameters = list(self.protocol.population.spreads)
         normal = rng.standard_normal((self.replications, len(parameters)))
         people = self.protocol.population.draw(normal)
         sample = self.protocol.screened(self.protocol.run(rng, people), fence)
@@ -105,6 +105,8 @@ class RecoveryTask(Task):
         last_cell = np.arange(len(cells)).reshape(self.replications, -1)[:, -1]
         numbers = np.full((len(Recovered._fields), len(parameters), self.replications), np.nan)
         for name, interval in estimates.intervals.items():
+            if name not in parameters:  # omissions are estimated even if the population has none
+                continue
             truth = people[:, parameters.index(name)]
             covered = (interval.lower[last_cell] <= truth) & (truth <= interval.upper[last_cell])
             numbers[:, parameters.index(name)] = Recovered(
@@ -122,6 +124,7 @@ def recover(
     trials: int | Sequence[int] = DEFAULT_TRIALS,
     method: str | Sequence[str] = DEFAULT_METHOD,
     replications: int = DEFAULT_REPLICATIONS,
+    deadline: float | None = None,
     as_papers: bool = False,
     seed: int = DEFAULT_SEED,
     jobs: int | None = None,
@@ -137,6 +140,7 @@ def recover(
         method: One or more of the methods of `fit`, or a variant such as `full-quantile`, which
             uses the quantile objective. All methods are fitted to the same trials.
         replications: The number of simulated participants for each number of trials.
+        deadline: The time in seconds after which a trial is a time-out. The fits correct for it.
         as_papers: Analyse with no screening and no contaminants.
         seed: The seed of the random numbers, which alone decides the results.
         jobs: The number of cores to use; by default, all.
@@ -164,7 +168,13 @@ def recover(
     runner = Runner(seed=seed, jobs=jobs, scheduler=scheduler, checkpoint=checkpoint)
     require_whole(Option("replications"), replications, 2, MOST_REPLICATIONS)
     protocols = [
-        StudyProtocol(population, n, two_stimuli=need_both_stimuli(methods), as_papers=as_papers)
+        StudyProtocol(
+            population,
+            n,
+            two_stimuli=need_both_stimuli(methods),
+            as_papers=as_papers,
+            deadline=deadline,
+        )
         for n in as_counts(Option("trials"), trials)
     ]
     designs = list(product(protocols, methods))
@@ -205,7 +215,8 @@ def _rows(protocol: StudyProtocol, method: str, numbers: Floats) -> list[dict[st
     """A row for each parameter that the method estimated, from the numbers of `RecoveryTask`."""
     scale = protocol.population.scale
     rows = []
-    for k, parameter in enumerate(protocol.population.model.table):
+    for k, name in enumerate(protocol.population.spreads):
+        parameter = protocol.population.model.table[name]
         recovered = Recovered(*numbers[:, k])
         if np.isfinite(recovered.truth).any():
             labels = {"trials": protocol.trials, "method": method, "estimated": parameter.name}

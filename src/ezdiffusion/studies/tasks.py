@@ -22,6 +22,9 @@ from ezdiffusion.models.ddm import Diffusion
 TASK_TRIALS = 200_000  # A task simulates about this many trials.
 KEY_DIGITS = 24
 STREAM_DIGITS = 15
+# A field with this mark in its metadata is left out of a digest while it has its default. So it can
+# be added to a class without changing any key or any seed's numbers.
+OMITTED_AT_DEFAULT = "omitted at default"
 
 
 @dataclass(frozen=True)
@@ -76,6 +79,10 @@ def _as_json(value: Any) -> Any:
     """Make a value fit for JSON: a model class becomes its name, and a dataclass its fields."""
     if isinstance(value, type):
         return f"{value.__module__}.{value.__qualname__}"
-    parts = {x.name: getattr(value, x.name) for x in fields(value)}
+    parts = {
+        x.name: getattr(value, x.name)
+        for x in fields(value)
+        if not (x.metadata.get(OMITTED_AT_DEFAULT) and getattr(value, x.name) == x.default)
+    }
     # The diffusion model is left out, because the keys in users' checkpoints do not name it.
     return {name: x for name, x in parts.items() if x is not Diffusion}

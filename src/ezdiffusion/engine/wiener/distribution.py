@@ -23,7 +23,7 @@ from ezdiffusion.engine.wiener.order import (
     START,
     START_RANGE,
 )
-from ezdiffusion.engine.wiener.runs import ROWS, cumulative, densities, facing
+from ezdiffusion.engine.wiener.runs import ROWS, cumulative, facing, write_terms
 
 BATCH = 256
 # Where each quantity's values for a batch of trials begin, in one flat array.
@@ -83,9 +83,8 @@ def log_density(rt: Floats, upper: Mask, rows: Floats, out: Floats) -> None:
                     times[size] = rt[trial]
                     trials[size] = trial
                     size += 1
-            densities(
-                times, size, _process_for_response(rows[row], response), response, 0.0, table, terms
-            )
+            process = _process_for_response(rows[row], response)
+            write_terms(times, size, size, process, response, 0.0, table, terms)
             for i in range(0, size, WIDTH):
                 value = load(terms, VALUE_ROW * stride + i)
                 store(times, i, log(value) + load(terms, SHIFT_ROW * stride + i))

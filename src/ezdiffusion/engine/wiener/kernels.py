@@ -16,7 +16,7 @@ from ezdiffusion.engine.wiener.order import (
     START,
     START_RANGE,
 )
-from ezdiffusion.engine.wiener.runs import bins, densities, facing
+from ezdiffusion.engine.wiener.runs import facing, write_terms
 
 
 def _log_density(rt: Floats, upper: Mask, rows: Floats, out: Floats) -> None:
@@ -30,8 +30,8 @@ def _terms(
     parameters: Floats,
     upper: bool,
     rt: Floats,
+    densities: int,
     size: int,
-    binned: bool,
     effort: float,
     floor: float,
     table: Floats,
@@ -39,10 +39,7 @@ def _terms(
 ) -> None:
     start_range = math.sqrt(parameters[START_RANGE])
     process = facing(parameters, parameters[DRIFT_SD], start_range, upper, effort)
-    if binned:
-        bins(rt, size, process, upper, table, terms)
-    else:
-        densities(rt, size, process, upper, floor, table, terms)
+    write_terms(rt, densities, size, process, upper, floor, table, terms)
 
 
 def _barrier(parameters: Floats, is_free: Mask, height: float, gradient: Floats) -> float:

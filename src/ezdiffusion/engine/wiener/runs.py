@@ -83,16 +83,58 @@ def _write_column(
 
 
 @lean
-def densities(
-    rt: Floats, size: int, process: Process, upper: bool, floor: float, table: Floats, terms: Floats
+def write_terms(
+    rt: Floats,
+    densities: int,
+    size: int,
+    process: Process,
+    upper: bool,
+    floor: float,
+    table: Floats,
+    terms: Floats,
+) -> None:
+    """Write the terms of the density at the first RTs, and those of the CDF at the rest."""
+    width = process.nondecision_range
+    shortest_delay = process.nondecision - width / 2
+    has_table = width > 0 and densities >= LEAST_TRIALS_FOR_TABLE
+    # One table serves the densities and the CDF. It covers the decision times that either needs.
+    earliest = math.inf
+    latest = 0.0
+    for i in range(0 if has_table else densities, size):
+        latest = max(latest, rt[i] - shortest_delay)
+        if i < densities:
+            earliest = min(earliest, rt[i] - shortest_delay - width)
+        elif rt[i] > shortest_delay:
+            earliest = min(earliest, 0.0)
+    grid = Grid(0.0, 1.0, 1)
+    if earliest < math.inf:
+        grid = tabulate(table, process, earliest, latest)
+
+    if process.start_range == 0 and width == 0:
+        _without_ranges(rt, densities, process, upper, terms)
+    else:
+        _with_ranges(rt, densities, process, upper, floor, table, grid, has_table, terms)
+    for i in range(densities, size):
+        values, by_width = cumulative(min(rt[i], 1e100), process, table, grid)
+        _write_column(terms, i, values, upper, lane(values, BY_TIME), by_width)
+
+
+@inlined
+def _with_ranges(
+    rt: Floats,
+    size: int,
+    process: Process,
+    upper: bool,
+    floor: float,
+    table: Floats,
+    grid: Grid,
+    has_table: bool,
+    terms: Floats,
 ) -> None:
     """Write the terms of each RT. The error allowed is relative to its density plus `floor`."""
     width = process.nondecision_range
-    if process.start_range == 0 and width == 0:
-        _without_ranges(rt, size, process, upper, terms)
-        return
-    has_table = width > 0 and size >= LEAST_TRIALS_FOR_TABLE
-    grid = _tabulate_windows(rt, size, process, table, terms) if has_table else Grid(0.0, 1.0, 1)
+    if has_table:
+        _locate_windows(rt, size, process, grid, terms)
     per_width = 1 / width if width > 0 else 0.0
     for trial in range(size):
         middle = rt[trial] - process.nondecision
@@ -105,25 +147,16 @@ def densities(
 
 
 @inlined
-def _tabulate_windows(
-    rt: Floats, size: int, process: Process, table: Floats, terms: Floats
-) -> Grid:
-    """Tabulate the decision times that the RTs allow, and find each one's window in the table."""
-    earliest = math.inf
-    latest = 0.0
-    for trial in range(size):
-        earliest = min(earliest, rt[trial])
-        latest = max(latest, rt[trial])
+def _locate_windows(rt: Floats, size: int, process: Process, grid: Grid, terms: Floats) -> None:
+    """Find where each RT's window begins and ends in the table."""
     width = process.nondecision_range
     shortest_delay = process.nondecision - width / 2
-    grid = tabulate(table, process, earliest - shortest_delay - width, latest - shortest_delay)
     stride = terms.shape[1]
     per_step = 1 / grid.step
     for trial in range(0, size, WIDTH):
         end = load(rt, trial) - shortest_delay
         store(terms, WINDOW_END_ROW * stride + trial, (log(end) - grid.origin) * per_step)
         store(terms, WINDOW_BEGIN_ROW * stride + trial, (log(end - width) - grid.origin) * per_step)
-    return grid
 
 
 @inlined
@@ -199,14 +232,14 @@ def cumulative(rt: float, process: Process, table: Floats, grid: Grid) -> tuple[
     """The defective CDF with its derivatives as terms, and its derivative by the non-decision range."""
     middle = rt - process.nondecision
     width = process.nondecision_range
-    end = middle + width / 2
-    end_of_table = math.exp(grid.origin + grid.panels * grid.step)
+    end = rt - (process.nondecision - width / 2)
     if end <= 0:
         return splat(0.0), 0.0
     if width < 1e-7 * end:
         return look_up(table, grid.panels, (math.log(end) - grid.origin) / grid.step)[0], 0.0
     # Each panel that the window overlaps is integrated separately. After the last panel, the CDF
     # is constant.
+    end_of_table = math.exp(grid.origin + grid.panels * grid.step)
     beyond = min(max(end - end_of_table, 0.0) / width, 1.0)
     total = look_up(table, grid.panels, float(grid.panels))[0] * beyond
     by_range = 0.0
@@ -224,19 +257,3 @@ def cumulative(rt: float, process: Process, table: Floats, grid: Grid) -> tuple[
             by_range += lane(values, BY_TIME) * (t - middle) / width
         low = math.floor(low) + 1.0
     return total, by_range
-
-
-@lean
-def bins(
-    edges: Floats, size: int, process: Process, upper: bool, table: Floats, terms: Floats
-) -> None:
-    """As `densities`, for the probability of each bin that ends at one of the rising `edges`."""
-    grid = tabulate(table, process, 0.0, math.inf)
-    before = splat(0.0)
-    by_width_before = 0.0
-    for edge in range(size):
-        upto, by_width = cumulative(min(edges[edge], 1e100), process, table, grid)
-        within = upto - before
-        _write_column(terms, edge, within, upper, lane(within, BY_TIME), by_width - by_width_before)
-        before = upto
-        by_width_before = by_width

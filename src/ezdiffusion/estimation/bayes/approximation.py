@@ -83,7 +83,8 @@ def _first_coefficients(hierarchy: Hierarchy, starting_values: Floats) -> Floats
     coefficients[:, :effects] = structure.prior_means[:effects]
     intercept_of = {x.parameter: k for k, x in enumerate(hierarchy.effects) if x.is_intercept}
     for k, deviation in enumerate(hierarchy.deviations, start=effects):
-        if deviation.is_intercept:
+        # On a logit scale, all subjects begin at the centre of the prior.
+        if deviation.is_intercept and not structure.ceilings[structure.parameter_index[k]]:
             of_units = starting_values[:, structure.parameter_index[k]]
             # A time parameter takes its smallest value, to stay below every unit's fastest RT.
             summary = np.min if hierarchy.table[deviation.parameter].is_time else np.median

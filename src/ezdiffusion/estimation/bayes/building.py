@@ -13,7 +13,7 @@ from ezdiffusion.data.trials import Trials
 from ezdiffusion.design.blocks import Units, unit_matrix, units_of
 from ezdiffusion.design.formulas import Formula, formulas_among
 from ezdiffusion.design.matrices import INTERCEPT, Matrix, independent
-from ezdiffusion.estimation import preparation
+from ezdiffusion.estimation import defaults, preparation
 from ezdiffusion.estimation.bayes.hierarchy import Coefficient, Hierarchy
 from ezdiffusion.estimation.bayes.likelihoods import Likelihood, OfTrials
 from ezdiffusion.estimation.bayes.priors import Priors, pace_of, resolve
@@ -33,6 +33,12 @@ def hierarchy_for(
     """The model that the options ask for."""
     # A formula may add conditions, which must not become factors of the other parameters.
     conditions = trials.sample.conditions
+    if trials.sample.window.go_no_go and likelihood.estimator.needs_both_responses:
+        raise InputError(
+            "needs_trials",
+            "A go/no-go task needs {remedy}.",
+            remedy=Setting(likelihood=OfTrials.name),
+        )
     trials, spec = preparation.prepare(trials, _spec(options, likelihood))
     sample = _sample(trials.sample, spec)
     fixed = _fixed_values(sample, spec)
@@ -57,8 +63,9 @@ def hierarchy_for(
             prior_sd=prior.sd,
         )
         effects.append(intercept)
-        if isinstance(prior, Prior):
+        if prior.subject_sd:
             deviations.append(intercept._replace(prior_mean=0, prior_sd=prior.subject_sd))
+        if isinstance(prior, Prior):
             if name in formulas:
                 choices = [formulas[name]]
             else:
@@ -91,14 +98,15 @@ def _spec(options: ParameterOptions, likelihood: Likelihood) -> Spec:
 
 
 def _sample(sample: Sample, spec: Spec) -> Sample:
-    """The cells that have trials. For summaries, the upper boundary is the correct response."""
-    filled = np.flatnonzero(sample.sizes)
-    sample = replace(
-        sample,
-        cells=sample.cells[filled],
-        offsets=np.append(sample.offsets[filled], len(sample.rt)),
-        response_coded=sample.response_coded and spec.estimator.uses_each_trial,
-    )
+    """The cells that have trials to fit. For summaries, the upper boundary is the correct response."""
+    trials = sample.all_trials
+    filled = np.flatnonzero(np.isfinite(sample.slowest_rts) & (trials.sizes > 0))
+    if len(filled) < len(sample):
+        is_kept = np.isin(trials.cell, filled)
+        offsets = np.append(0, np.cumsum(trials.sizes[filled]))
+        trials = trials.take(is_kept, offsets, sample.cells[filled])
+    response_coded = sample.response_coded and spec.estimator.uses_each_trial
+    sample = replace(trials, response_coded=response_coded).timeouts_apart()
     if sample.cells["subject"].n_unique() < 2:
         raise InputError(
             "one_subject",
@@ -111,10 +119,10 @@ def _sample(sample: Sample, spec: Spec) -> Sample:
 def _fixed_values(sample: Sample, spec: Spec) -> dict[str, float]:
     """What the user fixed, and what is fixed unless the user gave it a formula."""
     table = spec.table
-    assumed = table.defaults("variability", "observation") | spec.estimator.fixed_by_default(table)
-    if not sample.response_coded:
-        assumed |= table.defaults("bias")
-    fixed = {name: x for name, x in (assumed | spec.fixed).items() if name not in spec.rules}
+    also = table.defaults("variability")
+    if not spec.estimator.uses_each_trial:
+        also |= table.defaults("observation")
+    fixed = defaults.fixed_values(sample, spec, also)
     if all(parameter.name in fixed for parameter in table if parameter.is_tested):
         raise InputError(
             "all_fixed", "Every main parameter is fixed, so subjects cannot differ. Free one."
@@ -153,8 +161,7 @@ def _default_formulas(parameter: Parameter, sample: Sample, conditions: list[str
     highest interaction.
     """
     names = [x for x in conditions if sample.cells[x].n_unique() > 1]
-    if parameter.role == "bias":  # a bias is set before the stimulus is seen
-        names = [x for x in names if not sample.tells_stimulus(x)]
+    names = defaults.conditions_for(parameter, sample, names)
     all_terms: tuple[tuple[str, ...], ...] = ()
     for size in range(1, len(names) + 1):
         all_terms += tuple(combinations(names, size))

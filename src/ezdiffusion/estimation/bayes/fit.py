@@ -26,7 +26,7 @@ MOST_NUMBERS = 500_000_000  # limits coordinates × draws × chains, which must 
 def fit_bayes(
     trials: Trials,
     *,
-    likelihood: Literal["summary", "trials"] = "summary",
+    likelihood: Literal["summary", "trials"] | None = None,
     priors: Mapping[str, float | Sequence[float]] | None = None,
     draws: int = 1000,
     warmup: int = 400,
@@ -45,7 +45,8 @@ def fit_bayes(
         trials: The result of `read`, with at least two subjects.
         likelihood: "summary" uses each cell's accuracy, RT mean and RT variance. "trials" uses
             every trial's exact density. It is slower, but allows a start, variability across
-            trials, contaminants, predictors that vary by trial, and other models.
+            trials, contaminants, predictors that vary by trial, and other models. The default is
+            "summary", or "trials" for a go/no-go task.
         priors: Changes to the default priors, such as `{"boundary": (0.1, 0.1)}`. A parameter's name
             takes the mean and the SD of the prior on the population's average. With `_effect` it
             takes the SD of the prior on each effect, and with `_subjects` the scale of the prior on
@@ -80,6 +81,16 @@ def fit_bayes(
         ['Intercept', 'condition[hard]']
     """
     require_trials(trials)
+    notes = []
+    if likelihood is None and trials.sample.window.go_no_go:
+        likelihood = "trials"
+        notes.append(
+            Message(
+                "likelihood_gave_way",
+                "Summaries cannot describe a go/no-go task, so the likelihood of trials was used.",
+            )
+        )
+    likelihood = likelihood or "summary"
     require_choice(Option("likelihood"), likelihood, LIKELIHOODS)
     require_whole(Option("draws"), draws, least=10)
     require_whole(Option("warmup"), warmup, least=10)
@@ -92,7 +103,7 @@ def fit_bayes(
     sampled = _sample(posterior, draws=draws, warmup=warmup, chains=chains, seed=seed, jobs=jobs)
     result = _summarised(posterior, sampled, options.shown_scale, seed)
     warnings = (*result.warnings, *_warnings_on_data(result, posterior, options))
-    return replace(result, warnings=warnings, inputs=trials.inputs)
+    return replace(result, notes=(*notes, *result.notes), warnings=warnings, inputs=trials.inputs)
 
 
 def _sample(

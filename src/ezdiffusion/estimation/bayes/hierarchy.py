@@ -137,7 +137,7 @@ class Hierarchy:
         """Draws by cells by parameters, at each cell's mean of any predictor that varies by trial."""
         first_unit = np.searchsorted(self.units.cell, np.arange(len(self.sample)))
         sums = np.add.reduceat(self.structure.matrix * self.design.unit_sizes[:, None], first_unit)
-        mean_rows = sums / self.sample.sizes[:, None]
+        mean_rows = sums / self.sample.all_trials.sizes[:, None]
         return self._parameters(draws, mean_rows, self.unit_subject[first_unit])
 
     def _parameters(self, draws: Floats, rows: Floats, subject: Ints) -> Floats:

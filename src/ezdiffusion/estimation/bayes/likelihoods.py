@@ -11,7 +11,7 @@ from ezdiffusion.base.messages import Message, Setting
 from ezdiffusion.data.sample import Sample
 from ezdiffusion.design.blocks import Design
 from ezdiffusion.engine.kernels import EXACT, NO_MODEL
-from ezdiffusion.engine.likelihood import Data
+from ezdiffusion.engine.likelihood import RUN_COLUMNS, Data
 from ezdiffusion.engine.wiener.moments import cumulants
 from ezdiffusion.engine.wiener.summary import SHAPE_STEP
 from ezdiffusion.estimation.estimator import Estimator
@@ -34,8 +34,9 @@ NO_TRIALS = Data(
     rt=np.ones(1),
     counts=np.ones(1),
     of_guess=np.ones(1),
-    runs=np.zeros((1, 4), np.int64),
+    runs=np.zeros((1, RUN_COLUMNS), np.int64),
     binned=False,
+    has_window=False,
     effort=EXACT,
     model=NO_MODEL,
 )
@@ -63,8 +64,8 @@ class Likelihood:
     estimator: ClassVar[Estimator]
     remedy: ClassVar[Message | Setting]
 
-    def observed(self, sample: Sample, design: Design, mirrored: Mask, slowest: Floats) -> Observed:
-        """The data, given the `mirrored` trials and each cell's `slowest` RT."""
+    def observed(self, sample: Sample, design: Design, mirrored: Mask) -> Observed:
+        """The data, given the `mirrored` trials."""
         raise NotImplementedError
 
     def bind(self, observed: Observed, model: type[Model], fixed: Collection[str]) -> Observed:
@@ -87,7 +88,7 @@ class OfSummaries(Likelihood):
     estimator = PlainEZ()
     remedy = Message("try_cutoff", "reading the trials with a lower {--max-rt}")
 
-    def observed(self, sample: Sample, design: Design, mirrored: Mask, slowest: Floats) -> Observed:
+    def observed(self, sample: Sample, design: Design, mirrored: Mask) -> Observed:
         cells = summarise(sample)
         with np.errstate(divide="ignore"):
             log_variance = np.log(cells.variance)
@@ -102,8 +103,8 @@ class OfTrials(Likelihood):
     estimator = Simple()
     remedy = Setting(nondecision_range="~ 1")
 
-    def observed(self, sample: Sample, design: Design, mirrored: Mask, slowest: Floats) -> Observed:
-        trials, _ = pack(sample, design, mirrored, slowest, binned=False)
+    def observed(self, sample: Sample, design: Design, mirrored: Mask) -> Observed:
+        trials, _ = pack(sample, design, mirrored, binned=False)
         return Observed(trials, NO_SUMMARIES, shape_table())
 
     def bind(self, observed: Observed, model: type[Model], fixed: Collection[str]) -> Observed:

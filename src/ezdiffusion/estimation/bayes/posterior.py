@@ -41,10 +41,8 @@ class Posterior:
         sample = hierarchy.sample
         mirrored = mirrored_trials(sample, hierarchy.design, hierarchy.table)
         common = _common_values(hierarchy)
-        initial = initial_estimates(sample, sample.upper ^ mirrored, common)
-        observed = hierarchy.likelihood.observed(
-            sample, hierarchy.design, mirrored, initial.slowest_rt.ravel()
-        )
+        initial = initial_estimates(sample, mirrored, common)
+        observed = hierarchy.likelihood.observed(sample, hierarchy.design, mirrored)
         starts = starting_values(hierarchy.model, initial, common, binned=False)
         # Prefer the second set of starting values, which allows that the fastest RT is a guess.
         chosen = 1 if starts.shape[1] > 1 else 0

@@ -33,7 +33,7 @@ class BayesFit(Result):
         model: The class of the model that was fitted.
         scale: The within-trial noise at which all values are given.
         spreads: The SD across subjects of each coefficient that varies by subject. It has the
-            columns of `table`, without the Bayes factors.
+            columns of `table`, without the Bayes factors. The SD of omissions is on a logit scale.
         converged: Whether no step diverged, each coefficient has an R-hat of at most 1.01 and at
             least 400 effective draws, and each SD has an R-hat of at most 1.05.
         divergences: The number of steps that diverged after the warm-up.
@@ -77,9 +77,9 @@ class BayesFit(Result):
         """Each subject's parameters in each condition, which are shrunk toward the population's.
 
         Returns:
-            The columns `subject` and the conditions; `n_trials`; the posterior mean of each
-                parameter that varies by subject, with its posterior SD, `_se`, and its central 95%
-                interval, `_lower` and `_upper`; and `scale`.
+            The columns `subject` and the conditions; `n_trials`, and `n_timeouts` if there are any;
+                the posterior mean of each parameter that varies by subject, with its posterior SD,
+                `_se`, and its central 95% interval, `_lower` and `_upper`; and `scale`.
 
         Examples:
             >>> fit = ezd.fit_bayes(ezd.read("examples/study"), draws=20, warmup=50, chains=2)
@@ -88,6 +88,8 @@ class BayesFit(Result):
         """
         sample = self._posterior.hierarchy.sample
         columns: dict[str, Any] = {"n_trials": sample.sizes}
+        if sample.window.counts_timeouts:
+            columns["n_timeouts"] = sample.n_timeouts
         for name, draws in self._by_cell(self._thinned_coefficients).items():
             lower, upper = np.quantile(draws, [0.025, 0.975], axis=0)
             columns[name] = draws.mean(axis=0)
@@ -107,10 +109,10 @@ class BayesFit(Result):
             studies: The number of studies to simulate.
 
         Returns:
-            The conditions; `measure`, which is "accuracy", or "rt_mean" or "rt_sd" of correct RTs,
-                each averaged over subjects; its `observed` value; its median over the simulated
-                studies, `predicted`; and `predicted_lower` and `predicted_upper`, between which
-                95% of them lie.
+            The conditions; `measure`, which is "accuracy", "rt_mean" or "rt_sd" as in `fit`, or the
+                share of "timeouts", each averaged over subjects; its `observed` value; its median
+                over the simulated studies, `predicted`; and `predicted_lower` and
+                `predicted_upper`, between which 95% of them lie.
 
         Raises:
             InputError: If an argument is not allowed, or the priors hardly ever give possible

@@ -6,7 +6,7 @@ from typing import ClassVar
 from ezdiffusion.base.arrays import Floats, Ints
 from ezdiffusion.base.messages import Message
 from ezdiffusion.data.sample import Sample
-from ezdiffusion.estimation import flags, prediction, references
+from ezdiffusion.estimation import flags, references
 from ezdiffusion.estimation.estimates import Estimates
 from ezdiffusion.estimation.estimator import Citation, Estimator, Spec
 from ezdiffusion.estimation.flags import Flag
@@ -21,6 +21,7 @@ class _ByLikelihood(Estimator):
     """Maximum likelihood. If it `is_penalised`, each parameter's `penalty` is added."""
 
     uses_each_trial = True
+    needs_both_responses = False
     is_penalised: ClassVar[bool] = False
 
     def advice(self, model: type[Model]) -> Mapping[Flag, Message]:
@@ -38,7 +39,9 @@ class _ByLikelihood(Estimator):
     def prediction_error(
         self, sample: Sample, estimates: Estimates, source: Ints, spec: Spec
     ) -> Floats:
-        return prediction.deviance(spec.model, sample, estimates, source)
+        from ezdiffusion.estimation.likelihood.deviance import deviance  # it needs numba too
+
+        return deviance(spec.model, sample, estimates, source)
 
 
 class Simple(_ByLikelihood):

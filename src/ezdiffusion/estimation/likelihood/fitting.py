@@ -8,22 +8,22 @@ from ezdiffusion.base.arrays import Floats, Mask
 from ezdiffusion.data.sample import Sample
 from ezdiffusion.design import coding
 from ezdiffusion.design.blocks import Design, separate_cells
-from ezdiffusion.design.formulas import Formula, Rule
+from ezdiffusion.design.formulas import Rule, formulas_among
 from ezdiffusion.design.grouping import Covariance, WeightedSums
 from ezdiffusion.design.tying import tied_cells
-from ezdiffusion.estimation import flags
+from ezdiffusion.estimation import defaults, flags
 from ezdiffusion.estimation.collecting import Collector, free_parameters
 from ezdiffusion.estimation.estimates import Estimates
 from ezdiffusion.estimation.estimator import Spec
 from ezdiffusion.estimation.flags import Flag
 from ezdiffusion.estimation.likelihood.searching import LEAST_TRIALS, PatternSearch, Search
-from ezdiffusion.models.observation import CONTAMINANTS
+from ezdiffusion.models.observation import CONTAMINANTS, OMISSIONS
 from ezdiffusion.models.parameters import Table, from_search
 
 
 def fit_by_likelihood(sample: Sample, spec: Spec, is_penalised: bool) -> Estimates:
     table = spec.table
-    fixed = _fixed_values(sample, spec)
+    fixed = defaults.fixed_values(sample, spec, also={})
     free = free_parameters(table.names, fixed)
     unusable = _unusable_cells(sample, spec, free)
     design = _design(sample, spec, free, usable=~np.any(list(unusable.values()), axis=0))
@@ -48,6 +48,8 @@ def fit_by_likelihood(sample: Sample, spec: Spec, is_penalised: bool) -> Estimat
 
     values = collector.values(fixed)
     values |= _with_exact_zeros(values, free, table, lower_bounds)
+    if not sample.window.counts_timeouts:
+        del values[OMISSIONS.name]  # it means nothing without time-outs
     raised = unusable | {flags.UNCONVERGED: ~collector.converged}
     if CONTAMINANTS.name in free:
         raised[flags.GUESSES] = values[CONTAMINANTS.name] > flags.MANY_GUESSES
@@ -65,41 +67,32 @@ def fit_by_likelihood(sample: Sample, spec: Spec, is_penalised: bool) -> Estimat
     )
 
 
-def _fixed_values(sample: Sample, spec: Spec) -> dict[str, float]:
-    """What the user fixed, and what is fixed unless the user gave it a formula."""
-    assumed = spec.estimator.fixed_by_default(spec.table)
-    if not sample.response_coded:
-        assumed = spec.table.defaults("bias") | assumed
-    return {name: x for name, x in assumed.items() if name not in spec.rules} | spec.fixed
-
-
 def _unusable_cells(sample: Sample, spec: Spec, free: list[str]) -> dict[Flag, Mask]:
     """The cells that cannot be fitted, by their reason."""
+    timed = sample.shared_rts
+    is_empty = (timed.sizes == 0)[sample.shared_rts_cell] | (sample.all_trials.sizes == 0)
     has_own_parameter = not spec.tied or any(
         name in free and name not in spec.rules for name in spec.table.with_role("main")
     )
     if not has_own_parameter:  # the cells share their parameters, so even one trial is of use
-        return {flags.TOO_FEW: sample.sizes == 0}
-    too_few = sample.sizes < LEAST_TRIALS
-    first_rt = sample.rt[np.minimum(sample.offsets[:-1], len(sample.rt) - 1)]
-    varies = np.bincount(sample.cell, sample.rt != first_rt[sample.cell], len(sample)) > 0
-    return {flags.TOO_FEW: too_few, flags.NO_VARIANCE: ~varies & ~too_few}
+        return {flags.TOO_FEW: is_empty}
+    too_few = (timed.sizes < LEAST_TRIALS)[sample.shared_rts_cell] | is_empty
+    first_rt = timed.rt[np.minimum(timed.offsets[:-1], len(timed.rt) - 1)]
+    varies = np.bincount(timed.cell, timed.rt != first_rt[timed.cell], len(timed)) > 0
+    return {flags.TOO_FEW: too_few, flags.NO_VARIANCE: ~varies[sample.shared_rts_cell] & ~too_few}
 
 
 def _design(sample: Sample, spec: Spec, free: list[str], usable: Mask) -> Design:
-    has_formula = any(isinstance(rule, Formula) for rule in spec.rules.values())
-    if not spec.tied or not (sample.conditions or has_formula):
+    is_tied = spec.tied or sample.window.go_no_go
+    if not is_tied or not (sample.conditions or formulas_among(spec.rules)):
         return separate_cells(sample, spec.table, free, usable)
     rules: dict[str, Rule] = {}
     for name in free:
-        if name in spec.rules:
-            rules[name] = spec.rules[name]
-        elif spec.table[name].role == "main":
-            rules[name] = sample.conditions
-        elif spec.table[name].role == "bias":  # a bias is set before the stimulus is seen
-            rules[name] = [x for x in sample.conditions if not sample.tells_stimulus(x)]
-        else:
-            rules[name] = []
+        parameter = spec.table[name]
+        rule = spec.rules.get(name, sample.conditions if parameter.is_tested else [])
+        if isinstance(rule, list):
+            rule = defaults.conditions_for(parameter, sample, rule)
+        rules[name] = rule
     return tied_cells(sample, spec.table, rules, usable)
 
 

@@ -9,9 +9,8 @@ import numpy as np
 
 from ezdiffusion.base.arrays import Floats, Mask
 from ezdiffusion.base.errors import InputError
-from ezdiffusion.data.sample import Sample
+from ezdiffusion.data.sample import Sample, sorted_within
 from ezdiffusion.engine.wiener import equations
-from ezdiffusion.estimation.likelihood.packing import sorted_within
 from ezdiffusion.models import observation
 from ezdiffusion.models.initial import InitialEstimates
 from ezdiffusion.models.model import Model
@@ -24,21 +23,22 @@ BIAS_PENALTY_UNDER_ACCURACY_CODING = 0.2  # as a share of the usual SD
 
 
 def initial_estimates(
-    sample: Sample, with_drift: Mask, fixed: Mapping[str, float]
+    sample: Sample, mirrored: Mask, fixed: Mapping[str, float]
 ) -> InitialEstimates:
     """EZ's estimates from each cell's RT quantiles.
 
-    `with_drift` marks the trials whose response is the one that a positive drift leads to.
+    `mirrored` marks those of `sample.all_trials` on which drift changes sign.
     """
-    ordered = sorted_within(sample.rt, sample.cell)
-    last = np.maximum(sample.sizes - 1, 0)
-    at = sample.offsets[:-1, None] + (last[:, None] * QUANTILES).astype(int)
-    quantiles = ordered[np.minimum(at, len(ordered) - 1)]
+    timed = sample.shared_rts
+    ordered = sorted_within(timed.rt, timed.cell)
+    last = np.maximum(timed.sizes - 1, 0)
+    at = timed.offsets[:-1, None] + (last[:, None] * QUANTILES).astype(int)
+    quantiles = ordered[np.minimum(at, len(ordered) - 1)][sample.shared_rts_cell]
     fastest, first_2_percent, first_5_percent, fast, median, slow, slowest = quantiles.T[..., None]
 
     mean = (fast + median + slow) / 3
     sd = np.maximum((slow - fast) / 2.2, 0.03 * median)
-    accuracy = (np.bincount(sample.cell, with_drift, len(sample)) + 0.5) / (sample.sizes + 1)
+    accuracy = _share_with_drift(sample, mirrored)
     drift, boundary, nondecision = equations.inverse(accuracy[:, None], mean, sd**2)
     fastest_decisions = fastest
     if fixed.get(observation.CONTAMINANTS.name) != 0:  # the fastest trials may then be guesses
@@ -53,6 +53,14 @@ def initial_estimates(
         slowest_rt=slowest,
         fastest_decisions=fastest_decisions,
     )
+
+
+def _share_with_drift(sample: Sample, mirrored: Mask) -> Floats:
+    """Each cell's share of the choices that a positive drift leads to. It is never 0 or 1."""
+    trials = sample.all_trials
+    with_drift = (trials.upper ^ mirrored) & trials.shows_choice
+    choices = np.bincount(trials.cell, trials.shows_choice, len(sample))
+    return np.asarray((np.bincount(trials.cell, with_drift, len(sample)) + 0.5) / (choices + 1))
 
 
 def starting_values(

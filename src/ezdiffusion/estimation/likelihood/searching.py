@@ -67,7 +67,7 @@ class Search:
         self.constants = spec.table.constants_for_search(fixed)
         self.has_variability = spec.table.has_variability(fixed)
 
-        estimates = initial.initial_estimates(sample, sample.upper ^ mirrored, fixed)
+        estimates = initial.initial_estimates(sample, mirrored, fixed)
         self.starts = initial.starting_values(spec.model, estimates, fixed, spec.binned)
         first_start = zip(spec.table, self.starts[sample.sizes.argmax(), 0], strict=True)
         require_consistent_functions(
@@ -80,9 +80,7 @@ class Search:
             self.centres, self.precisions = initial.penalties(
                 spec.table, estimates, sample.sizes >= LEAST_TRIALS, sample.response_coded
             )
-        data, self.first_runs = pack(
-            sample, design, mirrored, estimates.slowest_rt[:, 0], spec.binned
-        )
+        data, self.first_runs = pack(sample, design, mirrored, spec.binned)
         self.data = data._replace(model=bound_model(spec.model, fixed))
 
     def run(self) -> list[PatternSearch]:
