@@ -22,7 +22,8 @@ from ezdiffusion.base.arrays import Floats, Ints
 from ezdiffusion.engine.compiling import helper, inlined, kernel, lean
 from ezdiffusion.engine.constants import FALSE, TRUE, ZERO
 from ezdiffusion.engine.likelihood import Data, Work, add_runs, clear_unit, unit_barrier, workspace
-from ezdiffusion.engine.wiener.summary import add_cell
+from ezdiffusion.engine.wiener.summary import SUMMARY_SIZE, add_cell
+from ezdiffusion.engine.wiener.truncated_summary import add_truncated_cell
 
 FACTORS_PER_LOG = 8  # logarithms are slow, and a product of this many factors cannot overflow
 
@@ -262,7 +263,9 @@ def _likelihood(
     """The log likelihood of the summaries, if there are any, or else of the trials."""
     for unit in range(len(work.loglik)):
         clear_unit(work, unit, with_curvature)
-        if len(summaries):
+        if summaries.shape[1] > SUMMARY_SIZE:
+            is_possible = add_truncated_cell(summaries[unit], shapes, work, unit, with_curvature)
+        elif len(summaries):
             is_possible = add_cell(summaries[unit], shapes, work, unit, with_curvature)
         else:
             is_possible = unit_barrier(data, work, unit, 0.0) > -math.inf

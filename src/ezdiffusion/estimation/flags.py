@@ -11,6 +11,8 @@ from ezdiffusion.base.messages import Message
 FEW_TRIALS = 20
 FEW_CORRECT = 10
 MANY_GUESSES = 0.15
+MANY_TOO_FAST = 0.1  # beyond this share, the RTs that are left hardly tell how many were cut off
+MANY_TOO_SLOW = 0.5
 MANY_TIMEOUTS = 0.05  # losing this share of the slowest RTs takes a third off their variance
 
 
@@ -107,6 +109,32 @@ MISFIT = Flag(
 UNSTABLE = Flag(
     "bootstrap often failed",
     Message("bootstrap_failed", "over 5% of the resamples gave no estimate, so intervals mislead"),
+)
+
+PILED_UP = Flag(
+    "RTs pile up at the end",
+    Message(
+        "piled_up",
+        "no diffusion gives so many RTs just before the deadline or {--max-rt}, so there is no "
+        "estimate; look for responses that were timed to the deadline, or time-outs logged as RTs",
+    ),
+)
+EARLY_END = Flag(
+    "most decisions cut off",
+    Message(
+        "early_end",
+        "the RTs look as if most decisions came after the deadline or {--max-rt}, so the estimates "
+        "are very uncertain; raise any {--max-rt}, or confirm with {--method regularized}",
+    ),
+)
+HIGH_CUTOFF = Flag(
+    "fast decisions cut off",
+    Message(
+        "high_cutoff",
+        "{--min-rt} seems to remove over {share:.0%} of the decisions, so non-decision time is "
+        "poorly determined; lower it",
+        share=MANY_TOO_FAST,
+    ),
 )
 
 

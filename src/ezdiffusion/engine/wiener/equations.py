@@ -40,6 +40,11 @@ def standard_errors(drift: Floats, boundary: Floats, trials: Floats, timed: Floa
     of_nondecision = np.array([drift * variance / boundary, one, zero]) - 2 * mean * of_log_boundary
     jacobian = np.array([of_drift, of_boundary, of_nondecision])
     covariance = summary_covariance(expit(drift * boundary), kappa, trials, timed)
+    return propagated(jacobian, covariance)
+
+
+def propagated(jacobian: Floats, covariance: Floats) -> Floats:
+    """Standard errors, from derivatives (parameters by summaries) and the summaries' covariance."""
     return np.asarray(np.sqrt(np.einsum("pi...,...ij,pj...->p...", jacobian, covariance, jacobian)))
 
 

@@ -14,7 +14,10 @@ from ezdiffusion.engine.kernels import EXACT, NO_MODEL
 from ezdiffusion.engine.likelihood import Data
 from ezdiffusion.engine.wiener.moments import cumulants
 from ezdiffusion.engine.wiener.summary import SHAPE_STEP
+from ezdiffusion.engine.wiener.truncated_moments import whole_moments
+from ezdiffusion.engine.wiener.truncated_summary import ORDERS
 from ezdiffusion.estimation.estimator import Estimator
+from ezdiffusion.estimation.ez.edges import edges_of
 from ezdiffusion.estimation.ez.estimators import PlainEZ
 from ezdiffusion.estimation.ez.summaries import summarise
 from ezdiffusion.estimation.likelihood.estimators import Simple
@@ -92,7 +95,14 @@ class OfSummaries(Likelihood):
         with np.errstate(divide="ignore"):
             log_variance = np.log(cells.variance)
         summaries = np.column_stack([cells.trials, cells.timed, cells.mean, log_variance])
-        return Observed(NO_TRIALS, summaries, shape_table())
+        edges = edges_of(sample, cells)
+        if edges is None:
+            return Observed(NO_TRIALS, summaries, shape_table())
+        # The order of these columns is declared in `engine.wiener.truncated_summary`.
+        columns = [summaries, edges.fastest, edges.latest_cut]
+        for of_one_end in zip(edges.ends, edges.earliest_ends, edges.weights, strict=True):
+            columns += of_one_end
+        return Observed(NO_TRIALS, np.column_stack(columns), moment_table())
 
 
 class OfTrials(Likelihood):
@@ -125,3 +135,12 @@ def shape_table() -> Floats:
     # The slope of each cumulant is minus the log odds times the next cumulant.
     factors = [k2, k3 / k2, (k4 - 1.5 * k3**2 / k2) / k2**1.5, (k5 - 2 * k4 * k3 / k2) / k2**2]
     return np.array([values, -log_odds * np.array(factors)]).T.copy()
+
+
+@cache
+def moment_table() -> Floats:
+    """What takes the place of `shape_table` for truncated RTs: the moments, with their slopes."""
+    log_odds = np.arange(0, HIGHEST_LOG_ODDS, SHAPE_STEP)
+    moments = whole_moments(log_odds, start=0.5, orders=ORDERS + 1)[1:]
+    slopes = -log_odds * (moments[1:] - moments[:-1] * moments[0])
+    return np.array([moments[:-1], slopes]).T.copy()

@@ -12,13 +12,14 @@ BIAS = "start bias"
 ADVICE = {
     SKEW: Message(
         "no_skew",
-        "RTs are not skewed to the right. Look for a deadline, a tight {--max-rt} or two kinds of "
+        "RTs are not skewed to the right as the model predicts. If there was a deadline, check "
+        "{--deadline}. Otherwise look for responses that were timed or hurried, or for two kinds of "
         "response; no diffusion model suits such data.",
     ),
     RISE: Message(
         "skew_falls",
         "Skew falls where accuracy falls. If the conditions are meant to differ in difficulty "
-        "alone, look for guessing or a deadline in the hard one.",
+        "alone, look for guessing or hurrying in the hard one, and check any {--deadline}.",
     ),
     SPEED: Message(
         "error_speed",

@@ -4,9 +4,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ezdiffusion.base.arrays import Floats, Ints, Mask
+from ezdiffusion.base.arrays import Floats, Ints, Mask, logit
 from ezdiffusion.data.sample import STIMULUS_CLASSES, Moments, Sample
-from ezdiffusion.estimation.ez.summaries import CORRECT, ERRORS, of_class
+from ezdiffusion.engine.wiener.moments import cumulants
+from ezdiffusion.engine.wiener.partial_moments import VALUE
+from ezdiffusion.engine.wiener.truncated_equations import decisions_at
+from ezdiffusion.estimation.ez import truncated
+from ezdiffusion.estimation.ez.edges import edges_of
+from ezdiffusion.estimation.ez.summaries import CORRECT, ERRORS, of_class, summarise
 
 # The fewest correct trials, or the fewest errors, with which each statistic is computed.
 SKEW_TRIALS = 8  # D'Agostino's approximation needs this many
@@ -22,6 +27,13 @@ class Evidence(NamedTuple):
 
     effect: Floats
     z: Floats
+
+
+class PredictedSkews(NamedTuple):
+    """Each cell's skew of decision times under the model, without and with its truncation."""
+
+    whole: Floats
+    truncated: Floats
 
 
 def _skew(sample: Sample) -> tuple[Floats, Floats]:
@@ -43,9 +55,29 @@ def skew(sample: Sample) -> tuple[Evidence, Floats]:
     return Evidence(value, z), error
 
 
-def skew_rise(sample: Sample) -> tuple[Ints, Evidence]:
-    """Each subject's hardest cell, by accuracy, and its skew minus that of their easiest."""
+def predicted_skews(sample: Sample) -> PredictedSkews | None:
+    """What each cell's EZ estimates predict, or None if no RTs can have been cut off."""
+    summaries = summarise(sample)
+    edges = edges_of(sample, summaries)
+    if edges is None:
+        return None
+    parameters = truncated.solve(summaries, edges)
+    with np.errstate(invalid="ignore", divide="ignore"):
+        _, variance, third = decisions_at(parameters, edges, orders=3).kappa[VALUE]
+        _, whole_variance, whole_third = cumulants(logit(summaries.usable_accuracy), 1, orders=3)
+    whole = whole_third / whole_variance**1.5
+    # A cell with no solution is judged as if nothing had been cut off.
+    return PredictedSkews(whole, np.where(np.isnan(third), whole, third / variance**1.5))
+
+
+def skew_rise(sample: Sample, predicted: PredictedSkews | None) -> tuple[Ints, Evidence]:
+    """Each subject's hardest cell, by accuracy, and its skew minus that of their easiest.
+
+    Truncation takes more skew from a slower cell, so each cell gets back what it lost.
+    """
     value, n = _skew(sample)
+    if predicted is not None:
+        value = value + predicted.whole - predicted.truncated
     accuracy = n / sample.sizes
     subject = sample.group_cells(["subject"])
     cells = np.flatnonzero(n >= RISE_TRIALS)

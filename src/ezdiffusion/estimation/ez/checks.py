@@ -16,7 +16,7 @@ from ezdiffusion.data.sample import Sample, beside
 from ezdiffusion.data.trials import Trials, require_trials
 from ezdiffusion.estimation.ez import assumptions
 from ezdiffusion.estimation.ez.advice import ADVICE, BIAS, RISE, SKEW, SPEED
-from ezdiffusion.estimation.ez.assumptions import Evidence
+from ezdiffusion.estimation.ez.assumptions import Evidence, PredictedSkews
 from ezdiffusion.estimation.ez.summaries import ERRORS
 
 # Decision times have a skew of about 1.9. A varying non-decision time makes that of RTs lower.
@@ -90,6 +90,9 @@ def check(trials: Trials, *, alpha: float = 0.05) -> Checks:
     - "start bias": errors are not fast for one stimulus and slow for the other. The effect is that
       interaction in log RT, which is positive for a start near the upper response.
 
+    A deadline or a cut-off makes RTs less skewed. Both checks of skew allow for as much of that as
+    the truncated model predicts, and the rise is given with that correction.
+
     Args:
         trials: The result of `read`. The check of the start needs its `stimulus` or `response`.
         alpha: The significance level.
@@ -111,7 +114,9 @@ def check(trials: Trials, *, alpha: float = 0.05) -> Checks:
     require_trials(trials)
     require_fraction(Option("alpha"), alpha)
     sample = trials.sample
-    table = pl.concat([test(sample, alpha) for test in (_skew, _rise, _speed, _bias)])
+    predicted = assumptions.predicted_skews(sample)
+    of_skew = [_skew(sample, alpha, predicted), _rise(sample, alpha, predicted)]
+    table = pl.concat([*of_skew, _speed(sample, alpha), _bias(sample, alpha)])
     notes = []
     warnings = []
     for (name,), rows in table.group_by("check", maintain_order=True):
@@ -148,7 +153,7 @@ def _critical(tail: float) -> float:
     return -NormalDist().inv_cdf(tail)
 
 
-def _skew(sample: Sample, alpha: float) -> pl.DataFrame:
+def _skew(sample: Sample, alpha: float, predicted: PredictedSkews | None) -> pl.DataFrame:
     evidence, error = assumptions.skew(sample)
 
     # In this check, a cell passes if its skew is significant. It fails only if the skew is also
@@ -156,13 +161,21 @@ def _skew(sample: Sample, alpha: float) -> pl.DataFrame:
     def criterion(level: float) -> tuple[Mask, Mask]:
         is_skewed = evidence.z > _critical(alpha / 2)
         highest_plausible = evidence.effect + _critical(level) * error
-        return is_skewed, ~is_skewed & (highest_plausible < LEAST_SKEW)
+        if predicted is None:
+            return is_skewed, ~is_skewed & (highest_plausible < LEAST_SKEW)
+        # Truncation lowers the least skew in proportion. It may leave too little to be significant,
+        # so a cell also passes if it lacks clearly less of its predicted skew than is always allowed.
+        least = np.minimum(predicted.truncated * LEAST_SKEW / predicted.whole, predicted.truncated)
+        fails = ~is_skewed & (highest_plausible < least)
+        lowest_plausible = evidence.effect - _critical(alpha / 2) * error
+        is_close = predicted.truncated - lowest_plausible < predicted.whole - LEAST_SKEW
+        return is_skewed | (is_close & ~fails), fails
 
     return _rows(sample.cells, SKEW, evidence, alpha, criterion, undecided=FEW_TRIALS)
 
 
-def _rise(sample: Sample, alpha: float) -> pl.DataFrame:
-    cells, evidence = assumptions.skew_rise(sample)
+def _rise(sample: Sample, alpha: float, predicted: PredictedSkews | None) -> pl.DataFrame:
+    cells, evidence = assumptions.skew_rise(sample, predicted)
 
     def criterion(level: float) -> tuple[Mask, Mask]:
         lowest = -_critical(level / 2)
@@ -205,7 +218,8 @@ def _bias_across_stimuli(sample: Sample) -> tuple[Evidence, Mask]:
     joint = sample.group_cells([x for x in sample.cells.columns if not sample.tells_stimulus(x)])
     _, first = np.unique(joint, return_index=True)
     if len(first) < len(sample):
-        sample = sample.regroup(joint[sample.cell], sample.cells[first])
+        trials = sample.all_trials
+        sample = trials.regroup(joint[trials.cell], sample.cells[first]).timeouts_apart()
     evidence, is_crossover = assumptions.start_bias(sample)
     return Evidence(evidence.effect[joint], evidence.z[joint]), is_crossover[joint]
 

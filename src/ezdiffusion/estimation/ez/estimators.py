@@ -11,9 +11,11 @@ from ezdiffusion.data.sample import Sample
 from ezdiffusion.estimation import flags, references
 from ezdiffusion.estimation.estimates import Estimates
 from ezdiffusion.estimation.estimator import Citation, Estimator, Spec
-from ezdiffusion.estimation.ez import ez2, least_squares
+from ezdiffusion.estimation.ez import ez2, least_squares, truncated
 from ezdiffusion.estimation.ez.closed_form import from_summaries
+from ezdiffusion.estimation.ez.edges import edges_of
 from ezdiffusion.estimation.ez.summaries import EZ_PARAMETERS, summarise
+from ezdiffusion.estimation.ez.targets import Targets
 from ezdiffusion.estimation.flags import Flag
 from ezdiffusion.models.ddm import Diffusion
 from ezdiffusion.models.model import Model
@@ -56,22 +58,28 @@ class PlainEZ(_FromSummaries):
 
     def estimate(self, sample: Sample, spec: Spec) -> Estimates:
         summaries = summarise(sample, spec.pool_errors)
+        edges = edges_of(sample, summaries, spec.pool_errors)
         if spec.parameters:
-            estimates = least_squares.estimate(sample, summaries, spec)
-        else:
+            estimates = least_squares.estimate(sample, summaries, edges, spec)
+        elif edges is None:
             estimates = from_summaries(summaries, spec.intervals)
-        if not sample.response_coded:
-            return estimates
-        note = Message("ez_coding", "In EZ, the upper boundary is the correct response.")
-        return replace(estimates, notes=(note,))
+        else:
+            estimates = truncated.estimate(summaries, edges, spec.intervals)
+        notes = []
+        if sample.response_coded:
+            notes.append(Message("ez_coding", "In EZ, the upper boundary is the correct response."))
+        if edges is not None:
+            notes.append(truncated.NOTE)
+        return replace(estimates, notes=tuple(notes))
 
     def prediction_error(
         self, sample: Sample, estimates: Estimates, source: Ints, spec: Spec
     ) -> Floats:
         """The χ² of each cell's summaries."""
         parameters = np.stack([estimates.values[name][source] for name in EZ_PARAMETERS], axis=-1)
-        targets = least_squares.Targets.of(summarise(sample, spec.pool_errors))
-        residuals, _ = targets.residuals(parameters)
+        summaries = summarise(sample, spec.pool_errors)
+        edges = edges_of(sample, summaries, spec.pool_errors)
+        residuals, _ = Targets.of(summaries, edges).residuals(parameters)
         return np.asarray((residuals**2).sum(axis=-1))
 
 

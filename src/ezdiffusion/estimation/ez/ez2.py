@@ -13,6 +13,8 @@ from ezdiffusion.design import coding
 from ezdiffusion.estimation import flags
 from ezdiffusion.estimation.estimates import Estimates, wald
 from ezdiffusion.estimation.estimator import Spec
+from ezdiffusion.estimation.ez import truncated
+from ezdiffusion.estimation.ez.edges import edges_of
 from ezdiffusion.estimation.ez.summaries import summarise
 
 TOWARD_UPPER = np.array([[-1], [1]])  # the sign of each stimulus's correct response
@@ -30,34 +32,58 @@ def by_stimulus(sample: Sample) -> Sample:
         labels = pl.Series(name, list(sample.responses) * len(sample))
         # Each cell becomes two consecutive cells, the first for the lower stimulus.
         cells = sample.cells[np.repeat(np.arange(len(sample)), 2)].with_columns(labels)
-        sample = sample.regroup(2 * sample.cell + sample.stimulus, cells)
+        trials = _with_known_stimuli(sample).all_trials
+        assert trials.stimulus is not None
+        sample = trials.regroup(2 * trials.cell + trials.stimulus, cells).timeouts_apart()
+    if sample.timeouts is not None:
+        sample = replace(sample, timeouts=replace(sample.timeouts, response_coded=True))
     return replace(sample, response_coded=True)
+
+
+def _with_known_stimuli(sample: Sample) -> Sample:
+    """Time-outs whose stimulus is unknown belong to no cell, so then none are counted."""
+    timeouts = sample.timeouts
+    if timeouts is None or (timeouts.stimulus is not None and (timeouts.stimulus >= 0).all()):
+        return sample
+    return replace(sample, window=replace(sample.window, counts_timeouts=False), timeouts=None)
 
 
 def estimate(sample: Sample, spec: Spec) -> Estimates:
     """Each cell's estimates. The two cells of a pair have the same boundary and start."""
     # Imported only now, since SciPy is slow to import and plain EZ does without it.
-    from ezdiffusion.estimation.ez.ez2_equations import Solution, solve, standard_errors
+    from ezdiffusion.estimation.ez import ez2_equations, ez2_truncated
 
     summaries = summarise(sample, spec.pool_errors)
+    edges = edges_of(sample, summaries, spec.pool_errors)
     pairs = _pairs(sample)
     paired = summaries.at(pairs)
+    notes = [coding.describe(sample, mirrored=False)]
+    of_truncation = {}
+    errors = None
     with np.errstate(invalid="ignore", divide="ignore"):
-        solution = solve(paired, spec.pool_errors)
-        if spec.intervals:
-            errors = standard_errors(solution, paired, spec.pool_errors)
+        if edges is None:
+            solution = ez2_equations.solve(paired, spec.pool_errors)
+            if spec.intervals:
+                errors = ez2_equations.standard_errors(solution, paired, spec.pool_errors)
         else:
-            errors = Solution._make(np.full_like(values, np.nan) for values in solution)
+            edges = edges.at(pairs)
+            solution = ez2_truncated.solve(paired, edges, spec.pool_errors)
+            if spec.intervals:
+                errors = ez2_truncated.standard_errors(solution, paired, edges, spec.pool_errors)
+            for flag, is_raised in ez2_truncated.flags_of(solution, paired, edges).items():
+                of_truncation[flag] = np.isin(np.arange(len(sample)), pairs[is_raised])
+            notes.append(truncated.NOTE)
+    if errors is None:
+        errors = ez2_equations.Solution._make(np.full_like(values, np.nan) for values in solution)
     solution = solution._replace(drift=solution.drift * TOWARD_UPPER)
     values = _by_cell(solution._asdict(), pairs, len(sample))
     intervals = {
         name: wald(spec.table[name], values[name], error)
         for name, error in _by_cell(errors._asdict(), pairs, len(sample)).items()
     }
-    raised = summaries.flags_with(values["nondecision"])
+    raised = summaries.flags_with(values["nondecision"]) | of_truncation
     raised[flags.NO_SOLUTION] = np.isnan(values["start"])
-    note = coding.describe(sample, mirrored=False)
-    return Estimates(spec.table, values, intervals, raised, notes=(note,), toward_upper=True)
+    return Estimates(spec.table, values, intervals, raised, notes=tuple(notes), toward_upper=True)
 
 
 def _pairs(sample: Sample) -> Ints:

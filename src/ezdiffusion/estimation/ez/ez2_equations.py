@@ -54,7 +54,7 @@ def solve(summaries: Summaries, pooled: bool = False) -> Solution:
 
     def implied(start: Floats, pair: Ints) -> tuple[Floats, Floats, Floats]:
         """At a start: each cell's strength, its log boundary, and its mean at a boundary of 1."""
-        own_start = _own_starts(start)
+        own_start = own_starts(start)
         strength = _strength(log_odds[:, pair], own_start)
         mean, variance = _mean_and_variance(strength, own_start, pooled)
         # The variance grows with the fourth power of the boundary.
@@ -75,27 +75,40 @@ def solve(summaries: Summaries, pooled: bool = False) -> Solution:
 
 def standard_errors(solution: Solution, summaries: Summaries, pooled: bool) -> Solution:
     """The standard error of each parameter, by the delta method."""
+    covariance = _cell_covariance(solution, summaries, pooled)
+    return delta_method(solution, lambda x: _predicted(x, pooled), covariance)
+
+
+def delta_method(
+    solution: Solution, predicted: Callable[[Solution], Floats], cell_covariance: Floats
+) -> Solution:
+    """Standard errors, from the summaries that are `predicted` and each cell's covariance of them."""
     rows = np.vstack(solution)
     slopes = []
     for k in range(UNKNOWNS):
         step = np.zeros((UNKNOWNS, 1))
         step[k] = DERIVATIVE_STEP
-        above = _predicted(Solution.from_rows(rows + step), pooled)
-        below = _predicted(Solution.from_rows(rows - step), pooled)
+        above = predicted(Solution.from_rows(rows + step))
+        below = predicted(Solution.from_rows(rows - step))
         slopes.append((above - below) / (2 * DERIVATIVE_STEP))
-    jacobian = np.stack(slopes, axis=-1)
-    # NumPy raises an error for the whole array if one matrix is singular, so leave those out.
-    is_invertible = np.abs(np.linalg.det(jacobian)) > 0
-    inverse = np.full_like(jacobian, np.nan)
-    inverse[is_invertible] = np.linalg.inv(jacobian[is_invertible])
+    inverse = inverted(np.stack(slopes, axis=-1))
 
     # The two cells have different trials, so their summaries are independent.
-    covariance = np.zeros_like(jacobian)
+    covariance = np.zeros_like(inverse)
     lower, upper = np.split(np.arange(UNKNOWNS), 2)
-    of_lower, of_upper = _cell_covariance(solution, summaries, pooled)
+    of_lower, of_upper = cell_covariance
     covariance[:, lower[:, None], lower] = of_lower
     covariance[:, upper[:, None], upper] = of_upper
     return Solution.from_rows(np.sqrt(((inverse @ covariance) * inverse).sum(axis=-1)).T)
+
+
+def inverted(matrices: Floats) -> Floats:
+    """Each matrix's inverse, or NaN if it has none."""
+    # NumPy raises an error for the whole array if one matrix is singular, so leave those out.
+    is_invertible = np.abs(np.linalg.det(matrices)) > 0
+    inverse = np.full_like(matrices, np.nan)
+    inverse[is_invertible] = np.linalg.inv(matrices[is_invertible])
+    return inverse
 
 
 def _least_biased_bracket(
@@ -122,7 +135,8 @@ def _least_biased_bracket(
     return lower, upper
 
 
-def _own_starts(start: Floats) -> Floats:
+def own_starts(start: Floats) -> Floats:
+    """The start of each stimulus, measured toward its correct response."""
     return np.array([1 - start, start])
 
 
@@ -162,39 +176,55 @@ def _mean_and_variance(strength: Floats, own_start: Floats, pooled: bool) -> Flo
     """The mean and variance of decision time at a boundary of 1. Errors count only if `pooled`."""
     if not pooled:
         return cumulants(strength, boundary=1, start=own_start, orders=2)
-    shares, (means, variances) = _both_responses(strength, own_start, orders=2)
+    return pooled_mean_and_variance(*_both_responses(strength, own_start, orders=2))
+
+
+def pooled_mean_and_variance(shares: Floats, kappa: Floats) -> Floats:
+    """The mean and variance of both responses together, from their shares and their cumulants."""
+    means, variances = kappa
     mean = (shares * means).sum(axis=0)
     return np.array([mean, (shares * (variances + (means - mean) ** 2)).sum(axis=0)])
 
 
 def _predicted(solution: Solution, pooled: bool) -> Floats:
     """Pairs by summaries: logit accuracy, RT mean and log RT variance of one cell, then the other."""
-    drift, boundary, nondecision, start = solution
-    own_start = _own_starts(start)
+    drift, boundary, _, start = solution
+    own_start = own_starts(start)
     mean, variance = _mean_and_variance(drift * boundary, own_start, pooled)
-    summaries = [
-        upper_logit(drift, boundary, own_start),
-        nondecision + mean * boundary**2,
-        np.log(variance * boundary**4),
-    ]
+    return as_summaries(solution, upper_logit(drift, boundary, own_start), mean, variance)
+
+
+def as_summaries(solution: Solution, log_odds: Floats, mean: Floats, variance: Floats) -> Floats:
+    """Pairs by summaries, from the mean and variance of decision time at a boundary of 1."""
+    rt_mean = solution.nondecision + mean * solution.boundary**2
+    return side_by_side([log_odds, rt_mean, np.log(variance * solution.boundary**4)])
+
+
+def side_by_side(summaries: list[Floats]) -> Floats:
+    """A row for each pair, with the three summaries of one cell and then those of the other."""
     lower, upper = np.stack(summaries, axis=-1)
     return np.hstack([lower, upper])
 
 
 def _cell_covariance(solution: Solution, summaries: Summaries, pooled: bool) -> Floats:
     """The sampling covariance (last two axes) of each cell's three summaries."""
-    own_start = _own_starts(solution.start)
-    accuracy = summaries.usable_accuracy
+    own_start = own_starts(solution.start)
     if not pooled:
+        accuracy = summaries.usable_accuracy
         of_correct = cumulants(solution.drift, solution.boundary, own_start)
         return summary_covariance(accuracy, of_correct, summaries.trials, summaries.timed)
+    both = _both_responses(solution.drift * solution.boundary, own_start, orders=4)
+    return pooled_covariance(*both, solution.boundary, summaries)
 
+
+def pooled_covariance(
+    shares: Floats, at_unit_boundary: Floats, boundary: Floats, summaries: Summaries
+) -> Floats:
+    """As `_cell_covariance`, from the shares and the cumulants of the two responses."""
+    accuracy = summaries.usable_accuracy
     # Pooled RTs are a mixture, whose moments are the weighted ones of each response about its mean.
-    shares, at_unit_boundary = _both_responses(
-        solution.drift * solution.boundary, own_start, orders=4
-    )
     k1, k2, k3, k4 = (
-        kappa * solution.boundary ** (2 * order) for order, kappa in enumerate(at_unit_boundary, 1)
+        kappa * boundary ** (2 * order) for order, kappa in enumerate(at_unit_boundary, 1)
     )
     mean = (shares * k1).sum(axis=0)
     offset = k1 - mean

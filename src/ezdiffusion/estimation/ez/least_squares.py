@@ -5,93 +5,29 @@ their exact covariance at the cell's own EZ estimates, so all models of a data s
 `design.blocks` explains the words block, pattern, group and slot.
 """
 
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from ezdiffusion.base.arrays import Floats, Ints, Mask, logit
+from ezdiffusion.base.arrays import Floats, Mask
 from ezdiffusion.data.sample import Sample
 from ezdiffusion.design.blocks import Design, Pattern, separate_cells
-from ezdiffusion.design.grouping import WeightedSums
+from ezdiffusion.design.grouping import Covariance, WeightedSums
 from ezdiffusion.design.tying import tied_cells
-from ezdiffusion.engine.wiener import equations
-from ezdiffusion.engine.wiener.moments import cumulants, summary_covariance
+from ezdiffusion.engine.wiener.truncated_moments import Edges
 from ezdiffusion.estimation import flags
 from ezdiffusion.estimation.collecting import Collector, free_parameters
 from ezdiffusion.estimation.estimates import Estimates
 from ezdiffusion.estimation.estimator import Spec
+from ezdiffusion.estimation.ez import truncated
 from ezdiffusion.estimation.ez.summaries import EZ_PARAMETERS, Summaries
+from ezdiffusion.estimation.ez.targets import Targets
 from ezdiffusion.models.ddm import Diffusion
 
 MOST_STEPS = 200
 CLOSE_ENOUGH = 1e-10  # a search stops once a further step would lower χ² by less than this share
 MISFIT_ALPHA = 0.05
-
-
-@dataclass(frozen=True)
-class Targets:
-    """What each cell's parameters are fitted to. The last axes are summaries or parameters.
-
-    Attributes:
-        observed: Its summaries.
-        plain_ez: Its own EZ estimates.
-        whitener: The matrix that makes its residuals independent, with variance 1.
-        is_perfect: Whether it has no errors.
-    """
-
-    observed: Floats
-    plain_ez: Floats
-    whitener: Floats
-    is_perfect: Mask
-
-    @classmethod
-    def of(cls, summaries: Summaries) -> "Targets":
-        with np.errstate(invalid="ignore", divide="ignore"):
-            accuracy = summaries.usable_accuracy
-            variance = summaries.usable_variance
-            drift, boundary, nondecision = equations.inverse(accuracy, summaries.mean, variance)
-            covariance = summary_covariance(
-                accuracy, cumulants(drift, boundary), summaries.trials, summaries.timed
-            )
-            observed = np.stack([logit(accuracy), summaries.mean, np.log(variance)], axis=-1)
-        # A cell with no estimate is not fitted, but its matrix must not stop the others' inversion.
-        covariance[np.isnan(drift)] = np.eye(len(EZ_PARAMETERS))
-        return cls(
-            observed=observed,
-            plain_ez=np.stack([drift, boundary, nondecision], axis=-1),
-            whitener=np.linalg.inv(np.linalg.cholesky(covariance)),
-            is_perfect=summaries.accuracy == 1,
-        )
-
-    def at(self, cells: Ints) -> "Targets":
-        """The targets of some cells, as arrays whose first axes have the shape of `cells`."""
-        return Targets(
-            self.observed[cells], self.plain_ez[cells], self.whitener[cells], self.is_perfect[cells]
-        )
-
-    def residuals(self, parameters: Floats) -> tuple[Floats, Floats]:
-        """Whitened residuals, and the derivatives of the whitened predictions."""
-        drift, boundary, nondecision = np.moveaxis(parameters, -1, 0)
-        boundary = np.where(boundary > 0, boundary, np.nan)
-        mean, variance, third = cumulants(drift, boundary, orders=3)
-        log_odds, rt_mean, log_variance = np.moveaxis(self.observed, -1, 0)
-        of_accuracy = log_odds - drift * boundary
-        # If a cell has no errors, a predicted accuracy above its corrected accuracy is no misfit.
-        weight = np.where(self.is_perfect & (of_accuracy < -1e-6), 0.0, 1.0)
-        residuals = np.stack(
-            [of_accuracy * weight, rt_mean - (nondecision + mean), log_variance - np.log(variance)],
-            axis=-1,
-        )
-        # Each row has one summary's derivatives by drift, boundary and non-decision time.
-        zero = np.zeros_like(drift)
-        rows = [
-            [boundary * weight, drift * weight, zero],
-            [-drift * variance, (2 * mean - drift**2 * variance) / boundary, np.ones_like(drift)],
-            [-drift * third / variance, (4 - drift**2 * third / variance) / boundary, zero],
-        ]
-        jacobian = np.moveaxis(np.array(rows), (0, 1), (-2, -1))
-        return (self.whitener @ residuals[..., None])[..., 0], self.whitener @ jacobian
+IN_TABLE = np.array([Diffusion.table.index(name) for name in EZ_PARAMETERS])
 
 
 class _Point(NamedTuple):
@@ -110,10 +46,10 @@ class _Point(NamedTuple):
     score: Floats
 
 
-def estimate(sample: Sample, summaries: Summaries, spec: Spec) -> Estimates:
+def estimate(sample: Sample, summaries: Summaries, edges: Edges | None, spec: Spec) -> Estimates:
     """Each cell's estimates under the ties and fixed values, with each block's test of fit."""
     free = free_parameters(EZ_PARAMETERS, spec.fixed)
-    targets = Targets.of(summaries)
+    targets = Targets.of(summaries, edges)
     has_estimate = np.asarray(np.isfinite(targets.plain_ez).all(axis=-1))
     design = _design(sample, spec, free, usable=has_estimate)
     fixed = np.array([spec.fixed.get(name, 0.0) for name in EZ_PARAMETERS])
@@ -124,7 +60,9 @@ def estimate(sample: Sample, summaries: Summaries, spec: Spec) -> Estimates:
     for pattern in design.patterns:
         cells = pattern.units  # no predictor varies within a cell here, so each unit is a cell
         best, converged = _minimise(pattern, targets.at(cells), fixed, summaries.timed[cells])
-        covariance = pattern.grouping.covariance(best.information) if spec.intervals else None
+        covariance = (
+            _covariance(pattern, targets.at(cells), fixed, best) if spec.intervals else None
+        )
         rows = WeightedSums(pattern.grouping, pattern.matrix)
         collector.add(pattern, cells, rows, best.coefficients, covariance, converged)
         cell_chi2[cells] = best.chi2
@@ -133,6 +71,9 @@ def estimate(sample: Sample, summaries: Summaries, spec: Spec) -> Estimates:
     values = collector.values(spec.fixed)
     raised = summaries.flags_with(values["nondecision"])
     raised[flags.UNCONVERGED] = ~collector.converged
+    if edges is not None:
+        parameters = np.array([values[name] for name in EZ_PARAMETERS])
+        raised |= truncated.flags_of(summaries, parameters, edges)
     statistics = collector.information_criteria(cell_chi2)
     if spec.intervals:
         from scipy.special import chdtrc  # only now, since SciPy is slow to import
@@ -185,14 +126,26 @@ def _minimise(
     return best, converged
 
 
+def _covariance(pattern: Pattern, targets: Targets, fixed: Floats, best: _Point) -> Covariance:
+    """The covariance of each block's coefficients."""
+    if targets.edges is not None:
+        targets = targets.as_held(_cell_parameters(pattern, fixed, best.coefficients))
+        best = _evaluate(pattern, targets, fixed, best.coefficients)
+    return pattern.grouping.covariance(best.information)
+
+
+def _cell_parameters(pattern: Pattern, fixed: Floats, coefficients: Floats) -> Floats:
+    """The parameters of some blocks, as blocks by cells by parameters."""
+    by_parameter = coefficients[..., None] * (pattern.parameter_index[:, None] == IN_TABLE)
+    return np.asarray(fixed + pattern.grouping.times(pattern.matrix, by_parameter))
+
+
 def _evaluate(pattern: Pattern, targets: Targets, fixed: Floats, coefficients: Floats) -> _Point:
     """The χ² of some blocks at their `coefficients`, and the normal equations for the next step."""
     grouping = pattern.grouping
-    parameters = np.array([Diffusion.table.index(name) for name in EZ_PARAMETERS])
-    by_parameter = coefficients[..., None] * (pattern.parameter_index[:, None] == parameters)
-    residuals, jacobian = targets.residuals(fixed + grouping.times(pattern.matrix, by_parameter))
+    residuals, jacobian = targets.residuals(_cell_parameters(pattern, fixed, coefficients))
     # These are the derivatives of each cell's parameters by the slots.
-    slopes = pattern.matrix[:, None, :] * (pattern.slot_parameter == parameters[:, None])
+    slopes = pattern.matrix[:, None, :] * (pattern.slot_parameter == IN_TABLE[:, None])
     # Within each group, all the summaries of all its cells become the rows of one regression.
     shape = (len(coefficients), grouping.count, -1)
     predictors = grouping.by_group(jacobian @ slopes).reshape(*shape, pattern.matrix.shape[1])
