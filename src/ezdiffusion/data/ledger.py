@@ -1,7 +1,7 @@
 """The record of whether each row that was read is used as a trial, and if not, why."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import IntEnum
 
 import numpy as np
@@ -81,12 +81,14 @@ class Ledger:
         reasons: Each row's `Reason`.
         group: Each row's combination of subject and conditions, as a row of `groups`.
         groups: The combinations, in which a label may be empty.
+        timeouts: The rows that are trials with no response. Other rows may lack a response too.
     """
 
     parts: list[Part]
     reasons: Array
     group: Ints
     groups: pl.DataFrame
+    timeouts: Ints = field(default_factory=lambda: np.zeros(0, np.int64))
 
     @property
     def used(self) -> Mask:
@@ -117,20 +119,25 @@ class Ledger:
     def are_cells(self, counts: Ints) -> Mask:
         """Which groups count as cells: those that have all their labels, and some trials.
 
-        A group whose only row has no RT is probably a footer or the like, so it does not count.
+        A group whose only row has no RT is probably a footer or the like, so it does not count
+        unless that row is known to be a time-out.
         """
         timed = counts[:, Reason.USED] + counts[:, Reason.NO_ACCURACY :].sum(axis=1)
         has_trials = (timed > 0) | (counts[:, Reason.NO_RESPONSE] > 1)
+        has_trials[self.group[self.timeouts]] = True
         return np.asarray(self._has_every_label() & has_trials)
 
-    def trials_by_cell(self) -> tuple[Ints, Ints, pl.DataFrame]:
-        """The rows in use in the order of a `Sample`, with that sample's offsets and cells."""
+    def trials_by_cell(self, rows: Mask | None = None) -> tuple[Ints, Ints, pl.DataFrame]:
+        """Some rows in the order of a `Sample`, with that sample's offsets and cells.
+
+        By default they are the rows in use.
+        """
         is_cell = self.are_cells(self.counts())
         cells = self.groups.filter(is_cell)
-        # Rows that are not in use go into one more cell at the end, which is then cut off.
+        # The other rows go into one more cell at the end, which is then cut off.
         cell_of_group = np.where(is_cell, np.cumsum(is_cell) - 1, cells.height)
         cell = gather(cell_of_group.astype(np.min_scalar_type(cells.height)), self.group)
-        cell[~self.used] = cells.height
+        cell[~(self.used if rows is None else rows)] = cells.height
         order, offsets = sort_by_cell(cell, cells.height)
         return order[: offsets[-1]].astype(np.min_scalar_type(len(cell))), offsets, cells
 

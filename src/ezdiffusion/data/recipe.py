@@ -1,6 +1,7 @@
 """How to read a study: the options that every command shares."""
 
 import copy
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields, replace
 from os import PathLike
@@ -11,13 +12,14 @@ import polars as pl
 from ezdiffusion.base.errors import InputError, nearest, require_choice, require_positive
 from ezdiffusion.base.messages import Option
 from ezdiffusion.base.shell import as_options
-from ezdiffusion.data.values import column_name
+from ezdiffusion.data.values import NUMBER, column_name, fold
 
 FORMAT_VERSION = 1
 LISTS = ("subject", "by", "key_map", "missing", "split_by", "require")
 NUMBERS = ("min_rt", "max_rt", "max_fast_guesses", "fast_guess_rt")
 # A cut-off beyond these numbers of seconds was meant as milliseconds.
-LONGEST_CUTOFF = {"min_rt": 20, "fast_guess_rt": 20, "max_rt": 150}
+LONGEST_CUTOFF = {"min_rt": 20, "fast_guess_rt": 20, "max_rt": 150, "deadline": 150}
+NO_DEADLINE = ("none", "inf", "infinity")
 
 
 @dataclass(frozen=True)
@@ -64,8 +66,10 @@ class Recipe:
         where: Which rows to use, as in "block > 1 AND phase = 'test'".
         timeout: Which rows had no response in spite of an RT, as in "status = 3".
         deadline: When a trial ended if there was no response: seconds, or a column. By default it
-            is taken from the slowest RTs, if there are time-outs or the RTs end abruptly.
+            is taken from the slowest RTs, if there are time-outs or the RTs end abruptly. "none" says
+            that there was no deadline.
         no_go: In a go/no-go task, the trials on which withholding is right, as in "letter = 'X'".
+            By default they are recognised by levels that say go and no-go.
         missing: A code of your own for an empty cell, such as 999. Several may be given.
         rt_unit: The unit of the RTs in the files.
         min_rt: Drop RTs below this many seconds, in place of the default 0.1.
@@ -149,6 +153,8 @@ class Recipe:
         recipe = replace(self, **given)
         if recipe.max_rt is not None and recipe.max_rt <= (recipe.min_rt or 0):
             raise InputError("cutoffs_cross", "{--max-rt} must be above {--min-rt}, and above 0.")
+        if isinstance(recipe.deadline, float) and recipe.deadline <= (recipe.min_rt or 0):
+            raise InputError("cutoffs_cross", "{--deadline} must be above {--min-rt}.")
         return recipe
 
     def keys(self) -> dict[str, str]:
@@ -219,6 +225,8 @@ def _checked(name: str, value: Any) -> Any:
         return _tables(value)
     if name in LISTS:
         return _texts(name, value)
+    if name == "deadline":
+        return _deadline(value)
     if name in NUMBERS:
         _require_cutoff(name, value)
     elif name == "rt_unit":
@@ -240,6 +248,21 @@ def _checked(name: str, value: Any) -> Any:
             value=str(value),
         )
     return value
+
+
+def _deadline(value: Any) -> float | str:
+    """Seconds, which are infinite if there was no deadline, or else a column."""
+    if isinstance(value, str):
+        text = value.strip()
+        if not text or fold(text) in NO_DEADLINE:
+            return math.inf
+        if not NUMBER.fullmatch(text):
+            return _text("deadline", text)
+        value = float(text.replace(",", "."))
+    if value != math.inf:
+        require_positive(Option("deadline"), value)
+        _require_cutoff("deadline", value)
+    return float(value)
 
 
 def _require_cutoff(name: str, value: Any) -> None:

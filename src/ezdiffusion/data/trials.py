@@ -14,6 +14,7 @@ from ezdiffusion.base.result import Result
 from ezdiffusion.data.ledger import Ledger, Reason
 from ezdiffusion.data.recipe import Recipe
 from ezdiffusion.data.sample import Sample, beside
+from ezdiffusion.data.unscreened import Unscreened
 
 
 class RawData(Protocol):
@@ -27,17 +28,19 @@ class RawData(Protocol):
 class Trials(Result):
     """What `read` returns: screened trials, and every column of their files.
 
-    It never reads the files again, and can be pickled. `len(trials)` counts the trials in use.
+    It never reads the files again, and can be pickled. `len(trials)` counts the responses in use.
 
     Attributes:
         table: For each cell, `subject`, the conditions, `n_trials`, `n_no_response`, and a count
             for each other reason for which trials were dropped, such as `n_too_slow`.
         recipe: The complete reading, with whatever was guessed. It gives these very trials again.
-        sample: The trials as arrays.
+        sample: The trials as arrays, with their time-outs and their deadline.
         candidates: Columns that could be conditions, with their levels.
         columns: Every column of the files and of the joined tables.
         heavy_tail: The warning that EZ gives if screening found many very slow RTs, or None.
         ledger: Each row's cell and its reason to be dropped, from which `accounting` is made.
+        set_aside: The time-outs, and the responses that are too fast or too slow. The deadline is
+            worked out from them again when the cells are split.
         raw: The files' contents, from which formulas, groups and covariates get their columns.
 
     Examples:
@@ -54,6 +57,7 @@ class Trials(Result):
     columns: list[str]
     heavy_tail: Message | None
     ledger: Ledger
+    set_aside: Unscreened
     raw: RawData
 
     def __len__(self) -> int:
@@ -61,7 +65,7 @@ class Trials(Result):
 
     @cached_property
     def frame(self) -> pl.DataFrame:
-        """The trials in use.
+        """The responses in use.
 
         Returns:
             One row for each: `subject`, the conditions, `rt` in seconds and `correct`.
@@ -106,7 +110,9 @@ class Trials(Result):
 
     @cached_property
     def dropped(self) -> pl.DataFrame:
-        """The rows that are not in use.
+        """The rows that are not in use as responses.
+
+        Time-outs are among them, even where the fits count them.
 
         Returns:
             One row for each: `subject`, the conditions, its file as `source`, its `row` number

@@ -58,7 +58,7 @@ def add_condition(
         )
     expression = Expression(source, Option("by"), timed, warnings)
     rows = with_traits_filled(rows, expression, columns["subject"], timed, notes)
-    columns[name] = _levels(Labels.of(expression.evaluate(rows)), name, rows, timed, warnings)
+    columns[name] = levels(Labels.of(expression.evaluate(rows)), name, rows, timed, warnings)
 
 
 def subject_labels(rows: Rows, sources: Sequence[str], warnings: list[Message]) -> Labels:
@@ -110,7 +110,7 @@ def _fill_in(subjects: Labels, rows: Rows) -> Labels:
     return subjects
 
 
-def _levels(labels: Labels, name: str, rows: Rows, timed: Mask, warnings: list[Message]) -> Labels:
+def levels(labels: Labels, name: str, rows: Rows, timed: Mask, warnings: list[Message]) -> Labels:
     """Merge the spellings of one level: `Easy` and `easy`; `2` and `2.0`; `0,5` and `0.5`."""
     labels = labels.rename(str)
     keys = {value: _level_key(value) for value in labels.values if value is not None}

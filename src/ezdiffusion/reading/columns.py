@@ -1,7 +1,8 @@
 """Adding conditions and predictors to trials that have already been read and screened.
 
 Nothing here screens again, so models that are compared on one `Trials` see the same trials. Only
-rows with no value in the new column are dropped, and the recipe records the step.
+rows with no value in the new column are dropped, and the recipe records the step. The deadline is
+worked out again, since it may differ between the levels of a new condition.
 """
 
 from collections.abc import Iterable
@@ -10,23 +11,25 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from ezdiffusion.base.arrays import Floats, Mask
+from ezdiffusion.base.arrays import Mask
 from ezdiffusion.base.errors import InputError
 from ezdiffusion.base.messages import Message, Setting
 from ezdiffusion.data.ledger import Ledger, Reason, part_offsets
 from ezdiffusion.data.recipe import Recipe
-from ezdiffusion.data.sample import Sample
 from ezdiffusion.data.trials import Trials
 from ezdiffusion.data.values import Labels, column_name, fold, gather
 from ezdiffusion.reading import cells, concerns, files
 from ezdiffusion.reading.cells import split_name
-from ezdiffusion.reading.counting import counted
+from ezdiffusion.reading.deadlines.observing import observed, unscreened_trials
 from ezdiffusion.reading.expressions.evaluation import Expression
 from ezdiffusion.reading.expressions.sql import names_in
 from ezdiffusion.reading.raw import raw_files
 from ezdiffusion.reading.rows import Rows
 from ezdiffusion.reading.thousands import may_have_had_marks
 from ezdiffusion.reading.traits import with_traits_filled
+
+# The share of the time-outs that lack a predictor may exceed that of the responses by this much.
+MOST_TIMEOUTS_LOST = 0.1
 
 
 def with_conditions(trials: Trials, names: Iterable[str]) -> tuple[Trials, list[str]]:
@@ -44,7 +47,8 @@ def with_conditions(trials: Trials, names: Iterable[str]) -> tuple[Trials, list[
 
 def with_plain_conditions(trials: Trials) -> Trials:
     """Split trials that have no conditions yet by the obvious condition or group columns."""
-    if trials.sample.conditions:
+    # The recipe does not list the condition that reading adds to tell go from no-go.
+    if trials.recipe.by or trials.recipe.split_by:
         return trials
     return with_conditions(trials, raw_files(trials).guess.plain_conditions)[0]
 
@@ -102,20 +106,21 @@ def _split(trials: Trials, condition: str) -> Trials:
     warnings: list[Message] = []
     cells.add_condition(columns, condition, rows, answered, notes, warnings)
     group, groups = cells.group_rows(columns)
-    ledger = Ledger(before.parts, before.reasons.copy(), group, groups)
-    lost = _drop_lacking(ledger, columns[name].missing())
+    ledger = replace(before, reasons=before.reasons.copy(), group=group, groups=groups)
+    lacking = columns[name].missing()
+    lost = _drop_lacking(ledger, lacking)
     problem = Message("no_value", "with no {name}", name=name)
     warnings += concerns.about_unlabelled(rows, lost, answered, ledger, problem)
+    warnings += _about_lost_timeouts(trials, lacking, rows, name)
     split = replace(
         trials,
         recipe=replace(trials.recipe, split_by=(*(trials.recipe.split_by or ()), condition)),
-        sample=_rearranged(trials, ledger, {}),
         candidates={x: y for x, y in trials.candidates.items() if fold(x) != fold(source)},
         ledger=ledger,
         notes=tuple(notes),
         warnings=(*trials.warnings, *warnings),
     )
-    return counted(split)
+    return observed(split, unscreened_trials(trials).in_cells_of(ledger))
 
 
 def _with_predictor(trials: Trials, name: str) -> Trials:
@@ -126,9 +131,11 @@ def _with_predictor(trials: Trials, name: str) -> Trials:
     expression = Expression(name, "the formula", ledger.used, warnings)
     rows = with_traits_filled(rows, expression, ledger.subjects(), ledger.answered, notes)
     values = expression.numbers(rows)
+    lacking = np.isnan(values)
+    about_lost = _about_lost_timeouts(trials, lacking, rows, name)
     recipe = trials.recipe
-    if np.isnan(values[ledger.used]).any():
-        lost = _drop_lacking(ledger, np.isnan(values))
+    if about_lost or lacking[ledger.used].any():
+        lost = _drop_lacking(ledger, lacking)
         if rows.is_joined(name):
             warnings += concerns.about_gaps_in_table(rows, lost, name, ledger)
         else:
@@ -138,12 +145,49 @@ def _with_predictor(trials: Trials, name: str) -> Trials:
     extended = replace(
         trials,
         recipe=recipe,
-        sample=_rearranged(trials, ledger, {name: values}),
         ledger=ledger,
         notes=tuple(notes),
-        warnings=(*trials.warnings, *warnings),
+        warnings=(*trials.warnings, *warnings, *about_lost),
     )
-    return counted(extended)
+    unscreened = unscreened_trials(trials)
+    predictors = {**unscreened.sample.predictors, name: values[unscreened.rows]}
+    unscreened = replace(
+        unscreened,
+        sample=replace(unscreened.sample, predictors=predictors),
+        lacks_timeouts=unscreened.lacks_timeouts or _loses_timeouts(trials, lacking),
+    )
+    if name in (recipe.require or ()):
+        unscreened = unscreened.filter(~lacking[unscreened.rows]).in_cells_of(ledger)
+    return observed(extended, unscreened)
+
+
+def _loses_timeouts(trials: Trials, lacking: Mask) -> bool:
+    """Whether time-outs lack a column so much more often than responses that their number is off."""
+    ledger = trials.ledger
+    if not trials.sample.n_timeouts.any():
+        return False
+    return bool(lacking[ledger.timeouts].mean() > lacking[ledger.used].mean() + MOST_TIMEOUTS_LOST)
+
+
+def _about_lost_timeouts(trials: Trials, lacking: Mask, rows: Rows, name: str) -> list[Message]:
+    """A warning if some of the time-outs that were counted lack a column."""
+    lost = trials.ledger.timeouts[lacking[trials.ledger.timeouts]]
+    if trials.sample.timeouts is None or not len(lost):
+        return []
+    warning = Message(
+        "timeouts_left_out",
+        "Left out {n:trial(s)} with no response and no {name}; the first is {place}.",
+        n=len(lost),
+        name=name,
+        place=rows.place(int(lost.min())),
+    )
+    if trials.sample.window.go_no_go and _loses_timeouts(trials, lacking):
+        raise InputError(
+            "withheld_trials_left_out",
+            "{warning} A go/no-go task cannot be fitted without them. Fill the cells in.",
+            warning=warning,
+        )
+    return [warning]
 
 
 def _load_predictor(trials: Trials, name: str) -> Rows:
@@ -169,15 +213,5 @@ def _drop_lacking(ledger: Ledger, lacking: Mask) -> Mask:
     """
     lost = lacking & ledger.labelled_responses
     ledger.reasons[lost] = Reason.NO_SUBJECT_OR_CONDITION
+    ledger.timeouts = ledger.timeouts[~lacking[ledger.timeouts]]
     return np.asarray(lost)
-
-
-def _rearranged(trials: Trials, ledger: Ledger, predictors: dict[str, Floats]) -> Sample:
-    """The trials that a new ledger keeps, in its cells. `predictors` have a value for every row."""
-    old_rows = trials.ledger.trials_by_cell()[0]
-    trial_of_row = np.zeros(len(ledger.reasons), np.min_scalar_type(len(old_rows)))
-    trial_of_row[old_rows] = np.arange(len(old_rows))
-    new_rows, offsets, new_cells = ledger.trials_by_cell()
-    sample = trials.sample.take(trial_of_row[new_rows], offsets, new_cells)
-    added = {name: values[new_rows] for name, values in predictors.items()}
-    return replace(sample, predictors={**sample.predictors, **added})

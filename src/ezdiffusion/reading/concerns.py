@@ -5,13 +5,14 @@ from collections.abc import Iterator
 import numpy as np
 import polars as pl
 
-from ezdiffusion.base.arrays import Array, Floats, Mask
+from ezdiffusion.base.arrays import Floats, Mask
 from ezdiffusion.base.errors import InputError
 from ezdiffusion.base.messages import Message, Setting
-from ezdiffusion.data.ledger import Ledger, Reason, part_of_rows
+from ezdiffusion.data.ledger import Ledger, part_of_rows
 from ezdiffusion.data.recipe import Recipe
 from ezdiffusion.data.sample import Sample
 from ezdiffusion.data.values import combine, gather
+from ezdiffusion.reading.deadlines.non_trials import has_negative_times
 from ezdiffusion.reading.expressions.sql import quote
 from ezdiffusion.reading.rows import Rows
 from ezdiffusion.reading.scoring import ScoredRows
@@ -20,6 +21,9 @@ ENOUGH_TRIALS = 20
 
 
 def about_accuracy(sample: Sample, recipe: Recipe) -> Iterator[Message]:
+    if sample.window.go_no_go:
+        yield from _about_reversed_no_go(sample, recipe)
+        return
     if not (recipe.correct or recipe.stimulus):
         return
     subject = sample.group_cells(["subject"])
@@ -42,41 +46,62 @@ def about_accuracy(sample: Sample, recipe: Recipe) -> Iterator[Message]:
         )
 
 
+def _about_reversed_no_go(sample: Sample, recipe: Recipe) -> Iterator[Message]:
+    """A warning if a subject plainly responded more often on no-go trials than on go trials."""
+    subject = sample.group_cells(["subject"])
+    false_alarms, hits = (np.bincount(subject, n) for n in sample.summary.n.T)
+    on_no_go, on_go = (np.bincount(subject, n) for n in sample.stimulus_counts.T)
+    trials = (on_no_go + on_go).clip(1)
+    responded = (false_alarms + hits) / trials
+    variance = responded * (1 - responded) * on_no_go * on_go / trials
+    is_reversed = false_alarms - responded * on_no_go > 3.5 * np.sqrt(variance) + 0.5
+    if is_reversed.any():
+        names = sample.cells["subject"].filter(is_reversed[subject])
+        yield Message(
+            "reverse_scored",
+            "Subject {subjects} responded more often on no-go trials than on go trials. Check "
+            "{given}, and whether the stimuli were counterbalanced.",
+            subjects=names.unique(maintain_order=True).to_list(),
+            given=Setting(no_go=recipe.no_go),
+        )
+
+
 def about_responses(
     rt: Floats, scores: ScoredRows, ledger: Ledger, recipe: Recipe
 ) -> Iterator[Message]:
-    no_response = ledger.reasons == Reason.NO_RESPONSE
     answered = ledger.labelled_responses
     response_counts = scores.response.counts(answered) if scores.response else {}
-    if len(response_counts) > 2 and scores.response:
+    if len(response_counts) > 2 and scores.response and not recipe.no_go:
         subjects, responses = combine(
             [ledger.subjects().at(answered), scores.response.at(answered)]
         )[1]
         if np.bincount(subjects.codes[~responses.missing()]).max() > 2:
             yield _other_responses(response_counts, scores.response_coded)
-    n_no_response = int(np.count_nonzero(no_response))
-    if n_no_response > 0.1 * np.count_nonzero(answered):
-        often_scored_correct = (
-            np.count_nonzero(scores.correct[no_response] == 1) > 0.3 * n_no_response
-        )
-        if len(response_counts) == 1 or often_scored_correct:
-            yield Message(
-                "go_no_go",
-                "This looks like a go/no-go task: {n:trial(s)} had no response. "
-                "The model needs the RTs of two responses, so these estimates do not describe it.",
-                n=n_no_response,
-            )
-    if n_no_response and len(np.unique(rt[rt < 0])) > 5:
+    if has_negative_times(rt) and not recipe.no_go:
         yield Message(
             "negative_rts",
             "Many RTs are negative, and were taken as no response. If the sign marks the response, "
             "use {unsigned}.",
             unsigned=Setting(rt=f"ABS({quote(str(recipe.rt))})"),
         )
-    subsample = slice(None, None, 1 + len(rt) // 100_000)
-    yield from _about_one_common_rt(
-        rt[subsample][answered[subsample]], scores.correct[subsample][answered[subsample]]
+
+
+def about_withheld(sample: Sample, no_response: Mask, has_one_key: bool) -> list[Message]:
+    """A warning if a task that was read as having two responses looks like go/no-go."""
+    n = int(np.count_nonzero(no_response))
+    if sample.window.go_no_go or n <= 0.1 * (len(no_response) - n):
+        return []
+    if not has_one_key and np.count_nonzero(sample.correct[no_response]) <= 0.3 * n:
+        return []
+    warning = Message(
+        "go_no_go",
+        "This looks like a go/no-go task: {n:trial(s)} had no response, and were left out. If it "
+        "is one, these estimates do not describe it. Say on which trials withholding is right, "
+        "as in {example}.",
+        n=n,
+        example=Setting(no_go="letter = 'X'"),
     )
+    return [warning]
 
 
 def _other_responses(counts: dict[str, int], left_out: bool) -> Message:
@@ -95,12 +120,14 @@ def _other_responses(counts: dict[str, int], left_out: bool) -> Message:
     )
 
 
-def _about_one_common_rt(rt: Floats, correct: Array) -> Iterator[Message]:
+def about_one_common_rt(responses: Sample) -> Iterator[Message]:
+    subsample = slice(None, None, 1 + len(responses.rt) // 100_000)
+    rt = responses.rt[subsample]
     values, counts = np.unique(rt, return_counts=True)
     if len(values) <= 20:
         return
     second_count, highest_count = np.sort(counts)[-2:]
-    at_deadline = counts[-1] >= 5 and not (correct[rt == values[-1]] == 1).any()
+    at_deadline = counts[-1] >= 5 and not responses.correct[subsample][rt == values[-1]].any()
     if at_deadline or highest_count >= max(10, 4 * second_count):
         yield Message(
             "common_rt",

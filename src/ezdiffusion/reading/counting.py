@@ -67,6 +67,13 @@ def _trials_used(counts: Ints, trials: Trials) -> Message:
             cells=len(trials.sample),
         )
     ]
+    if n_timeouts := int(trials.sample.n_timeouts.sum()):
+        totals[Reason.NO_RESPONSE] -= n_timeouts
+        sentences.append(
+            Message(
+                "timeouts_counted", "Also counting {n:trial(s)} with no response.", n=n_timeouts
+            )
+        )
     dropped = [
         Message("reason_count", "{n:,} {reason}", n=totals[reason], reason=reason.words)
         for reason in Reason

@@ -23,11 +23,16 @@ _COPY_MARK = re.compile(r"(?i)[ _-]*(\(\d+\)|\(?(copy|kopie|copie|copia|backup)\
 
 def expressions(recipe: Recipe) -> list[Expression]:
     """Every option of a recipe that reads columns."""
-    single = ("rt", "correct", "response", "stimulus", "where", "timeout")
+    single = ("rt", "correct", "response", "stimulus", "where", "timeout", "deadline", "no_go")
     sources = [(getattr(recipe, name), Option(name)) for name in single]
     sources += [(source, Option("subject")) for source in recipe.subject or ()]
     sources += [(split_name(source)[0], Option("by")) for source in recipe.by or ()]
-    return [Expression(source, option) for source, option in sources if source]
+    # A deadline may be a number, which reads no column.
+    return [
+        Expression(source, option)
+        for source, option in sources
+        if source and isinstance(source, str)
+    ]
 
 
 def without_trials(rows: Rows, recipe: Recipe, warnings: list[Message]) -> Mask:

@@ -26,6 +26,8 @@ def read(
     join: Any = None,
     where: str | None = None,
     timeout: str | None = None,
+    deadline: float | str | None = None,
+    no_go: str | None = None,
     missing: str | float | Sequence[str | float] | None = None,
     rt_unit: Literal["s", "ms"] | None = None,
     min_rt: float | None = None,
@@ -59,12 +61,17 @@ def read(
         where: The rows to use, as in "block > 1". It replaces any guessed filter, and "" keeps
             every row.
         timeout: The rows that had no response in spite of an RT, as in "status = 3".
+        deadline: When a trial ended if there was no response: seconds, or a column in seconds or
+            milliseconds. By default it is taken from the slowest RTs, if there are time-outs or
+            the RTs end abruptly. "none" says that there was no deadline.
+        no_go: In a go/no-go task, the trials on which withholding is right, as in "letter = 'X'".
+            By default they are recognised by levels that say go and no-go, unless this is "".
         missing: Your own codes for an empty cell, such as 999.
         rt_unit: The unit of the RTs in the files.
         min_rt: Drop RTs below this many seconds, in place of the default 0.1.
         max_rt: Drop RTs above this many seconds, in place of the default cut-off for slow
             outliers, which is computed for each cell.
-        screen: False turns off both default cut-offs.
+        screen: False turns off both default cut-offs, and the search for a deadline.
         max_fast_guesses: Leave out subjects with more fast guesses than this number or, if it is
             below 1, this share of their trials.
         fast_guess_rt: A fast guess is an RT below this many seconds (default 0.25).
@@ -102,6 +109,8 @@ def read(
         "join": join,
         "where": where,
         "timeout": timeout,
+        "deadline": deadline,
+        "no_go": no_go,
         "missing": missing,
         "rt_unit": rt_unit,
         "min_rt": min_rt,

@@ -10,8 +10,9 @@ import polars as pl
 from ezdiffusion.base.arrays import Array, Floats, Ints, Mask
 from ezdiffusion.base.messages import Message, Setting
 from ezdiffusion.data import repeats
+from ezdiffusion.data.ledger import Ledger, Reason
 from ezdiffusion.data.sample import sort_by_cell
-from ezdiffusion.data.values import Labels, as_text, combine, fold, numbers
+from ezdiffusion.data.values import Labels, as_text, combine, fold, numbers, tally
 from ezdiffusion.reading.formats.sheet import Sheet
 from ezdiffusion.reading.guessing.guess import Guess
 from ezdiffusion.reading.guessing.software import TRIAL_NUMBERS
@@ -73,6 +74,36 @@ def repeated_rows(
             with_repeated_rts.append(str(subjects.values[subject]))
     warnings += _about_repeats(subjects.at(repeated), with_repeated_rts)
     return repeated
+
+
+def repeated_timeouts(sheets: Sequence[Sheet], rows: Rows, guess: Guess, ledger: Ledger) -> Mask:
+    """Which of the ledger's time-outs are copies. Only subjects with repeated responses have any.
+
+    Without trial numbers, different time-outs may have identical rows. Those are then taken to be
+    copies as often as the subject's responses are.
+    """
+    copies = np.zeros(len(ledger.timeouts), bool)
+    repeated = ledger.reasons == Reason.REPEATED_ROW
+    if not (len(copies) and repeated.any()):
+        return copies
+    subjects = ledger.subjects()
+    n_repeated = tally(subjects.codes[repeated], len(subjects.values))
+    share = n_repeated / tally(subjects.codes[ledger.answered], len(subjects.values)).clip(1)
+    subject = subjects.codes[ledger.timeouts]
+    suspect = share[subject] > 0
+    if suspect.any():
+        table = pl.DataFrame(
+            {
+                "subject": subject[suspect],
+                "row": _row_hashes(sheets, rows, ledger.timeouts[suspect]),
+                "share": share[subject[suspect]],
+            }
+        )
+        originals = pl.lit(1) if guess.trial_number else (pl.len() * (1 - pl.col("share"))).round()
+        earlier = pl.int_range(pl.len())
+        is_copy = ((earlier > 0) & (earlier >= originals)).over("subject", "row")
+        copies[suspect] = table.select(is_copy).to_series().to_numpy()
+    return copies
 
 
 def _by_subject(subjects: Labels, chosen: Mask) -> tuple[Ints, Ints]:

@@ -40,8 +40,8 @@ class ScoredRows:
 def score(rows: Rows, recipe: Recipe, timed: Mask, warnings: list[Message]) -> ScoredRows:
     """Score every row. Invalid values are an error only in the `timed` rows, which have an RT."""
     keys = {_key(key): stimulus for key, stimulus in recipe.keys().items()}
-    response = _choices(rows, recipe.response, Option("response"), keys)
-    stimulus = _choices(rows, recipe.stimulus, Option("stimulus"), keys)
+    response = choices(rows, recipe.response, Option("response"), keys)
+    stimulus = choices(rows, recipe.stimulus, Option("stimulus"), keys)
     response_coded = bool(recipe.upper or not recipe.correct)
     pair = _response_pair(response, stimulus, recipe, timed)
     if response_coded and pair is None:
@@ -74,7 +74,7 @@ def score(rows: Rows, recipe: Recipe, timed: Mask, warnings: list[Message]) -> S
         responses=pair or ("lower", "upper"),
         response_coded=response_coded,
         response=response,
-        unanswered=_unanswered(rows, recipe, response, correct),
+        unanswered=empty_responses(rows, recipe, response) & (correct != 1),
         stray=stray,
     )
 
@@ -96,11 +96,11 @@ def _stimulus_side(
     return _agreement(response_side, correct)
 
 
-def _unanswered(rows: Rows, recipe: Recipe, response: Labels | None, correct: Array) -> Mask:
-    """The rows with an empty response, apart from correct ones and files without that column."""
+def empty_responses(rows: Rows, recipe: Recipe, response: Labels | None) -> Mask:
+    """The rows with an empty response, apart from those of files without that column."""
     if response is None:
         return np.zeros(len(rows), bool)
-    unanswered: Mask = response.missing() & (correct != 1)
+    unanswered: Mask = response.missing()
     for part, start in zip(rows.parts, rows.offsets(), strict=False):
         if recipe.response in rows.frame.columns and recipe.response not in part.found:
             unanswered[start : start + part.height] = False
@@ -119,7 +119,7 @@ def _repeats_accuracy(stimulus: Array, correct: Array) -> bool:
     return bool(has_errors and (agree.all() or not agree.any()))
 
 
-def _choices(rows: Rows, source: str | None, option: Option, keys: dict[str, str]) -> Labels | None:
+def choices(rows: Rows, source: str | None, option: Option, keys: dict[str, str]) -> Labels | None:
     if not source:
         return None
     labels = Labels.of(Expression(source, option).evaluate(rows))

@@ -10,11 +10,13 @@ from ezdiffusion.base.messages import Message, Option, Setting
 from ezdiffusion.data.ledger import Ledger, Reason
 from ezdiffusion.data.recipe import Recipe
 from ezdiffusion.data.values import Labels
-from ezdiffusion.reading import cells, concerns, files, units
+from ezdiffusion.reading import cells, concerns, files, go_no_go, units
+from ezdiffusion.reading.deadlines.given import deadline_of_rows
+from ezdiffusion.reading.deadlines.non_trials import timeout_rows
 from ezdiffusion.reading.expressions.evaluation import Expression
 from ezdiffusion.reading.expressions.sql import quote
 from ezdiffusion.reading.raw import RawFiles
-from ezdiffusion.reading.repeated_rows import repeated_rows
+from ezdiffusion.reading.repeated_rows import repeated_rows, repeated_timeouts
 from ezdiffusion.reading.rows import Rows
 from ezdiffusion.reading.scoring import ScoredRows, score
 from ezdiffusion.reading.traits import possible_traits, with_traits_filled
@@ -22,9 +24,13 @@ from ezdiffusion.reading.undecided import Undecided, by_cause
 
 
 class Sifted(NamedTuple):
-    """Every row's RT in seconds and its scores, and the ledger of why rows were left out."""
+    """Every row's RT in seconds and its scores, and the ledger of why rows were left out.
+
+    A time-out has an infinite RT. The deadline is the user's, for all rows or for each.
+    """
 
     rt: Floats
+    deadline: float | Floats
     scores: ScoredRows
     ledger: Ledger
 
@@ -53,12 +59,19 @@ def sift(raw: RawFiles, rows: Rows, notes: list[Message], warnings: list[Message
     rt = _response_times(rows, recipe, choice, warnings)
     timed = rt > 0
     notes.append(units.to_seconds(rt, rows, recipe.rt_unit, raw.guess.unit, warnings))
-    scores = score(rows, recipe, timed, warnings)
+    if recipe.no_go:
+        scores = go_no_go.score(rows, recipe, choice.wanted, timed, warnings)
+    else:
+        scores = score(rows, recipe, timed, warnings)
 
     warnings += cells.about_spellings(subjects, rows, recipe.subject or ())
     columns = {"subject": subjects}
     for condition in recipe.by or ():
         cells.add_condition(columns, condition, rows, timed, notes, warnings)
+    if recipe.no_go:
+        columns = go_no_go.with_stimulus_condition(
+            columns, rows, recipe.no_go, scores.correct, choice.wanted, notes
+        )
     group, groups = cells.group_rows(columns)
     ledger = Ledger(rows.parts, np.zeros(len(rows), np.int8), group, groups)
 
@@ -69,12 +82,18 @@ def sift(raw: RawFiles, rows: Rows, notes: list[Message], warnings: list[Message
     if blank.any():
         ledger.drop(blank & (ledger.unlabelled() | rows.empty()), Reason.EMPTY_ROW)
     ledger.drop(~timed | scores.unanswered, Reason.NO_RESPONSE)
+    ledger.timeouts = timeout_rows(raw, rows, rt, scores, ledger)
     if recipe.where != "":  # an empty filter asks for every row
         repeated = repeated_rows(raw.sheets, rows, raw.guess, rt, subjects, ledger.used, warnings)
         ledger.drop(repeated, Reason.REPEATED_ROW)
+        copies = repeated_timeouts(raw.sheets, rows, raw.guess, ledger)
+        ledger.reasons[ledger.timeouts[copies]] = Reason.REPEATED_ROW
+        ledger.timeouts = ledger.timeouts[~copies]
     _drop_incomplete(ledger, rows, recipe, scores, timed, warnings)
     warnings += concerns.about_responses(rt, scores, ledger, recipe)
-    return Sifted(rt, scores, ledger)
+    rt[ledger.timeouts] = np.inf
+    deadline = deadline_of_rows(rows, recipe, ledger, warnings)
+    return Sifted(rt, deadline, scores, ledger)
 
 
 def _choose(

@@ -1,4 +1,4 @@
-"""The steps of reading, in their order: open, join, guess, sift, screen and count."""
+"""The steps of reading, in order: open, join, guess, sift, find the deadline, screen and count."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -6,19 +6,19 @@ from typing import Any
 
 import polars as pl
 
-from ezdiffusion.base.arrays import Ints
 from ezdiffusion.base.errors import InputError
 from ezdiffusion.base.messages import Message, Setting
-from ezdiffusion.data import screening
-from ezdiffusion.data.ledger import Ledger
 from ezdiffusion.data.recipe import Recipe
 from ezdiffusion.data.sample import Sample
 from ezdiffusion.data.trials import Trials
+from ezdiffusion.data.unscreened import Unscreened
 from ezdiffusion.data.values import column_name, fold
-from ezdiffusion.reading import concerns, files, shared_ids, units
+from ezdiffusion.data.window import Window
+from ezdiffusion.reading import concerns, files, shared_ids
 from ezdiffusion.reading.cells import split_name
 from ezdiffusion.reading.columns import with_conditions, with_predictors
-from ezdiffusion.reading.counting import about_pooling, counted
+from ezdiffusion.reading.counting import about_pooling
+from ezdiffusion.reading.deadlines.observing import observed
 from ezdiffusion.reading.expressions.sql import names_in
 from ezdiffusion.reading.guessing import roles
 from ezdiffusion.reading.guessing.guess import guess_reading
@@ -62,26 +62,28 @@ def read_trials(
         warnings += join.about_unmatched(ledger)
     # These objects are as large as the data, so each is deleted after its last use to save memory.
     del rows, joins
-    sample, order = _sample(sifted)
+    unscreened = _unscreened(sifted, raw.guess.recipe)
     del sifted
-    sample, heavy_tail = _screen(sample, order, ledger, raw.guess.recipe)
-    del order
-    if len(sample.rt):
-        warnings += concerns.about_accuracy(sample, raw.guess.recipe)
+    # `observed` fills in the table, and sorts the trials into the sample and those set aside.
     trials = Trials(
-        table=pl.DataFrame(),  # `counted` fills it in
+        table=pl.DataFrame(),
         notes=tuple(notes),
         warnings=tuple(warnings),
         inputs=tuple(dict.fromkeys((*sources.paths, *tables))),
         recipe=replace(raw.guess.recipe, split_by=None, require=None),
-        sample=sample,
+        sample=unscreened.sample,
+        set_aside=unscreened,
         candidates=raw.guess.candidates,
         columns=raw.guess.columns,
-        heavy_tail=heavy_tail,
+        heavy_tail=None,
         ledger=ledger,
         raw=raw,
     )
-    trials, _cell_names = with_conditions(counted(trials), given.split_by or ())
+    trials = observed(trials, unscreened)
+    del unscreened
+    about_accuracy = concerns.about_accuracy(trials.sample, trials.recipe)
+    trials = replace(trials, warnings=(*trials.warnings, *about_accuracy))
+    trials, _cell_names = with_conditions(trials, given.split_by or ())
     return with_predictors(trials, list(given.require or ()))
 
 
@@ -140,9 +142,12 @@ def _load(raw: RawFiles) -> Rows:
     return raw.load({*wanted, *guess.traits, *guess.kinds_of_people}, measured)
 
 
-def _sample(sifted: Sifted) -> tuple[Sample, Ints]:
-    """The trials sorted by cell, and the row that each came from."""
-    order, offsets, cells = sifted.ledger.trials_by_cell()
+def _unscreened(sifted: Sifted, recipe: Recipe) -> Unscreened:
+    """The responses and the time-outs, sorted by cell."""
+    ledger = sifted.ledger
+    is_trial = ledger.used
+    is_trial[ledger.timeouts] = True
+    order, offsets, cells = ledger.trials_by_cell(is_trial)
     scores = sifted.scores
     sample = Sample(
         cells=cells,
@@ -152,22 +157,7 @@ def _sample(sifted: Sifted) -> tuple[Sample, Ints]:
         stimulus=None if scores.stimulus is None else scores.stimulus[order],
         responses=scores.responses,
         response_coded=scores.response_coded,
+        window=Window(deadline=sifted.deadline, go_no_go=bool(recipe.no_go)).at(order),
     )
-    return sample, order
-
-
-def _screen(
-    sample: Sample, order: Ints, ledger: Ledger, recipe: Recipe
-) -> tuple[Sample, Message | None]:
-    """The trials that pass screening, and any warning of a heavy tail of slow RTs.
-
-    The dropped trials are recorded in the ledger.
-    """
-    if not recipe.rt_unit:
-        units.require_one_unit(sample)
-    reasons, heavy_tail = screening.examine(sample, recipe)
-    dropped = reasons > 0
-    if dropped.any():
-        ledger.reasons[order[dropped]] = reasons[dropped]
-        sample = sample.filter(~dropped)
-    return sample, heavy_tail
+    keys = scores.response.counts(ledger.labelled_responses) if scores.response else {}
+    return Unscreened(sample, order, has_one_key=len(keys) == 1)

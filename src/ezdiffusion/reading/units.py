@@ -14,6 +14,7 @@ PER_SECOND = {"s": 1, "ms": 1000}
 UNIT_NAMES = {"s": "seconds", "ms": "milliseconds"}
 # The plausible range of a median RT in each unit. The ranges do not overlap.
 USUAL_MEDIAN = {"s": (0.05, 15), "ms": (100, 15_000)}
+LEAST_MILLISECONDS = USUAL_MEDIAN["ms"][0]  # a deadline under this number is in seconds
 
 
 def to_seconds(

@@ -11,9 +11,10 @@ from ezdiffusion.data.recipe import Recipe
 from ezdiffusion.data.values import fold
 from ezdiffusion.reading.cells import split_name
 from ezdiffusion.reading.expressions.sql import compared_columns, names_in, quote, tested_for_gaps
-from ezdiffusion.reading.guessing import filters, people, roles
+from ezdiffusion.reading.guessing import events, filters, people, roles
 from ezdiffusion.reading.guessing.filters import PracticeLevel
 from ezdiffusion.reading.guessing.measures import Measures
+from ezdiffusion.reading.guessing.no_go import no_go_trials
 from ezdiffusion.reading.guessing.probe import Probe
 from ezdiffusion.reading.guessing.software import (
     OCCASIONS,
@@ -41,6 +42,7 @@ class Guess:
         groups: Columns that plainly hold groups of people.
         trial_number: The column that counts the trials, if there is one.
         occasions: Columns, such as session, in each level of which the trial number may restart.
+        event_columns: Columns that mark some rows as no trials, such as those of fixation.
         has_runs: Whether a subject is expected to have several files.
         candidates: Columns that could be conditions, with their levels.
         plain_conditions: The conditions that a report uses if the user has named none.
@@ -57,6 +59,7 @@ class Guess:
     groups: list[str]
     trial_number: str | None
     occasions: list[str]
+    event_columns: list[str]
     has_runs: bool
     candidates: dict[str, list[str]]
     plain_conditions: list[str]
@@ -96,6 +99,7 @@ def guess_reading(probe: Probe, given: Recipe) -> Guess:
         groups=groups,
         trial_number=next(iter(matching(TRIAL_NUMBERS, probe.columns)), None),
         occasions=[name for name in occasions if len(probe.labels(name).values) <= 100],
+        event_columns=events.event_columns(probe, timed),
         has_runs="sub" in probe.facts,
         candidates={x: y for x, y in candidates.items() if fold(x) not in conditions},
         plain_conditions=_plain_conditions(probe, recipe, candidates, groups),
@@ -111,9 +115,10 @@ def _complete(probe: Probe, given: Recipe) -> tuple[Recipe, Mask, list[Message]]
     # The response's column may still be chosen as the accuracy, since HDDM and others keep the
     # accuracy in a column named response.
     measures = Measures(probe, rows, roles.taken(replace(given, response=None)))
-    rt = given.rt or measures.rt(scored=bool(given.correct or given.stimulus))
+    rt = given.rt or measures.rt(scored=bool(given.correct or given.stimulus or given.no_go))
     timed = rows & (probe.numbers(rt) > 0)
-    recipe = roles.with_scoring(replace(given, rt=rt), measures, timed)
+    no_go = no_go_trials(probe, rows, rt) if given.no_go is None else given.no_go
+    recipe = roles.with_scoring(replace(given, rt=rt, no_go=no_go), measures, timed)
     if given.timeout is None:
         recipe = replace(recipe, timeout=roles.timeout(recipe, measures, timed))
     if not given.subject:
@@ -210,6 +215,7 @@ def _candidates(probe: Probe, recipe: Recipe, timed: Mask) -> dict[str, list[str
     outcomes = [recipe.rt, recipe.response, *(recipe.subject or ())]
     if not compared_columns(recipe.correct or ""):
         outcomes.append(recipe.correct)
+    outcomes.append(recipe.no_go)  # its two kinds of trial are always kept apart
     taken = {name for text in filter(None, outcomes) for name in roles.columns_of(text)}
     entities = [name for name in ("ses", "task", "sheet") if name in probe.facts]
     found = {}

@@ -74,6 +74,8 @@ def with_scoring(recipe: Recipe, measures: Measures, timed: Mask) -> Recipe:
     others = taken(replace(recipe, correct=None, response=None, by=None))
     if not recipe.response and response and fold(response) in others:
         response = None
+    if recipe.no_go:
+        return _with_go_no_go_columns(recipe, response, measures, timed)
     if response and recipe.stimulus and not recipe.correct:
         return replace(recipe, response=response)
     correct = recipe.correct or _accuracy(recipe, response, measures, timed)
@@ -87,6 +89,15 @@ def with_scoring(recipe: Recipe, measures: Measures, timed: Mask) -> Recipe:
     if not recipe.stimulus and stimulus and fold(stimulus) in others:
         stimulus = None
     return replace(recipe, correct=correct, response=response, stimulus=stimulus)
+
+
+def _with_go_no_go_columns(
+    recipe: Recipe, response: str | None, measures: Measures, timed: Mask
+) -> Recipe:
+    """A go/no-go task needs neither accuracy nor response, but both help to tell what a row is."""
+    found = measures.accuracies(str(recipe.rt), timed)
+    correct = recipe.correct or next((name for name in found if name != response), None)
+    return replace(recipe, correct=correct, response=response)
 
 
 def columns_of(source: str) -> set[str]:
@@ -143,7 +154,9 @@ def timeout(recipe: Recipe, measures: Measures, timed: Mask) -> str | None:
         if probe.software.status_codes and probe.has(name) and measures.is_status(name, timed):
             rules.append(f"{quote(name)} = 3")
     # A rule that matches a trial scored as correct cannot be marking time-outs.
-    scored = probe.true(recipe.correct) if rules and recipe.correct else ~timed
+    # That does not hold in a go/no-go task, where withholding can be correct.
+    is_scored = rules and recipe.correct and not recipe.no_go
+    scored = probe.true(str(recipe.correct)) if is_scored else ~timed
     rules = [rule for rule in rules if not (probe.true(rule) & scored & timed).any()]
     return filters.combined(rules, "OR")
 

@@ -1,0 +1,108 @@
+"""Sorting the unscreened trials into responses, time-outs and dropped trials."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ezdiffusion.base.arrays import Array, Mask
+from ezdiffusion.base.messages import Message
+from ezdiffusion.data import screening
+from ezdiffusion.data.ledger import Reason
+from ezdiffusion.data.recipe import Recipe
+from ezdiffusion.data.sample import Sample
+from ezdiffusion.data.trials import Trials
+from ezdiffusion.data.unscreened import Unscreened
+from ezdiffusion.reading.counting import counted
+from ezdiffusion.reading.deadlines import wording
+from ezdiffusion.reading.deadlines.ending import find_ending
+from ezdiffusion.reading.deadlines.pools import count_by_cell, only
+
+# These messages depend on the cells, so they are made anew whenever the cells change.
+NOTES = ("deadline", "logged_timeouts")
+WARNINGS = ("go_no_go", "common_rt")
+
+
+def unscreened_trials(trials: Trials) -> Unscreened:
+    """The trials as they were before `observed` sorted them."""
+    return trials.set_aside.with_responses(trials.sample, trials.ledger.trials_by_cell()[0])
+
+
+def observed(trials: Trials, unscreened: Unscreened) -> Trials:
+    """The trials with their sample and its window, and with the ledger and messages to match.
+
+    `unscreened` must be in the cells of the trials' ledger. It is screened only the first time.
+    """
+    ending = find_ending(unscreened, trials.recipe)
+    sample = replace(unscreened.sample, window=ending.window)
+    is_late = ~ending.no_response & (sample.rt > ending.window.deadline)
+    if unscreened.reasons is None:
+        screened, heavy_tail = _screen(sample, ~(ending.no_response | is_late), trials.recipe)
+        unscreened = replace(unscreened, reasons=screened)
+        trials = replace(trials, heavy_tail=heavy_tail)
+    assert unscreened.reasons is not None
+
+    of_kept_subject = unscreened.reasons != Reason.FAST_GUESSING_SUBJECT
+    is_timeout = ending.no_response
+    if ending.window.counts_timeouts:
+        is_timeout = is_timeout | (is_late & of_kept_subject)
+    reasons = unscreened.reasons.copy()
+    reasons[of_kept_subject & (sample.rt > ending.window.end)] = Reason.TOO_SLOW
+    reasons[is_timeout] = Reason.NO_RESPONSE
+    is_used = reasons == Reason.USED
+    set_aside = unscreened.filter(~is_used)
+    ledger = replace(
+        trials.ledger, reasons=trials.ledger.reasons.copy(), timeouts=unscreened.rows[is_timeout]
+    )
+    ledger.reasons[unscreened.rows] = reasons
+
+    responses = only(sample, is_used)
+    if ending.window.counts_timeouts:
+        timeouts = _as_timeouts(sample.filter(is_timeout & of_kept_subject), responses)
+        responses = replace(responses, timeouts=timeouts)
+    n_late = int(np.count_nonzero(is_late & of_kept_subject))
+    notes = [*ending.notes, *wording.about_deadline(responses, ending, trials.recipe, n_late)]
+    sorted_out = replace(
+        trials,
+        sample=responses,
+        set_aside=set_aside,
+        ledger=ledger,
+        notes=(*(x for x in trials.notes if x.code not in NOTES), *notes),
+        warnings=(*(x for x in trials.warnings if x.code not in WARNINGS), *ending.warnings),
+    )
+    return counted(sorted_out)
+
+
+def _screen(sample: Sample, in_time: Mask, recipe: Recipe) -> tuple[Array, Message | None]:
+    """Each trial's reason to be screened out, and any warning of a heavy tail of slow RTs."""
+    reasons = np.zeros(len(sample.rt), np.int8)
+    reasons[in_time], heavy_tail = screening.examine(only(sample, in_time), recipe)
+    if recipe.max_fast_guesses is not None:
+        # A subject who is left out loses the time-outs too.
+        subject = sample.group_cells(["subject"])
+        guessed = count_by_cell(sample, reasons == Reason.FAST_GUESSING_SUBJECT)
+        is_left_out = np.bincount(subject, guessed)[subject] > 0
+        reasons[np.repeat(is_left_out, sample.sizes)] = Reason.FAST_GUESSING_SUBJECT
+    return reasons, heavy_tail
+
+
+def _as_timeouts(trials: Sample, responses: Sample) -> Sample:
+    """The trials in the form that `Sample.timeouts` has."""
+    correct = np.zeros(len(trials.rt), bool)
+    stimulus = trials.stimulus
+    if trials.window.go_no_go:
+        correct = np.asarray(stimulus == 0)
+    elif stimulus is not None and (stimulus < 0).any():
+        stimulus = stimulus.copy()
+        stimulus[stimulus < 0] = _likely_stimuli(trials.filter(stimulus < 0), responses)
+    return replace(trials, rt=np.full(len(trials.rt), np.inf), correct=correct, stimulus=stimulus)
+
+
+def _likely_stimuli(timeouts: Sample, responses: Sample) -> Array:
+    """Stimuli for time-outs, evenly spread and in the proportions of their cell's responses."""
+    assert responses.stimulus is not None
+    known = count_by_cell(responses, responses.stimulus >= 0)[timeouts.cell]
+    share_upper = count_by_cell(responses, responses.stimulus == 1)[timeouts.cell] / known.clip(1)
+    earlier = np.arange(len(timeouts.rt)) - timeouts.offsets[timeouts.cell]
+    # A time-out gets the upper stimulus whenever the number that are due to it passes a whole one.
+    is_upper = np.round((earlier + 1) * share_upper) > np.round(earlier * share_upper)
+    return np.where(known > 0, is_upper, -1)

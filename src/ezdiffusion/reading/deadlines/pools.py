@@ -1,0 +1,72 @@
+"""Pooling the cells that may share a deadline."""
+
+import numpy as np
+
+from ezdiffusion.base.arrays import Floats, Ints, Mask
+from ezdiffusion.data.sample import Sample, sort_by_cell
+
+MOST_TRIALS = 200_000  # of a larger pool, only evenly spaced trials are looked at
+
+
+def only(sample: Sample, keep: Mask) -> Sample:
+    """Some of the trials. If they are all kept, no copy is made."""
+    return sample if keep.all() else sample.filter(keep)
+
+
+def count_by_cell(sample: Sample, trials: Mask) -> Ints:
+    return np.diff(np.searchsorted(np.flatnonzero(trials), sample.offsets))
+
+
+def slowest_by_cell(sample: Sample) -> Floats:
+    """Each cell's slowest RT, or 0 if it has none."""
+    slowest = np.zeros(len(sample))
+    filled = np.flatnonzero(sample.sizes)
+    slowest[filled] = np.maximum.reduceat(sample.rt, sample.offsets[filled])
+    return slowest
+
+
+def by_conditions(sample: Sample) -> list[Ints]:
+    """Ways to number the cells: by each condition, and then by all conditions together."""
+    names = _conditions(sample)
+    ways = [[name] for name in names]
+    if len(names) > 1:
+        ways.append(names)
+    return [sample.group_cells(way) for way in ways]
+
+
+def by_subjects(sample: Sample) -> list[Ints]:
+    """Ways to number the cells: by subject, and then by subject and conditions."""
+    if sample.cells["subject"].n_unique() == 1:
+        return []
+    ways = [["subject"]]
+    if names := _conditions(sample):
+        ways.append(["subject", *names])
+    return [sample.group_cells(way) for way in ways]
+
+
+def _conditions(sample: Sample) -> list[str]:
+    """The conditions by which a deadline may differ. Go and no-go trials share theirs."""
+    if not sample.window.go_no_go:
+        return sample.conditions
+    return [name for name in sample.conditions if not sample.tells_stimulus(name)]
+
+
+def within(numbers: Ints, values: Floats) -> Ints:
+    """Number the cells anew, so that those with one number also have one of the `values`."""
+    distinct, codes = np.unique(values, return_inverse=True)
+    return np.unique(numbers * len(distinct) + codes, return_inverse=True)[1]
+
+
+def pools(numbers: Ints) -> list[Ints]:
+    """The cells that have each number."""
+    order, offsets = sort_by_cell(numbers, int(numbers.max()) + 1)
+    return np.split(order, offsets[1:-1])
+
+
+def trials_of(sample: Sample, cells: Ints) -> Ints:
+    """The positions of the trials of some cells, or of evenly spaced ones if they are many."""
+    sizes = sample.offsets[cells + 1] - sample.offsets[cells]
+    ends = np.cumsum(sizes)
+    chosen = np.linspace(0, ends[-1] - 1, min(ends[-1], MOST_TRIALS)).round().astype(np.int64)
+    cell = np.searchsorted(ends, chosen, "right")
+    return np.asarray(chosen + (sample.offsets[cells + 1] - ends)[cell])
