@@ -92,7 +92,7 @@ def brute_force(sample, values):
             sum(of_model(t, upper, sign, nondecision=0, nondecision_range=0) for upper in seen)
             for t in nodes
         ]
-        of_guess = len(seen) / 2 * min(time / slowest_guess, 1)
+        of_guess = min(time / slowest_guess, 1)
         return attended * ((1 - share) * (weights @ densities) + share * of_guess)
 
     trials = sample.all_trials
@@ -108,7 +108,7 @@ def brute_force(sample, values):
         likelihood = timeout
         if np.isfinite(rt):
             likelihood = attended * (
-                (1 - share) * of_model(rt, upper, sign) + share / 2 / slowest_guess
+                (1 - share) * of_model(rt, upper, sign) + share / len(seen) / slowest_guess
             )
         logs.append(np.log(likelihood / kept))
     return np.array(logs)

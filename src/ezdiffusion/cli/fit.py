@@ -14,6 +14,7 @@ from ezdiffusion.cli.options import (
     say,
 )
 from ezdiffusion.estimation.fit import Fit, fit_with
+from ezdiffusion.estimation.methods import simplest_method
 from ezdiffusion.estimation.options import ModelOptions
 
 FigureName = Literal[
@@ -67,10 +68,12 @@ def command(
 def _ez_and_likelihood(fit: Fit, jobs: int | None) -> tuple[Fit, Fit]:
     """An EZ fit and a likelihood fit of the same trials: one is `fit`, and the other is new.
 
-    In a go/no-go task, the default method stands in for EZ.
+    In a go/no-go task, `simple` stands in for EZ.
     """
     if fit.spec.estimator.uses_each_trial:
-        return fit_with(fit.trials, ModelOptions(scale=fit.scale), jobs=jobs), fit
+        return fit_with(
+            fit.trials, ModelOptions(method=simplest_method(fit.sample), scale=fit.scale), jobs=jobs
+        ), fit
     if len(fit.sample) != len(fit.trials.sample):
         raise InputError(
             "cells_differ",

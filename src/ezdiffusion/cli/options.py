@@ -112,7 +112,7 @@ class Fitting(ModelChoice, options_to_fit()):  # type: ignore[misc]
     """
     Attributes:
         method: ez; ez2 for a biased start; or by likelihood: simple, full or regularized.
-            The default is ez, or simple for a go/no-go task.
+            The default is ez, or regularized for a go/no-go task.
         objective: Exact likelihood, or quantile maximum proportions.
         pool_errors: Take EZ's RT mean and variance from errors too.
     """

@@ -17,6 +17,8 @@ def fixed_values(sample: Sample, spec: Spec, also: Mapping[str, float]) -> dict[
     assumed = {**also, **spec.estimator.fixed_by_default(spec.table)}
     if not sample.response_coded:
         assumed |= spec.table.defaults("bias")
+    if sample.window.go_no_go:
+        assumed |= spec.estimator.fixed_for_go_no_go(spec.table)
     # In a go/no-go task, an omission cannot be told from a decision to withhold.
     if sample.window.go_no_go or not sample.window.counts_timeouts:
         assumed[OMISSIONS.name] = 0.0

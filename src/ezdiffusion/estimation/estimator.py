@@ -55,6 +55,10 @@ class Estimator:
         """The parameters that this method fixes unless the user frees them, with their values."""
         return {}
 
+    def fixed_for_go_no_go(self, table: Table) -> dict[str, float]:
+        """Further parameters that, in a go/no-go task, it estimates only if the user asks."""
+        return {}
+
     def advice(self, model: type[Model]) -> Mapping[Flag, Message]:
         """What to do about a flag, where that depends on the method."""
         return {}

@@ -146,7 +146,7 @@ def fit(
         trials: The result of `read`.
         method: "ez" is the closed form, and "ez2" adds a biased start. "simple", "full" and
             "regularized" maximise the likelihood: without variability across trials, with it, and
-            with weak penalties on it. The default is "ez", or "simple" for a go/no-go task.
+            with weak penalties on it. The default is "ez", or "regularized" for a go/no-go task.
         model: "ddm" for the diffusion model, or your own subclass of `Model`.
         scale: The within-trial noise s at which to report (default 0.1). It is required if you fix
             a drift or a boundary.

@@ -91,6 +91,14 @@ AT_LIMIT = Flag(
     "at a limit",
     Message("at_limit", "the trials do not pin the model down, and its intervals mislead"),
 )
+TAIL_MISSING = Flag(
+    "tail missing",
+    Message(
+        "tail_missing",
+        "without the slowest RTs, variability across trials is barely determined, and drift and "
+        "boundary can come out several times too high",
+    ),
+)
 GUESSES = Flag(
     "many contaminants",
     Message(

@@ -10,7 +10,7 @@ from ezdiffusion.models.model import Model
 
 METHODS = {x.name: x for x in (PlainEZ(), BiasedEZ(), Simple(), Full(), Regularized())}
 DEFAULT_METHOD = PlainEZ.name
-GO_NO_GO_METHOD = Simple.name  # it fits the same model as EZ does
+GO_NO_GO_METHOD = Regularized.name
 
 
 def find_estimator(method: str, model: type[Model]) -> Estimator:
@@ -21,6 +21,11 @@ def find_estimator(method: str, model: type[Model]) -> Estimator:
 
 def default_method(sample: Sample) -> str:
     return GO_NO_GO_METHOD if sample.window.go_no_go else DEFAULT_METHOD
+
+
+def simplest_method(sample: Sample) -> str:
+    """EZ, or else the likelihood of the same model."""
+    return Simple.name if sample.window.go_no_go else PlainEZ.name
 
 
 def require_suits_task(estimator: Estimator, sample: Sample) -> None:

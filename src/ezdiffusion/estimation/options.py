@@ -129,8 +129,7 @@ class ModelOptions(ParameterOptions):
             return []
         note = Message(
             "method_gave_way",
-            "EZ cannot fit a go/no-go task, so the method {method} was used. It fits the same model "
-            "by maximum likelihood.",
+            "EZ cannot fit a go/no-go task, so the method {method} was used.",
             method=spec.estimator.name,
         )
         return [note]

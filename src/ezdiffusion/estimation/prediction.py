@@ -66,6 +66,21 @@ def predicted_timeouts(model: type[Model], sample: Sample, estimates: Estimates)
     return shares
 
 
+def share_past_end(model: type[Model], sample: Sample, estimates: Estimates) -> Floats:
+    """The share of each cell's fitted decisions that come after its deadline or cut-off."""
+    trials = sample.all_trials
+    cells = np.flatnonzero(estimates.has_estimate)
+    ends = np.bincount(trials.cell, np.broadcast_to(trials.window.end, len(trials.rt)), len(sample))
+    times = np.repeat(ends[cells] / trials.sizes[cells], 2)
+    in_time = np.zeros(len(times))
+    if len(cells):
+        responses = np.tile([False, True], len(cells))
+        model.kernels().cdf(times, responses, estimates.rows[cells], in_time)
+    shares = np.full(len(sample), np.nan)
+    shares[cells] = 1 - in_time.reshape(-1, 2).sum(axis=1)
+    return shares
+
+
 def _deadlines(trials: Sample, cell: int) -> Floats:
     """The deadline of a cell's trials, or a few that stand for equal parts of them."""
     deadlines = trials.window.deadlines(len(trials.rt))[
@@ -81,7 +96,7 @@ def _response_cdf(
 ) -> Floats:
     """A cell's fitted probability of an error, and of a correct response, by each time."""
     row = estimates.rows[cell]
-    guesses = Observation.in_fits(sample.slowest_rts[cell])
+    guesses = Observation.in_fits(sample.slowest_rts[cell], sample.window.go_no_go)
     # The share of the trials that called for the lower response, and for the upper one.
     shares = np.array([0, 1])
     if estimates.toward_upper or estimates.mirrored:

@@ -72,15 +72,19 @@ def _pick_trials(rng: np.random.Generator, trials: int, share: Floats) -> Mask:
 
 @dataclass(frozen=True)
 class Observation:
-    """The range of the guesses, in seconds. Its ends may be arrays, with a range for each trial."""
+    """The range of the guesses, in seconds. Its ends may be arrays, with a range for each trial.
+
+    A guess is either response with equal chance, unless the task is `go_no_go` and has only one.
+    """
 
     fastest_guess: Any
     slowest_guess: Any
+    go_no_go: bool = False
 
     @classmethod
-    def in_fits(cls, slowest_rt: Any) -> "Observation":
+    def in_fits(cls, slowest_rt: Any, go_no_go: bool) -> "Observation":
         """The range that fits and their predictions assume: from 0 to the cell's slowest RT."""
-        return cls(0.0, slowest_rt)
+        return cls(0.0, slowest_rt, go_no_go)
 
     @classmethod
     def in_simulations(cls, slow_rt: float) -> "Observation":
@@ -88,13 +92,17 @@ class Observation:
         return cls(FASTEST_SIMULATED_GUESS, FASTEST_SIMULATED_GUESS + slow_rt)
 
     @property
+    def _share_of_response(self) -> float:
+        return 1.0 if self.go_no_go else 0.5
+
+    @property
     def guess_density(self) -> Any:
-        """The density of a guess at one of the two responses, within the range."""
-        return 0.5 / (self.slowest_guess - self.fastest_guess)
+        """The density of a guess at one response, within the range."""
+        return self._share_of_response / (self.slowest_guess - self.fastest_guess)
 
     def guess_cdf(self, rt: Any) -> Any:
         """The probability that a guess is one given response, and comes by that time."""
-        return np.clip((rt - self.fastest_guess) * self.guess_density, 0, 0.5)
+        return np.clip((rt - self.fastest_guess) * self.guess_density, 0, self._share_of_response)
 
     def log_density(self, of_model: Floats, rt: Floats, share: Any) -> Floats:
         """The log density of an observed trial, from that of the model."""
@@ -136,4 +144,4 @@ class Observation:
         is_guess = _pick_trials(rng, len(rt), share)
         slowest = np.broadcast_to(self.slowest_guess, len(rt))[is_guess]
         rt[is_guess] = rng.uniform(self.fastest_guess, slowest)
-        upper[is_guess] = rng.random(is_guess.sum()) < 0.5
+        upper[is_guess] = rng.random(is_guess.sum()) < self._share_of_response

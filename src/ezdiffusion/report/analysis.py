@@ -13,7 +13,7 @@ from ezdiffusion.data.recipe import Recipe
 from ezdiffusion.data.trials import Trials
 from ezdiffusion.estimation.ez.checks import Checks, check
 from ezdiffusion.estimation.fit import Fit, fit_with
-from ezdiffusion.estimation.methods import default_method
+from ezdiffusion.estimation.methods import simplest_method
 from ezdiffusion.estimation.options import ModelOptions
 from ezdiffusion.reading.columns import with_conditions, with_plain_conditions
 from ezdiffusion.report import tables
@@ -141,7 +141,7 @@ def _require_estimates(fit: Fit) -> None:
 def _plain_fits(fit: Fit, options: ModelOptions, jobs: int | None) -> dict[str, Fit]:
     """Fit the same cells by EZ and the regularized full model, with no fixed value or formula."""
     fits = {}
-    for role, method in {"ez": default_method(fit.sample), "regularized": "regularized"}.items():
+    for role, method in {"ez": simplest_method(fit.sample), "regularized": "regularized"}.items():
         plain = ModelOptions(method=method, scale=options.scale)
         is_same = plain == replace(options, method=fit.method)
         fits[role] = fit if is_same else fit_with(fit.trials, plain, jobs=jobs)

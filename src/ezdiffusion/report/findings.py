@@ -1,6 +1,7 @@
 """The report's findings in sentences. Every number in them is also in one of its tables."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import polars as pl
@@ -9,7 +10,7 @@ from ezdiffusion.analysis.comparison import ALPHA, Comparison
 from ezdiffusion.analysis.statistics import F_TEST, PEARSON
 from ezdiffusion.analysis.subject_means import OBSERVED_MEASURES
 from ezdiffusion.base.views import show
-from ezdiffusion.models.parameters import label_with_meaning
+from ezdiffusion.models.parameters import Parameter, label_with_meaning
 from ezdiffusion.report.analysis import Analysis
 from ezdiffusion.report.wording import effect_name, possible_effects, series
 
@@ -35,7 +36,7 @@ def _means(analysis: Analysis) -> Iterator[str]:
 
 def _effects(analysis: Analysis, tests: Comparison) -> Iterator[str]:
     """For each effect, a sentence per significant parameter, and one for the other parameters."""
-    parameters = analysis.fit.spec.table
+    parameters = {x.name: _as_tested(x, analysis) for x in analysis.fit.spec.table}
     factors_of = possible_effects(tests, analysis.options["covariate"])
     parameter_tests = tests.table.filter(~pl.col("parameter").is_in(OBSERVED_MEASURES))
     for (effect,), rows in parameter_tests.group_by("effect", maintain_order=True):
@@ -48,6 +49,13 @@ def _effects(analysis: Analysis, tests: Comparison) -> Iterator[str]:
         if not unclear.is_empty():
             labels = series([parameters[name].label for name in unclear], "or")
             yield f"There is no clear effect of {effect_name(factors)} on {labels}."
+
+
+def _as_tested(parameter: Parameter, analysis: Analysis) -> Parameter:
+    """Tests take a drift toward the correct response, though the table may give it toward another."""
+    if parameter.signed and analysis.fit.estimates.toward_upper:
+        return replace(parameter, label=f"{parameter.label} toward the correct response")
+    return parameter
 
 
 def _claim(row: dict[str, Any], factors: tuple[str, ...], levels: dict[str, list[str]]) -> str:

@@ -49,9 +49,9 @@ def simulated(posterior: Posterior, coefficients: Floats, rng: np.random.Generat
     rows = hierarchy.unit_parameters(coefficients)[hierarchy.units.of_trial]
     upper_is_correct = sample.upper == sample.correct
     rows = hierarchy.table.mirrored(rows, posterior.mirrored & ~upper_is_correct)
-    slowest = hierarchy.sample.slowest_rts
+    guesses = Observation.in_fits(hierarchy.sample.slowest_rts[sample.cell], sample.window.go_no_go)
     drawn = Simulated(rt=np.empty(len(rows)), upper=np.empty(len(rows), bool))
-    simulate_rows(hierarchy.model, Observation.in_fits(slowest[sample.cell]), rng, rows, drawn)
+    simulate_rows(hierarchy.model, guesses, rng, rows, drawn)
     return as_recorded(replace(sample, rt=drawn.rt, correct=drawn.upper == upper_is_correct))
 
 

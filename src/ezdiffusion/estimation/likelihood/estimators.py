@@ -26,9 +26,10 @@ class _ByLikelihood(Estimator):
 
     def advice(self, model: type[Model]) -> Mapping[Flag, Message]:
         if _has_penalties(model) and not self.is_penalised:
-            return {flags.AT_LIMIT: Message("try_penalties", "try {--method regularized}")}
-        advice = Message("try_constraints", "fix some parameters, or tie them by a formula")
-        return {flags.AT_LIMIT: advice}
+            advice = Message("try_penalties", "try {--method regularized}")
+        else:
+            advice = Message("try_constraints", "fix some parameters, or tie them by a formula")
+        return {flags.AT_LIMIT: advice, flags.TAIL_MISSING: advice}
 
     def estimate(self, sample: Sample, spec: Spec) -> Estimates:
         # Imported only now, since numba is slow to import and EZ does without it.
@@ -75,6 +76,12 @@ class Regularized(_ByLikelihood):
 
     def can_fit(self, model: type[Model]) -> bool:
         return _has_penalties(model)
+
+    def fixed_for_go_no_go(self, table: Table) -> dict[str, float]:
+        # With only one response timed, the data say little of how the decision varies across trials.
+        # The penalties alone would then set that, and raise the drifts by 10 to 30%.
+        variabilities = table.defaults("variability")
+        return {name: x for name, x in variabilities.items() if not table[name].is_time}
 
     def citation(self, model: type[Model]) -> Citation:
         description = f"the full {model.label} {CITED} with weak normal penalties"

@@ -1,6 +1,7 @@
 """Fitting any model by likelihood: from the design to each cell's estimates and flags."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from ezdiffusion.design.blocks import Design, separate_cells
 from ezdiffusion.design.formulas import Rule, formulas_among
 from ezdiffusion.design.grouping import Covariance, WeightedSums
 from ezdiffusion.design.tying import tied_cells
-from ezdiffusion.estimation import defaults, flags
+from ezdiffusion.estimation import defaults, flags, prediction
 from ezdiffusion.estimation.collecting import Collector, free_parameters
 from ezdiffusion.estimation.estimates import Estimates
 from ezdiffusion.estimation.estimator import Spec
@@ -19,6 +20,10 @@ from ezdiffusion.estimation.flags import Flag
 from ezdiffusion.estimation.likelihood.searching import LEAST_TRIALS, PatternSearch, Search
 from ezdiffusion.models.observation import CONTAMINANTS, OMISSIONS
 from ezdiffusion.models.parameters import Table, from_search
+
+# With 400 trials of the full model, 5% past the deadline raise the mean estimate of drift by 11%.
+MUCH_PAST_END = 0.03
+LARGE_ERROR = 0.1  # that of the boundary is about 7% with no deadline
 
 
 def fit_by_likelihood(sample: Sample, spec: Spec, is_penalised: bool) -> Estimates:
@@ -54,7 +59,7 @@ def fit_by_likelihood(sample: Sample, spec: Spec, is_penalised: bool) -> Estimat
     if CONTAMINANTS.name in free:
         raised[flags.GUESSES] = values[CONTAMINANTS.name] > flags.MANY_GUESSES
     raised[flags.AT_LIMIT] = at_bound | spec.model.at_joint_limit(values, free)
-    return Estimates(
+    estimates = Estimates(
         table=table,
         values=values,
         intervals=collector.intervals(),
@@ -65,6 +70,22 @@ def fit_by_likelihood(sample: Sample, spec: Spec, is_penalised: bool) -> Estimat
         toward_upper=sample.response_coded and not mirrored.any(),
         mirrored=bool(mirrored.any()),
     )
+    if is_penalised or not spec.intervals:
+        return estimates
+    return replace(estimates, flags=raised | _tail_flag(sample, spec, estimates))
+
+
+def _tail_flag(sample: Sample, spec: Spec, estimates: Estimates) -> dict[Flag, Mask]:
+    """Flag the cells whose decisions vary across trials by an amount that only their tail could show."""
+    varying = [x for x in estimates.estimated if spec.table[x].role == "variability"]
+    if all(spec.table[x].is_time for x in varying) or np.isinf(sample.window.end).all():
+        return {}
+    is_uncertain = np.zeros(len(sample), bool)
+    for name in estimates.tested:
+        if spec.table[name].link == "log":  # only a positive parameter has a relative error
+            is_uncertain |= estimates.intervals[name].se > LARGE_ERROR * estimates.values[name]
+    is_cut = prediction.share_past_end(spec.model, sample, estimates) > MUCH_PAST_END
+    return {flags.TAIL_MISSING: is_cut & is_uncertain}
 
 
 def _unusable_cells(sample: Sample, spec: Spec, free: list[str]) -> dict[Flag, Mask]:

@@ -10,13 +10,18 @@ import numpy as np
 from ezdiffusion.base.arrays import Floats, Mask
 from ezdiffusion.base.errors import InputError
 from ezdiffusion.data.sample import Sample, sorted_within
-from ezdiffusion.engine.wiener import equations
+from ezdiffusion.engine.wiener import equations, truncated_equations
+from ezdiffusion.estimation.ez.summaries import summarise
+from ezdiffusion.estimation.observed import share
 from ezdiffusion.models import observation
 from ezdiffusion.models.initial import InitialEstimates
 from ezdiffusion.models.model import Model
 from ezdiffusion.models.parameters import Table, for_search, unit_from_data
 
 QUANTILES = np.array([0, 0.02, 0.05, 0.1, 0.5, 0.9, 1])
+# A deadline lowers the boundary from quantiles less than it lowers that from the variance.
+WIDENING_POWER = 0.8
+MOST_WIDENING = 2.5
 # If the upper boundary is the correct response, a large bias is implausible, since a subject cannot
 # know before the stimulus which response is correct. So the penalty on a bias is then tighter.
 BIAS_PENALTY_UNDER_ACCURACY_CODING = 0.2  # as a share of the usual SD
@@ -40,6 +45,10 @@ def initial_estimates(
     sd = np.maximum((slow - fast) / 2.2, 0.03 * median)
     accuracy = _share_with_drift(sample, mirrored)
     drift, boundary, nondecision = equations.inverse(accuracy[:, None], mean, sd**2)
+    if np.isfinite(sample.window.end).any() and not sample.window.go_no_go:
+        widening = _widening(sample, accuracy)[:, None]
+        drift = drift / widening
+        boundary = boundary * widening
     fastest_decisions = fastest
     if fixed.get(observation.CONTAMINANTS.name) != 0:  # the fastest trials may then be guesses
         fastest_decisions = np.hstack([fastest, first_2_percent, first_5_percent, fast])
@@ -61,6 +70,21 @@ def _share_with_drift(sample: Sample, mirrored: Mask) -> Floats:
     with_drift = (trials.upper ^ mirrored) & trials.shows_choice
     choices = np.bincount(trials.cell, trials.shows_choice, len(sample))
     return np.asarray((np.bincount(trials.cell, with_drift, len(sample)) + 0.5) / (choices + 1))
+
+
+def _widening(sample: Sample, accuracy: Floats) -> Floats:
+    """The factor by which each cell's EZ boundary grows when its missing late RTs are allowed for.
+
+    Bounds and penalties are relative to that boundary, so without this a deadline would move them.
+    """
+    rts = summarise(sample, pool_errors=True)
+    ends = np.broadcast_to(sample.window.end, len(sample.rt))
+    end = share(np.bincount(sample.cell, ends, len(sample)), sample.sizes)
+    with np.errstate(invalid="ignore", divide="ignore"):
+        _, plain, _ = equations.inverse(accuracy, rts.mean, rts.usable_variance)
+    _, corrected, _ = truncated_equations.inverse(accuracy, rts.mean, rts.usable_variance, 0, end)
+    widening = np.nan_to_num(corrected / plain, nan=1) ** WIDENING_POWER
+    return np.clip(widening, 1, MOST_WIDENING)
 
 
 def starting_values(

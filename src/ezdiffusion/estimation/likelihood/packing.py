@@ -47,11 +47,11 @@ def pack(sample: Sample, design: Design, mirrored: Mask, binned: bool) -> tuple[
     offsets = np.append(0, np.cumsum(sizes[span, response]))
     slowest = sample.slowest_rts[design.unit_cell[units[spans.position[span]]], None]
     if binned:
-        guesses = Observation.in_fits(BEYOND_LAST_EDGE * slowest)
+        guesses = Observation.in_fits(BEYOND_LAST_EDGE * slowest, window.go_no_go)
         end = np.minimum(window.slowest, spans.deadline[span])
         entries = into_bins(rt, offsets, guesses, window.fastest, end)
     else:
-        guesses = Observation.in_fits(slowest)
+        guesses = Observation.in_fits(slowest, window.go_no_go)
         of_guess = np.repeat(guesses.guess_density, np.diff(offsets))
         entries = Entries(rt, np.ones(len(rt)), of_guess, offsets)
 
