@@ -12,12 +12,13 @@ from numpy.typing import ArrayLike
 
 from ezdiffusion.base.arrays import Floats, Ints, Mask, expit, logit
 from ezdiffusion.engine.wiener import equations
-from ezdiffusion.engine.wiener.moments import MEAN, summary_covariance
+from ezdiffusion.engine.wiener.moments import summary_covariance
 from ezdiffusion.engine.wiener.partial_moments import VALUE
 from ezdiffusion.engine.wiener.truncated_moments import Edges, Truncated, truncated, whole_moments
 
-MOST_STEPS = 100
+MOST_STEPS = 50
 LONGEST_STEP = 0.5
+SHORT_STEP = 0.05  # as a share of the step that was tried first
 SOLVED = 1e-10  # the largest residual of a solution
 CELLS_AT_ONCE = 8192  # the arrays of this many cells fit the processor's cache
 
@@ -41,11 +42,21 @@ def solve(accuracy: Floats, mean: Floats, variance: Floats, edges: Edges) -> Flo
     """Drift, boundary and non-decision time (first axis) of each cell; NaN if it has none."""
     solution = np.empty((3, len(mean)))
     with np.errstate(all="ignore"):
+        variance = np.where(piles_up(mean, variance, edges), np.nan, variance)
         for first in range(0, len(mean), CELLS_AT_ONCE):
             cells = np.arange(first, min(first + CELLS_AT_ONCE, len(mean)))
-            solution[:, cells] = _solve(
-                accuracy[cells], mean[cells], variance[cells], edges.at(cells)
-            )
+            summaries = np.array([accuracy[cells], mean[cells], variance[cells]])
+            plain = np.array(equations.inverse(*summaries))
+            solution[:, cells] = _solve(plain, summaries, edges.at(cells))
+        # With both edges, the search can get stuck on its way to a solution whose cut-off is held.
+        # So those cells start again from the parameters that hold it.
+        cells = np.flatnonzero(np.isnan(solution[0]) & np.isfinite(variance + edges.fastest))
+        if len(cells):
+            summaries = np.array([accuracy[cells], mean[cells], variance[cells]])
+            plain = np.array(equations.inverse(*summaries))
+            always_held = edges.at(cells)._replace(fastest=np.full(len(cells), np.inf))
+            guess = _solve(plain, summaries, always_held)
+            solution[:, cells] = _solve(guess, summaries, edges.at(cells))
     return solution
 
 
@@ -57,7 +68,9 @@ def piles_up(mean: Floats, variance: Floats, edges: Edges) -> Mask:
     return np.asarray(edges.ends.max(axis=0) - mean <= np.sqrt(variance))
 
 
-def _solve(accuracy: Floats, mean: Floats, variance: Floats, edges: Edges) -> Floats:
+def _solve(guess: Floats, summaries: Floats, edges: Edges) -> Floats:
+    """The solution that is found from a guess of it, for accuracy, mean and variance (first axis)."""
+    accuracy, mean, variance = summaries
     strength = logit(accuracy)
     sd = np.sqrt(variance)
     whole = whole_moments(strength, start=0.5, orders=3)
@@ -81,9 +94,10 @@ def _solve(accuracy: Floats, mean: Floats, variance: Floats, edges: Edges) -> Fl
         ]
         return np.hypot(mean_gap / sd[cells], variance_gap), np.array(step) / determinant
 
-    _, boundary, nondecision = equations.inverse(accuracy, mean, variance)
-    plain = np.where(piles_up(mean, variance, edges), np.nan, [np.log(boundary), nondecision / sd])
-    log_boundary, time_in_sds = newton(misfit_and_step, plain)
+    _, boundary, nondecision = guess
+    log_boundary, time_in_sds = newton(
+        misfit_and_step, np.array([np.log(boundary), nondecision / sd])
+    )
     boundary = np.exp(log_boundary)
     return np.array([strength / boundary, boundary, time_in_sds * sd])
 
@@ -107,7 +121,10 @@ def newton(
         length[active] = np.minimum(length[active], longest)
         candidate = best[:, active] + length[active] * step[:, active]
         new_misfit, new_step = misfit_and_step(candidate, active)
-        is_better = new_misfit < misfit[active]
+        # The equations have a kink where an edge reaches its limit. A short step is taken even if
+        # it does not help, since otherwise the search could not cross that kink.
+        is_short = (length[active] < SHORT_STEP * np.minimum(longest, 1)) & np.isfinite(new_misfit)
+        is_better = (new_misfit < misfit[active]) | is_short
         improved = active[is_better]
         best[:, improved] = candidate[:, is_better]
         misfit[improved] = new_misfit[is_better]
@@ -166,7 +183,8 @@ def standard_errors(
 ) -> tuple[Floats, Floats]:
     """Delta-method standard errors of drift, boundary and non-decision time (first axis).
 
-    It also gives the change of the RT mean that moves non-decision time by its standard error.
+    It also gives the likeliest change of logit accuracy, RT mean and log RT variance (first axis)
+    that would raise non-decision time by its standard error, if the equations were linear.
     """
     drift, boundary, nondecision = parameters
     decisions = decisions_at(parameters, as_held(parameters, edges), orders=4)
@@ -190,4 +208,4 @@ def standard_errors(
     kappa = in_seconds(decisions, boundary)
     covariance = summary_covariance(expit(drift * boundary), kappa, trials, timed)
     errors = equations.propagated(jacobian, covariance)
-    return errors, errors[-1] / np.abs(of_nondecision[MEAN])
+    return errors, np.einsum("cij,jc->ic", covariance, of_nondecision) / errors[-1]

@@ -49,7 +49,7 @@ class Edges(NamedTuple):
             weights=np.ones((1, *end.shape)),
         )
 
-    def at(self, rows: Array) -> "Edges":
+    def at(self, rows: Array | int) -> "Edges":
         """The edges of some entries of the cells' first axis."""
         return Edges(
             self.fastest[rows],

@@ -11,8 +11,6 @@ from ezdiffusion.estimation.ez.summaries import Summaries
 MOST_ENDS = 6  # a cell with more deadlines than this has them put into this many groups
 # RTs are near the lower cut-off if they are within this share of the way from it to their mean.
 NEAR_CUTOFF = 0.2
-# The lost decisions may exceed the time-outs by this many standard errors of their count.
-TIMEOUT_MARGIN = 2.0
 
 
 def edges_of(sample: Sample, summaries: Summaries, pool_errors: bool = False) -> Edges | None:
@@ -105,7 +103,8 @@ def _limits_from_timeouts(timeouts: Ints, summaries: Summaries, weights: Floats)
 
     The time-outs give only a limit, since an unknown share of them are no slow decisions.
     """
-    most = timeouts + TIMEOUT_MARGIN * np.sqrt(timeouts + 1) + TIMEOUT_MARGIN**2 / 2
+    # The square root of a count has a standard error of 0.5, so this is two of them above it.
+    most = (np.sqrt(timeouts) + 1) ** 2
     share = most / (most + weights * summaries.trials)
     # The slowest decisions follow the first term of the large-time series.
     strength = logit(summaries.usable_accuracy)

@@ -8,6 +8,7 @@ import polars as pl
 
 from ezdiffusion.base.arrays import Floats, Ints
 from ezdiffusion.base.errors import InputError
+from ezdiffusion.base.messages import Message
 from ezdiffusion.data.sample import Sample
 from ezdiffusion.design import coding
 from ezdiffusion.estimation import flags
@@ -15,9 +16,13 @@ from ezdiffusion.estimation.estimates import Estimates, wald
 from ezdiffusion.estimation.estimator import Spec
 from ezdiffusion.estimation.ez import truncated
 from ezdiffusion.estimation.ez.edges import edges_of
-from ezdiffusion.estimation.ez.summaries import summarise
+from ezdiffusion.estimation.ez.summaries import CORRECT, ERRORS, summarise
 
 TOWARD_UPPER = np.array([[-1], [1]])  # the sign of each stimulus's correct response
+START_FROM_ERRORS = Message(
+    "ez2_truncated",
+    "Where decisions were cut off, the start comes from the speed of errors, not the RT variances.",
+)
 
 
 def by_stimulus(sample: Sample) -> Sample:
@@ -66,13 +71,14 @@ def estimate(sample: Sample, spec: Spec) -> Estimates:
             if spec.intervals:
                 errors = ez2_equations.standard_errors(solution, paired, spec.pool_errors)
         else:
-            edges = edges.at(pairs)
-            solution = ez2_truncated.solve(paired, edges, spec.pool_errors)
+            lags = sample.summary.mean[pairs, ERRORS] - sample.summary.mean[pairs, CORRECT]
+            known = ez2_truncated.Pairs.of(paired, lags, edges.at(pairs), spec.pool_errors)
+            solution = ez2_truncated.solve(known)
             if spec.intervals:
-                errors = ez2_truncated.standard_errors(solution, paired, edges, spec.pool_errors)
-            for flag, is_raised in ez2_truncated.flags_of(solution, paired, edges).items():
+                errors = ez2_truncated.standard_errors(solution, known)
+            for flag, is_raised in ez2_truncated.flags_of(solution, known).items():
                 of_truncation[flag] = np.isin(np.arange(len(sample)), pairs[is_raised])
-            notes.append(truncated.NOTE)
+            notes += [truncated.NOTE, START_FROM_ERRORS]
     if errors is None:
         errors = ez2_equations.Solution._make(np.full_like(values, np.nan) for values in solution)
     solution = solution._replace(drift=solution.drift * TOWARD_UPPER)

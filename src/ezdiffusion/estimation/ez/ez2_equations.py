@@ -75,14 +75,14 @@ def solve(summaries: Summaries, pooled: bool = False) -> Solution:
 
 def standard_errors(solution: Solution, summaries: Summaries, pooled: bool) -> Solution:
     """The standard error of each parameter, by the delta method."""
-    covariance = _cell_covariance(solution, summaries, pooled)
+    covariance = of_pair(_cell_covariance(solution, summaries, pooled))
     return delta_method(solution, lambda x: _predicted(x, pooled), covariance)
 
 
 def delta_method(
-    solution: Solution, predicted: Callable[[Solution], Floats], cell_covariance: Floats
+    solution: Solution, predicted: Callable[[Solution], Floats], covariance: Floats
 ) -> Solution:
-    """Standard errors, from the summaries that are `predicted` and each cell's covariance of them."""
+    """Standard errors, from the summaries that are `predicted` and their covariance."""
     rows = np.vstack(solution)
     slopes = []
     for k in range(UNKNOWNS):
@@ -92,14 +92,14 @@ def delta_method(
         below = predicted(Solution.from_rows(rows - step))
         slopes.append((above - below) / (2 * DERIVATIVE_STEP))
     inverse = inverted(np.stack(slopes, axis=-1))
-
-    # The two cells have different trials, so their summaries are independent.
-    covariance = np.zeros_like(inverse)
-    lower, upper = np.split(np.arange(UNKNOWNS), 2)
-    of_lower, of_upper = cell_covariance
-    covariance[:, lower[:, None], lower] = of_lower
-    covariance[:, upper[:, None], upper] = of_upper
     return Solution.from_rows(np.sqrt(((inverse @ covariance) * inverse).sum(axis=-1)).T)
+
+
+def of_pair(cell_covariance: Floats) -> Floats:
+    """The covariance of both cells' summaries, which are independent since their trials differ."""
+    of_lower, of_upper = cell_covariance
+    zeros = np.zeros_like(of_lower)
+    return np.block([[of_lower, zeros], [zeros, of_upper]])
 
 
 def inverted(matrices: Floats) -> Floats:
@@ -188,20 +188,19 @@ def pooled_mean_and_variance(shares: Floats, kappa: Floats) -> Floats:
 
 def _predicted(solution: Solution, pooled: bool) -> Floats:
     """Pairs by summaries: logit accuracy, RT mean and log RT variance of one cell, then the other."""
-    drift, boundary, _, start = solution
+    drift, boundary, nondecision, start = solution
     own_start = own_starts(start)
     mean, variance = _mean_and_variance(drift * boundary, own_start, pooled)
-    return as_summaries(solution, upper_logit(drift, boundary, own_start), mean, variance)
-
-
-def as_summaries(solution: Solution, log_odds: Floats, mean: Floats, variance: Floats) -> Floats:
-    """Pairs by summaries, from the mean and variance of decision time at a boundary of 1."""
-    rt_mean = solution.nondecision + mean * solution.boundary**2
-    return side_by_side([log_odds, rt_mean, np.log(variance * solution.boundary**4)])
+    summaries = [
+        upper_logit(drift, boundary, own_start),
+        nondecision + mean * boundary**2,
+        np.log(variance * boundary**4),
+    ]
+    return side_by_side(summaries)
 
 
 def side_by_side(summaries: list[Floats]) -> Floats:
-    """A row for each pair, with the three summaries of one cell and then those of the other."""
+    """A row for each pair, with the summaries of one cell and then those of the other."""
     lower, upper = np.stack(summaries, axis=-1)
     return np.hstack([lower, upper])
 

@@ -2,6 +2,11 @@
 
 With a biased start, errors are faster or slower than correct responses, so truncation changes
 accuracy too. All six equations are therefore solved at once, by Newton's method.
+
+Without truncation, the start follows from the difference between the two stimuli's RT variances.
+But once about a tenth of the decisions are lost, every start gives the same difference. So that
+equation gives way to one for the *crossover*, which is the difference between the stimuli's *lags*.
+A lag is the mean RT of errors minus that of correct responses, and is a cell's fourth summary.
 """
 
 from typing import NamedTuple
@@ -9,18 +14,66 @@ from typing import NamedTuple
 import numpy as np
 
 from ezdiffusion.base.arrays import Floats, Ints, Mask, expit, logit
-from ezdiffusion.engine.wiener import equations
+from ezdiffusion.engine.wiener import truncated_equations
 from ezdiffusion.engine.wiener.moments import cumulants, summary_covariance, upper_logit
 from ezdiffusion.engine.wiener.partial_moments import VALUE
 from ezdiffusion.engine.wiener.truncated_equations import in_seconds, newton, piles_up
 from ezdiffusion.engine.wiener.truncated_moments import Edges, Truncated, truncated, whole_moments
 from ezdiffusion.estimation.ez import ez2_equations
-from ezdiffusion.estimation.ez.ez2_equations import GRID, UNKNOWNS, Solution, own_starts
+from ezdiffusion.estimation.ez.ez2_equations import (
+    GRID,
+    MEAN,
+    UNKNOWNS,
+    VARIANCE,
+    Solution,
+    own_starts,
+    side_by_side,
+)
 from ezdiffusion.estimation.ez.summaries import Summaries
 from ezdiffusion.estimation.ez.truncated import flags_of_losses
 from ezdiffusion.estimation.flags import PILED_UP, Flag
 
 DERIVATIVE_STEP = 1e-6
+LAG = 3  # it follows a cell's other summaries
+CROSSOVER_ALONE = 0.01  # the crossover's weight grows with the share that is lost, up to this one
+
+
+class Pairs(NamedTuple):
+    """What is known of the pairs of cells.
+
+    Attributes:
+        pooled: Whether the summaries take in the RTs of errors.
+        observed: Pairs by summaries: the four of one cell, and then those of the other.
+        equations: Pairs by equations by summaries. Each equation matches one weighted sum of them.
+        unbiased: The parameters if the start were unbiased, which are a first guess.
+    """
+
+    summaries: Summaries
+    edges: Edges
+    pooled: bool
+    observed: Floats
+    equations: Floats
+    unbiased: Solution
+
+    @classmethod
+    def of(cls, summaries: Summaries, lags: Floats, edges: Edges, pooled: bool) -> "Pairs":
+        accuracy = summaries.usable_accuracy
+        variance = summaries.usable_variance
+        each_stimulus = [
+            truncated_equations.solve(accuracy[k], summaries.mean[k], variance[k], edges.at(k))
+            for k in range(len(accuracy))
+        ]
+        own = np.stack(each_stimulus, axis=1)
+        decisions = truncated_equations.decisions_at(own, edges, orders=1)
+        lost = 1 - (edges.weights * decisions.shares).sum(axis=0).min(axis=0)
+        # A pair has no crossover if one of its cells lacks errors.
+        has_lags = np.isfinite(lags).all(axis=0)
+        weight = np.where(has_lags, np.clip(lost / CROSSOVER_ALONE, 0, 1), 0)
+        observed = [logit(accuracy), summaries.mean, np.log(variance), np.where(has_lags, lags, 0)]
+        drift, boundary, nondecision = own
+        unbiased = Solution(drift, boundary.mean(axis=0), nondecision, np.full(len(weight), 0.5))
+        equations = _equations(np.sqrt(variance.mean(axis=0)), weight)
+        return cls(summaries, edges, pooled, side_by_side(observed), equations, unbiased)
 
 
 class _Responses(NamedTuple):
@@ -36,87 +89,87 @@ class _Responses(NamedTuple):
         return shares, np.stack([self.correct.kappa[VALUE], self.errors.kappa[VALUE]], axis=1)
 
 
-def solve(summaries: Summaries, edges: Edges, pooled: bool) -> Solution:
-    """The parameters that give these summaries exactly; NaN for a pair that has no solution."""
-    untruncated = ez2_equations.solve(summaries, pooled)
-    rows = _solve_from(untruncated, summaries, edges, pooled)
-    # The equations that ignore truncation may have no solution where these have one.
-    again = np.flatnonzero(np.isnan(rows).any(axis=0))
-    of_those = Summaries._make(values[:, again] for values in summaries)
-    rows[:, again] = _solve_from(_unbiased(of_those), of_those, _of_pairs(edges, again), pooled)
-    return Solution.from_rows(rows)
-
-
-def standard_errors(
-    solution: Solution, summaries: Summaries, edges: Edges, pooled: bool
-) -> Solution:
-    """The standard error of each parameter, by the delta method."""
-    edges = _as_held(solution, edges)
-    responses = _responses(solution, edges, orders=4)
-    if pooled:
-        covariance = ez2_equations.pooled_covariance(
-            *responses.mixture(), solution.boundary, summaries
-        )
-    else:
-        kappa = in_seconds(responses.correct, solution.boundary)
-        covariance = summary_covariance(
-            summaries.usable_accuracy, kappa, summaries.trials, summaries.timed
-        )
-    return ez2_equations.delta_method(solution, lambda x: _predicted(x, edges, pooled), covariance)
-
-
-def flags_of(solution: Solution, summaries: Summaries, edges: Edges) -> dict[Flag, Mask]:
-    """The flags of truncation, for each stimulus and pair."""
-    of_losses = flags_of_losses(_responses(solution, edges, orders=1).correct, edges)
-    return {PILED_UP: piles_up(summaries.mean, summaries.usable_variance, edges)} | of_losses
-
-
-def _unbiased(summaries: Summaries) -> Solution:
-    """A first guess, from each cell's plain EZ estimates."""
-    drift, boundary, nondecision = equations.inverse(
-        summaries.usable_accuracy, summaries.mean, summaries.usable_variance
-    )
-    return Solution(drift, boundary.mean(axis=0), nondecision, np.full(boundary.shape[1], 0.5))
-
-
-def _solve_from(guess: Solution, summaries: Summaries, edges: Edges, pooled: bool) -> Floats:
-    """The solution that Newton's method finds from a guess, as the rows of a `Solution`."""
-    variance = summaries.usable_variance
-    variance = np.where(piles_up(summaries.mean, variance, edges), np.nan, variance)
-    sd = np.sqrt(variance)
-    observed = ez2_equations.side_by_side(
-        [logit(summaries.usable_accuracy), summaries.mean, np.log(variance)]
-    )
-    residual_units = ez2_equations.side_by_side([np.ones_like(sd), sd, np.ones_like(sd)])
+def solve(pairs: Pairs) -> Solution:
+    """The parameters that solve the equations; NaN for a pair that has no solution."""
+    first_guess = np.vstack(pairs.unbiased)
+    # Where little is lost, the solution that ignores truncation is the better guess.
+    untruncated = np.vstack(ez2_equations.solve(pairs.summaries, pairs.pooled))
+    every_pair = np.arange(first_guess.shape[1])
+    misfits = [
+        np.linalg.norm(_residuals(rows, pairs, every_pair), axis=-1)
+        for rows in (first_guess, untruncated)
+    ]
+    first_guess = np.where(misfits[1] < misfits[0], untruncated, first_guess)
     # In these units, a step of 1 is large for every unknown, however fast or slow the task is.
-    units = np.vstack(
-        Solution(
-            drift=np.broadcast_to(4 / guess.boundary, sd.shape),
-            boundary=guess.boundary,
-            nondecision=sd,
-            start=np.full_like(guess.start, 0.2),
-        )
-    )
+    sd = np.sqrt(pairs.summaries.usable_variance)
+    boundary = pairs.unbiased.boundary
+    units = np.vstack([4 / boundary, 4 / boundary, boundary, sd, np.full_like(boundary, 0.2)])
 
-    def residuals(unknowns: Floats, pairs: Ints) -> Floats:
-        solution = Solution.from_rows(unknowns * units[:, pairs])
-        is_possible = (solution.boundary > 0) & (np.abs(solution.start - 0.5) < 0.5 - GRID[0])
-        solution = solution._replace(start=np.where(is_possible, solution.start, np.nan))
-        predicted = _predicted(solution, _of_pairs(edges, pairs), pooled)
-        return np.asarray((observed[pairs] - predicted) / residual_units[pairs])
-
-    def misfit_and_step(unknowns: Floats, pairs: Ints) -> tuple[Floats, Floats]:
-        here = residuals(unknowns, pairs)
-        nudges = DERIVATIVE_STEP * np.eye(UNKNOWNS)[..., None]
-        slopes = [(here - residuals(unknowns + x, pairs)) / DERIVATIVE_STEP for x in nudges]
+    def misfit_and_step(unknowns: Floats, which: Ints) -> tuple[Floats, Floats]:
+        here = _residuals(unknowns * units[:, which], pairs, which)
+        slopes = []
+        for nudge in DERIVATIVE_STEP * np.eye(UNKNOWNS)[..., None]:
+            nearby = _residuals((unknowns + nudge) * units[:, which], pairs, which)
+            slopes.append((here - nearby) / DERIVATIVE_STEP)
         inverse = ez2_equations.inverted(np.stack(slopes, axis=-1))
-        return np.linalg.norm(here, axis=-1), (inverse @ here[..., None])[..., 0].T
+        return np.linalg.norm(here, axis=-1), _times(inverse, here).T
 
-    return np.asarray(newton(misfit_and_step, np.vstack(guess) / units) * units)
+    return Solution.from_rows(newton(misfit_and_step, first_guess / units) * units)
 
 
-def _of_pairs(edges: Edges, pairs: Ints) -> Edges:
-    return Edges._make(values[..., pairs] for values in edges)
+def standard_errors(solution: Solution, pairs: Pairs) -> Solution:
+    """The standard error of each parameter, by the delta method."""
+    edges = _as_held(solution, pairs.edges)
+
+    def predicted(nearby: Solution) -> Floats:
+        return _times(pairs.equations, _predicted(nearby, edges, pairs.pooled))
+
+    of_summaries = ez2_equations.of_pair(_cell_covariance(solution, pairs))
+    covariance = pairs.equations @ of_summaries @ pairs.equations.mT
+    return ez2_equations.delta_method(solution, predicted, covariance)
+
+
+def flags_of(solution: Solution, pairs: Pairs) -> dict[Flag, Mask]:
+    """The flags of truncation, for each stimulus and pair."""
+    summaries = pairs.summaries
+    raised = flags_of_losses(_responses(solution, pairs.edges, orders=1).correct, pairs.edges)
+    raised[PILED_UP] = piles_up(summaries.mean, summaries.usable_variance, pairs.edges)
+    return raised
+
+
+def _equations(sd: Floats, crossover_weight: Floats) -> Floats:
+    """See `Pairs.equations`. Times are divided by the RTs' `sd`, so that no equation has a unit."""
+    zero = np.zeros_like(sd)
+    one = np.ones_like(sd)
+    nothing = [zero, zero, zero, zero]
+    accuracy = [one, zero, zero, zero]
+    mean = [zero, 1 / sd, zero, zero]
+    variance = [zero, zero, one, zero]
+    bias = np.array([zero, zero, 1 - crossover_weight, crossover_weight / sd])
+    rows = [
+        [*accuracy, *nothing],
+        [*nothing, *accuracy],
+        [*mean, *nothing],
+        [*nothing, *mean],
+        [*variance, *variance],
+        [*-bias, *bias],
+    ]
+    return np.moveaxis(np.array(rows), -1, 0)
+
+
+def _residuals(rows: Floats, pairs: Pairs, which: Ints) -> Floats:
+    """Some pairs by equations, for the `rows` of their solution. NaN where that is impossible."""
+    solution = Solution.from_rows(rows)
+    is_possible = (solution.boundary > 0) & (solution.start > GRID[0]) & (solution.start < GRID[-1])
+    solution = solution._replace(start=np.where(is_possible, solution.start, np.nan))
+    edges = Edges._make(values[..., which] for values in pairs.edges)
+    gaps = pairs.observed[which] - _predicted(solution, edges, pairs.pooled)
+    return _times(pairs.equations[which], gaps)
+
+
+def _times(matrices: Floats, vectors: Floats) -> Floats:
+    """Each pair's matrix times its vector."""
+    return np.asarray((matrices @ vectors[..., None])[..., 0])
 
 
 def _as_held(solution: Solution, edges: Edges) -> Edges:
@@ -134,17 +187,54 @@ def _responses(solution: Solution, edges: Edges, orders: int) -> _Responses:
         truncated(strength, boundary, nondecision, edges, whole_moments(strength, x, orders + 1), x)
         for x in (own_start, 1 - own_start)
     )
-    odds_against = (edges.weights * errors.shares / correct.shares).sum(axis=0)
-    return _Responses(
-        upper_logit(drift, boundary, own_start) - np.log(odds_against), correct, errors
-    )
+    errors_kept = (edges.weights * errors.shares / correct.shares).sum(axis=0)
+    log_odds = upper_logit(drift, boundary, own_start) - np.log(errors_kept)
+    return _Responses(log_odds, correct, errors)
 
 
 def _predicted(solution: Solution, edges: Edges, pooled: bool) -> Floats:
-    """Pairs by summaries: logit accuracy, RT mean and log RT variance of one cell, then the other."""
+    """What the solution predicts for `Pairs.observed`."""
     responses = _responses(solution, edges, orders=2)
     if pooled:
         mean, variance = ez2_equations.pooled_mean_and_variance(*responses.mixture())
     else:
         mean, variance = responses.correct.kappa[VALUE]
-    return ez2_equations.as_summaries(solution, responses.log_odds, mean, variance)
+    lag = responses.errors.kappa[VALUE, 0] - responses.correct.kappa[VALUE, 0]
+    square = solution.boundary**2
+    rt_mean = solution.nondecision + mean * square
+    return side_by_side([responses.log_odds, rt_mean, np.log(variance * square**2), lag * square])
+
+
+def _cell_covariance(solution: Solution, pairs: Pairs) -> Floats:
+    """The sampling covariance (last two axes) of each cell's four summaries."""
+    summaries = pairs.summaries
+    accuracy = summaries.usable_accuracy
+    responses = _responses(solution, pairs.edges, orders=4)
+    correct = in_seconds(responses.correct, solution.boundary)
+    errors = in_seconds(responses.errors, solution.boundary)
+    covariance = np.zeros((*accuracy.shape, LAG + 1, LAG + 1))
+    if pairs.pooled:
+        shares, kappa = responses.mixture()
+        covariance[..., :LAG, :LAG] = ez2_equations.pooled_covariance(
+            shares, kappa, solution.boundary, summaries
+        )
+        unit_mean, unit_variance = ez2_equations.pooled_mean_and_variance(shares, kappa[:2])
+        mean = unit_mean * solution.boundary**2
+        variance = unit_variance * solution.boundary**4
+        timed = [(-1, correct), (1, errors)]
+    else:
+        covariance[..., :LAG, :LAG] = summary_covariance(
+            accuracy, correct, summaries.trials, summaries.timed
+        )
+        mean, variance, _, _ = correct
+        timed = [(-1, correct)]
+    # The lag shares trials with the RT mean and variance. A response's sign is that in the lag.
+    for sign, (first, second, third, _) in timed:
+        with_squares = third + 2 * second * (first - mean)
+        covariance[..., LAG, MEAN] += sign * second / summaries.timed
+        covariance[..., LAG, VARIANCE] += sign * with_squares / (summaries.timed * variance)
+    covariance[..., :LAG, LAG] = covariance[..., LAG, :LAG]
+    covariance[..., LAG, LAG] = (
+        correct[1] / accuracy + errors[1] / (1 - accuracy)
+    ) / summaries.trials
+    return covariance

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from ezdiffusion.base.arrays import Z95, Floats, Mask
+from ezdiffusion.base.arrays import Z95, Floats, Mask, expit, logit
 from ezdiffusion.base.messages import Message
 from ezdiffusion.engine.wiener import truncated_equations
 from ezdiffusion.engine.wiener.truncated_moments import Edges, Truncated
 from ezdiffusion.estimation import flags
-from ezdiffusion.estimation.estimates import Estimates, no_interval, wald
+from ezdiffusion.estimation.estimates import Estimates, Interval, no_interval, wald
 from ezdiffusion.estimation.ez.summaries import EZ_PARAMETERS, Summaries
 from ezdiffusion.estimation.flags import Flag
 from ezdiffusion.models.ddm import Diffusion
@@ -34,32 +34,47 @@ def estimate(summaries: Summaries, edges: Edges, with_intervals: bool) -> Estima
     intervals = dict.fromkeys(values, no_interval(values["drift"]))
     with np.errstate(invalid="ignore", divide="ignore"):
         if with_intervals:
-            errors, mean_error = truncated_equations.standard_errors(
+            errors, change = truncated_equations.standard_errors(
                 parameters, edges, summaries.trials, summaries.timed
             )
             for name, error in zip(values, errors, strict=True):
                 intervals[name] = wald(Diffusion.table[name], values[name], error)
-            if np.isfinite(edges.fastest).any():
-                lower, upper = _nondecision_limits(summaries, edges, mean_error)
-                intervals["nondecision"] = intervals["nondecision"]._replace(
-                    lower=lower, upper=upper
-                )
+            intervals["nondecision"] = _under_cutoff(
+                intervals["nondecision"], summaries, edges, change
+            )
     raised = summaries.flags_with(values["nondecision"]) | flags_of(summaries, parameters, edges)
     return Estimates(Diffusion.table, values, intervals, raised)
 
 
-def _nondecision_limits(summaries: Summaries, edges: Edges, error: Floats) -> tuple[Floats, Floats]:
-    """The 95% interval of non-decision time under a lower cut-off.
+def _under_cutoff(
+    symmetric: Interval, summaries: Summaries, edges: Edges, change: Floats
+) -> Interval:
+    """The interval of non-decision time, in the cells that have RTs near a lower cut-off.
 
-    The shorter the non-decision time, the less it moves the mean of the RTs above the cut-off. So
-    the interval is far from symmetric. Its limits are the solutions for a mean that is lower or
-    higher by 1.96 times `error`, and the lower one may cut deeper than an estimate may.
+    The shorter the non-decision time, the less it moves the RTs above the cut-off, so the interval
+    is far from symmetric. Its limits are the solutions for summaries that differ by 1.96 times
+    `change`, and the lower one may cut deeper into the decisions than an estimate may.
     """
-    faster = summaries._replace(mean=summaries.mean - Z95 * error)
-    slower = summaries._replace(mean=summaries.mean + Z95 * error)
-    _, _, lower = solve(faster, edges._replace(latest_cut=DEEPER * edges.latest_cut))
-    _, _, upper = solve(slower, edges)
-    return lower, upper
+    cells = np.flatnonzero(edges.latest_cut > 0)
+    summaries = summaries.at(cells)
+    edges = edges.at(cells)
+
+    def limit(fallback: Floats, z: float, within: Edges) -> Floats:
+        of_log_odds, of_mean, of_log_variance = z * change[:, cells]
+        _, _, nondecision = truncated_equations.solve(
+            expit(logit(summaries.usable_accuracy) + of_log_odds),
+            summaries.mean + of_mean,
+            summaries.variance * np.exp(of_log_variance),
+            within,
+        )
+        limits = fallback.copy()
+        limits[cells] = np.where(np.isnan(nondecision), fallback[cells], nondecision)
+        return limits
+
+    deeper = edges._replace(latest_cut=DEEPER * edges.latest_cut)
+    return Interval(
+        symmetric.se, limit(symmetric.lower, -Z95, deeper), limit(symmetric.upper, Z95, edges)
+    )
 
 
 def flags_of(summaries: Summaries, parameters: Floats, edges: Edges) -> dict[Flag, Mask]:
