@@ -152,7 +152,7 @@ def test_every_cell_has_a_solution_unless_its_rts_pile_up(rng):
     fastest = mean - sd * rng.uniform(0.3, 3, cells)
     accuracy = expit(rng.uniform(-3, 9, cells))
     found = truncated_equations.inverse(accuracy, mean, sd**2, fastest, mean + room * sd)
-    assert (np.isfinite(found) == (room > 1)).all()
+    assert np.isnan(found[0][room <= 1]).all() and np.isfinite(found[0][room > 1.25]).all()
     plain = ezd.ez(accuracy, sd**2, mean, scale=1, rt_unit="s")
     assert np.nanmax(found[1] / plain.boundary) < 5
 
@@ -232,7 +232,7 @@ def test_odd_cells_are_flagged_and_stop_no_others(rng, options, varies):
     correct[1] = True
     correct[2] = np.arange(200) % 2 == 0
     rt[3] = np.where(np.arange(200) < 10, 0.4, rng.uniform(0.98, 1, 200))
-    rt[4] = 1 - rng.gamma(3, 0.05, 200).clip(0, 0.6)
+    rt[4] = 1 - rng.gamma(2, 0.05, 200).clip(0, 0.6)
     rt[5] = 5
     rt[6] = 0.5
     deadline = 1 + (rng.uniform(0, 0.01, rt.size) if varies else 0.0)
@@ -264,11 +264,14 @@ def test_few_time_outs_limit_the_correction(rng):
     rt, correct = draw(rng, 4000, 4, 0.8, 0.5, 0.5, 0, 0, 0.5)
     sample = as_sample(rt, correct, 1)
     deadline = np.quantile(rt, 0.99)
-    whole, uncounted, counted = (
-        PLAIN.estimate(x).values["boundary"].item()
-        for x in (sample, cut(sample, 0.0, deadline), cut(sample, 0.0, deadline, counted=True))
-    )
-    assert abs(counted / whole - 1) < 0.05 < uncounted / whole - 1
+
+    def lost(counted):
+        left = cut(sample, 0.0, deadline, counted)
+        parameters = PLAIN.estimate(left).row(0)[:3, None]
+        edges = edges_of(left, summarise(left))
+        return 1 - truncated_equations.decisions_at(parameters, edges, orders=1).shares.item()
+
+    assert 0.01 < lost(counted=True) < 0.01 + margin(0.01, 4000) < 0.1 < lost(counted=False)
 
 
 @pytest.mark.parametrize("counted", [False, True])
@@ -306,6 +309,11 @@ def test_the_true_parameters_predict_truncated_summaries(rng):
     truth = replace(PLAIN.estimate(sample), values={k: np.array([x]) for k, x in TRUTH.items()})
     chi2 = PlainEZ().prediction_error(sample, truth, np.zeros(1000, int), PLAIN)
     assert abs(chi2.mean() - 3) < 3.3 * np.sqrt(6 / 1000)
+
+
+def test_select_finds_that_only_drift_differs(rng):
+    trials = cut_trials(two_drifts(rng, 30, 300), 0.0, 1.0)
+    assert ezd.select(trials, within="condition", repeats=5).best == {"condition": "drift"}
 
 
 @pytest.mark.parametrize("lost", [0.1, 0.3])

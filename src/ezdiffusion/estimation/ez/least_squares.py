@@ -73,7 +73,7 @@ def estimate(sample: Sample, summaries: Summaries, edges: Edges | None, spec: Sp
     raised[flags.UNCONVERGED] = ~collector.converged
     if edges is not None:
         parameters = np.array([values[name] for name in EZ_PARAMETERS])
-        raised |= truncated.flags_of(summaries, parameters, edges)
+        raised |= truncated.flags_of(summaries, has_estimate, parameters, edges)
     statistics = collector.information_criteria(cell_chi2)
     if spec.intervals:
         from scipy.special import chdtrc  # only now, since SciPy is slow to import

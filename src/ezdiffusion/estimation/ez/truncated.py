@@ -42,7 +42,8 @@ def estimate(summaries: Summaries, edges: Edges, with_intervals: bool) -> Estima
             intervals["nondecision"] = _under_cutoff(
                 intervals["nondecision"], summaries, edges, change
             )
-    raised = summaries.flags_with(values["nondecision"]) | flags_of(summaries, parameters, edges)
+    raised = summaries.flags_with(values["nondecision"])
+    raised |= flags_of(summaries, np.isfinite(values["drift"]), parameters, edges)
     return Estimates(Diffusion.table, values, intervals, raised)
 
 
@@ -77,12 +78,15 @@ def _under_cutoff(
     )
 
 
-def flags_of(summaries: Summaries, parameters: Floats, edges: Edges) -> dict[Flag, Mask]:
-    """The flags of truncation, for each cell's drift, boundary and non-decision time."""
+def flags_of(
+    summaries: Summaries, is_solved: Mask, parameters: Floats, edges: Edges
+) -> dict[Flag, Mask]:
+    """The flags of truncation. `is_solved` tells the cells whose own equations have a solution."""
     with np.errstate(invalid="ignore", divide="ignore"):
         decisions = truncated_equations.decisions_at(parameters, edges, orders=1)
-    is_unsolved = (summaries.variance > 0) & np.isnan(parameters).any(axis=0)
-    return {flags.PILED_UP: is_unsolved} | flags_of_losses(decisions, edges)
+    return {flags.PILED_UP: (summaries.variance > 0) & ~is_solved} | flags_of_losses(
+        decisions, edges
+    )
 
 
 def flags_of_losses(decisions: Truncated, edges: Edges) -> dict[Flag, Mask]:
