@@ -26,7 +26,6 @@ def test_clean_data_raise_no_concern():
         ({"response": pl.int_range(pl.len()) % 3}, "more than two responses"),
         ({"rt": pl.when(~EVERY_FOURTH).then("rt")}, "go/no-go"),
         ({"rt": pl.col("rt") * (2 * pl.col("correct") - 1)}, "negative"),
-        ({"rt": pl.when(EVERY_FOURTH, correct=0).then(3).otherwise("rt")}, "deadline"),
         ({"age": pl.int_range(pl.len()) // 60}, "several people"),
     ],
 )

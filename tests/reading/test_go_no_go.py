@@ -63,12 +63,12 @@ def test_levels_that_say_go_and_no_go_need_no_option(levels):
     assert_same_trials(trials, ezd.read(data, recipe=trials.recipe))
 
 
-@pytest.mark.parametrize("rt", [None, 0, -1])
+@pytest.mark.parametrize("rt", [None, 0, -1, 1.0, 1 + ROW % 17 / 1000])
 @pytest.mark.parametrize("scored", [True, False])
 @pytest.mark.parametrize("screen", [None, False])
 def test_the_ways_to_log_a_withheld_trial(rt, scored, screen):
     data = DATA.with_columns(correct=RT.is_null() == IS_NO_GO) if scored else DATA
-    data = data.with_columns(rt=pl.coalesce("rt", pl.lit(rt)))
+    data = data.with_columns(rt=pl.coalesce("rt", rt))
     assert_read_right(ezd.read(data, screen=screen))
 
 

@@ -11,8 +11,9 @@ from ezdiffusion.data.ledger import Ledger, Reason
 from ezdiffusion.data.recipe import Recipe
 from ezdiffusion.data.values import Labels
 from ezdiffusion.reading import cells, concerns, files, go_no_go, units
-from ezdiffusion.reading.deadlines.given import deadline_of_rows
+from ezdiffusion.reading.deadlines.given import deadline_of_rows, may_infer
 from ezdiffusion.reading.deadlines.non_trials import timeout_rows
+from ezdiffusion.reading.deadlines.piles import unscored_at_end
 from ezdiffusion.reading.expressions.evaluation import Expression
 from ezdiffusion.reading.expressions.sql import quote
 from ezdiffusion.reading.raw import RawFiles
@@ -82,13 +83,13 @@ def sift(raw: RawFiles, rows: Rows, notes: list[Message], warnings: list[Message
     if blank.any():
         ledger.drop(blank & (ledger.unlabelled() | rows.empty()), Reason.EMPTY_ROW)
     ledger.drop(~timed | scores.unanswered, Reason.NO_RESPONSE)
+    if may_infer(recipe):
+        _drop_unscored_timeouts(ledger, rt, scores, notes)
     ledger.timeouts = timeout_rows(raw, rows, rt, scores, ledger)
     if recipe.where != "":  # an empty filter asks for every row
         repeated = repeated_rows(raw.sheets, rows, raw.guess, rt, subjects, ledger.used, warnings)
         ledger.drop(repeated, Reason.REPEATED_ROW)
-        copies = repeated_timeouts(raw.sheets, rows, raw.guess, ledger)
-        ledger.reasons[ledger.timeouts[copies]] = Reason.REPEATED_ROW
-        ledger.timeouts = ledger.timeouts[~copies]
+        _drop_repeated_timeouts(ledger, raw, rows)
     _drop_incomplete(ledger, rows, recipe, scores, timed, warnings)
     warnings += concerns.about_responses(rt, scores, ledger, recipe)
     rt[ledger.timeouts] = np.inf
@@ -155,6 +156,27 @@ def _response_times(rows: Rows, recipe: Recipe, choice: _Choice, warnings: list[
             rt=recipe.rt,
         )
     return rt
+
+
+def _drop_unscored_timeouts(
+    ledger: Ledger, rt: Floats, scores: ScoredRows, notes: list[Message]
+) -> None:
+    """Some programs give a time-out the deadline as its RT, and no accuracy."""
+    found = ledger.drop(unscored_at_end(rt, scores.correct < 0, ledger), Reason.NO_RESPONSE)
+    if found.any():
+        notes.append(
+            Message(
+                "unscored_timeouts",
+                "The slowest RTs have no accuracy, so {n:trial(s)} were read as having no response.",
+                n=int(np.count_nonzero(found)),
+            )
+        )
+
+
+def _drop_repeated_timeouts(ledger: Ledger, raw: RawFiles, rows: Rows) -> None:
+    copies = repeated_timeouts(raw.sheets, rows, raw.guess, ledger)
+    ledger.reasons[ledger.timeouts[copies]] = Reason.REPEATED_ROW
+    ledger.timeouts = ledger.timeouts[~copies]
 
 
 def _drop_incomplete(

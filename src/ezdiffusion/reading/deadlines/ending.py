@@ -6,14 +6,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ezdiffusion.base.arrays import Mask
-from ezdiffusion.base.messages import Message
+from ezdiffusion.base.arrays import Floats, Ints, Mask
+from ezdiffusion.base.messages import Message, Setting
 from ezdiffusion.data.recipe import Recipe
+from ezdiffusion.data.sample import Sample
 from ezdiffusion.data.unscreened import Unscreened
 from ezdiffusion.data.window import Window
 from ezdiffusion.reading import concerns, units
+from ezdiffusion.reading.deadlines.edges import about_early_edge, edges, has_unexplained_edge
+from ezdiffusion.reading.deadlines.frames import PILE_WIDTH
 from ezdiffusion.reading.deadlines.given import may_infer, require_responses_in_time
+from ezdiffusion.reading.deadlines.piles import find_piles
 from ezdiffusion.reading.deadlines.pools import only
+from ezdiffusion.reading.deadlines.slowest import from_slowest_rts
 
 
 class Ending(NamedTuple):
@@ -22,11 +27,15 @@ class Ending(NamedTuple):
     Attributes:
         window: Their cut-offs and their deadline.
         no_response: The trials that had no response, even if their file gives them an RT.
+        n_timeouts: How many of them are time-outs, and not trials of a task like go/no-go.
         has_edge: Whether the RTs end abruptly, with too few time-outs to account for it.
+        notes: Any note on time-outs that were logged as responses.
+        warnings: Signs of a go/no-go task, or of a code among the RTs.
     """
 
     window: Window
     no_response: Mask
+    n_timeouts: int
     has_edge: bool
     notes: list[Message]
     warnings: list[Message]
@@ -38,25 +47,67 @@ def find_ending(unscreened: Unscreened, recipe: Recipe) -> Ending:
     responses = only(sample, ~no_response)
     if not recipe.rt_unit:
         units.require_one_unit(responses)
-    require_responses_in_time(responses, recipe)
-    warnings = concerns.about_withheld(sample, no_response, unscreened.has_one_key)
     window = replace(
         sample.window,
         fastest=recipe.min_rt or 0.0,
         slowest=recipe.max_rt or math.inf,
         counts_timeouts=sample.window.go_no_go,
     )
-    if (
-        may_infer(recipe)
-        and (no_response.any() or unscreened.lacks_timeouts)
-        and not warnings
-        and len(responses.rt)
-    ):
-        if recipe.deadline is None:
-            window = replace(window, deadline=float(responses.rt.max()))
-        counts = window.go_no_go or (
-            window.slowest > np.max(window.deadline) and not unscreened.lacks_timeouts
-        )
-        window = replace(window, counts_timeouts=bool(counts))
+    if not (may_infer(recipe) and len(responses.rt)):
+        warnings = concerns.about_withheld(sample, no_response, unscreened.has_one_key)
+        warnings += concerns.about_one_common_rt(responses)
+        return Ending(window, no_response, 0, False, [], warnings)
+
+    notes = []
+    piles = find_piles(responses, sample.sizes - responses.sizes)
+    if np.isfinite(piles.starts).any():
+        is_piled = piles.holds(sample)
+        notes.append(_about_piles(sample.rt[is_piled]))
+        no_response |= is_piled
+        responses = sample.filter(~no_response)
+    require_responses_in_time(responses, recipe)
+    n_timeouts = sample.sizes - responses.sizes
+    if warnings := concerns.about_withheld(sample, no_response, unscreened.has_one_key):
+        n_timeouts[:] = 0
     warnings += concerns.about_one_common_rt(responses)
-    return Ending(window, no_response, False, [], warnings)
+
+    # In a go/no-go task the trials with no response are data, so they are always counted.
+    has_edge = not window.go_no_go and has_unexplained_edge(responses, n_timeouts)
+    if recipe.deadline is None:
+        deadlines = edges(responses) if has_edge else np.full(len(sample), math.inf)
+        if n_timeouts.any() or unscreened.lacks_timeouts:
+            deadlines = np.minimum(deadlines, from_slowest_rts(responses, n_timeouts, piles.starts))
+        window = replace(window, deadline=_of_trials(deadlines, sample))
+    elif not isinstance(window.deadline, np.ndarray) and recipe.max_rt is None:
+        warnings += about_early_edge(responses, window.deadline)
+    if _are_countable(n_timeouts, window, unscreened) and not has_edge:
+        window = replace(window, counts_timeouts=True)
+    return Ending(window, no_response, int(n_timeouts.sum()), has_edge, notes, warnings)
+
+
+def _are_countable(n_timeouts: Ints, window: Window, unscreened: Unscreened) -> bool:
+    """Whether the time-outs stand for all the trials that were slower than the responses."""
+    longest = np.max(window.deadline, where=np.isfinite(window.deadline), initial=0)
+    return bool(n_timeouts.any() and window.slowest > longest and not unscreened.lacks_timeouts)
+
+
+def _of_trials(of_cells: Floats, sample: Sample) -> float | Floats:
+    """The cells' deadlines as one number, or else as one for each trial."""
+    if (of_cells == of_cells[0]).all():
+        return float(of_cells[0])
+    return np.repeat(of_cells, sample.sizes)
+
+
+def _about_piles(rt: Floats) -> Message:
+    low, middle, high = np.quantile(rt, [0.02, 0.5, 0.98]).round(3).tolist()
+    times = Message("about_time", "about {seconds:g} s", seconds=middle)
+    if high - low > PILE_WIDTH:
+        times = Message("between_times", "{low:g} to {high:g} s", low=low, high=high)
+    return Message(
+        "logged_timeouts",
+        "RTs pile up at the very end of their range ({times}), so {n:trial(s)} there were read as "
+        "having no response. If they are real responses, use {none}.",
+        times=times,
+        n=len(rt),
+        none=Setting(deadline="none"),
+    )

@@ -19,7 +19,7 @@ from ezdiffusion.reading.deadlines.pools import count_by_cell, only
 
 # These messages depend on the cells, so they are made anew whenever the cells change.
 NOTES = ("deadline", "logged_timeouts")
-WARNINGS = ("go_no_go", "common_rt")
+WARNINGS = ("go_no_go", "common_rt", "edge_before_deadline")
 
 
 def unscreened_trials(trials: Trials) -> Unscreened:
@@ -35,16 +35,20 @@ def observed(trials: Trials, unscreened: Unscreened) -> Trials:
     ending = find_ending(unscreened, trials.recipe)
     sample = replace(unscreened.sample, window=ending.window)
     is_late = ~ending.no_response & (sample.rt > ending.window.deadline)
+    # Past a deadline that was only inferred, screening has the first say on a stray RT.
+    is_inferred = trials.recipe.deadline is None
     if unscreened.reasons is None:
-        screened, heavy_tail = _screen(sample, ~(ending.no_response | is_late), trials.recipe)
+        to_screen = ~ending.no_response if is_inferred else ~(ending.no_response | is_late)
+        screened, heavy_tail = _screen(sample, to_screen, trials.recipe)
         unscreened = replace(unscreened, reasons=screened)
         trials = replace(trials, heavy_tail=heavy_tail)
     assert unscreened.reasons is not None
 
     of_kept_subject = unscreened.reasons != Reason.FAST_GUESSING_SUBJECT
-    is_timeout = ending.no_response
-    if ending.window.counts_timeouts:
-        is_timeout = is_timeout | (is_late & of_kept_subject)
+    is_late &= unscreened.reasons == Reason.USED
+    is_timeout = (
+        ending.no_response | is_late if ending.window.counts_timeouts else ending.no_response
+    )
     reasons = unscreened.reasons.copy()
     reasons[of_kept_subject & (sample.rt > ending.window.end)] = Reason.TOO_SLOW
     reasons[is_timeout] = Reason.NO_RESPONSE
@@ -59,7 +63,7 @@ def observed(trials: Trials, unscreened: Unscreened) -> Trials:
     if ending.window.counts_timeouts:
         timeouts = _as_timeouts(sample.filter(is_timeout & of_kept_subject), responses)
         responses = replace(responses, timeouts=timeouts)
-    n_late = int(np.count_nonzero(is_late & of_kept_subject))
+    n_late = int(np.count_nonzero(is_late))
     notes = [*ending.notes, *wording.about_deadline(responses, ending, trials.recipe, n_late)]
     sorted_out = replace(
         trials,
@@ -72,10 +76,10 @@ def observed(trials: Trials, unscreened: Unscreened) -> Trials:
     return counted(sorted_out)
 
 
-def _screen(sample: Sample, in_time: Mask, recipe: Recipe) -> tuple[Array, Message | None]:
+def _screen(sample: Sample, to_screen: Mask, recipe: Recipe) -> tuple[Array, Message | None]:
     """Each trial's reason to be screened out, and any warning of a heavy tail of slow RTs."""
     reasons = np.zeros(len(sample.rt), np.int8)
-    reasons[in_time], heavy_tail = screening.examine(only(sample, in_time), recipe)
+    reasons[to_screen], heavy_tail = screening.examine(only(sample, to_screen), recipe)
     if recipe.max_fast_guesses is not None:
         # A subject who is left out loses the time-outs too.
         subject = sample.group_cells(["subject"])

@@ -1,6 +1,7 @@
 """Pooling the cells that may share a deadline."""
 
 import numpy as np
+import polars as pl
 
 from ezdiffusion.base.arrays import Floats, Ints, Mask
 from ezdiffusion.data.sample import Sample, sort_by_cell
@@ -31,7 +32,7 @@ def by_conditions(sample: Sample) -> list[Ints]:
     ways = [[name] for name in names]
     if len(names) > 1:
         ways.append(names)
-    return [sample.group_cells(way) for way in ways]
+    return [_numbers(sample, way) for way in ways]
 
 
 def by_subjects(sample: Sample) -> list[Ints]:
@@ -41,7 +42,13 @@ def by_subjects(sample: Sample) -> list[Ints]:
     ways = [["subject"]]
     if names := _conditions(sample):
         ways.append(["subject", *names])
-    return [sample.group_cells(way) for way in ways]
+    return [_numbers(sample, way) for way in ways]
+
+
+def _numbers(sample: Sample, columns: list[str]) -> Ints:
+    """Like `group_cells`, but much faster for many subjects, as the order does not matter here."""
+    ranks = sample.cells.select(pl.struct(columns).rank("dense")).to_series()
+    return ranks.to_numpy().astype(np.int64) - 1
 
 
 def _conditions(sample: Sample) -> list[str]:
@@ -63,10 +70,19 @@ def pools(numbers: Ints) -> list[Ints]:
     return np.split(order, offsets[1:-1])
 
 
+def sizes_of(sample: Sample, cells: Ints) -> Ints:
+    return np.asarray(sample.offsets[cells + 1] - sample.offsets[cells])
+
+
 def trials_of(sample: Sample, cells: Ints) -> Ints:
     """The positions of the trials of some cells, or of evenly spaced ones if they are many."""
-    sizes = sample.offsets[cells + 1] - sample.offsets[cells]
+    sizes = sizes_of(sample, cells)
     ends = np.cumsum(sizes)
     chosen = np.linspace(0, ends[-1] - 1, min(ends[-1], MOST_TRIALS)).round().astype(np.int64)
     cell = np.searchsorted(ends, chosen, "right")
     return np.asarray(chosen + (sample.offsets[cells + 1] - ends)[cell])
+
+
+def sorted_rts(sample: Sample, cells: Ints) -> Floats:
+    """The RTs of `trials_of` these cells, from the slowest to the fastest."""
+    return np.sort(sample.rt[trials_of(sample, cells)])[::-1]

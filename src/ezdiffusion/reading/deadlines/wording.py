@@ -64,7 +64,7 @@ def _treatment(sample: Sample, ending: Ending) -> Message:
             "The fits count {n:time-out(s)} as having no response by then.",
             n=int(sample.n_timeouts.sum()),
         )
-    n = int(np.count_nonzero(ending.no_response))
+    n = ending.n_timeouts
     if n and window.slowest <= np.max(window.deadline):
         return Message(
             "timeouts_past_cutoff",
