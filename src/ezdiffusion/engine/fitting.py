@@ -19,7 +19,7 @@ COARSE_GAIN, EXACT_GAIN = 2e-4, 2e-5
 SHRINKING, MOST_SHRINKINGS = 0.7, 12
 
 
-class Limits(NamedTuple):
+class BoundsAndPenalties(NamedTuple):
     """Each coefficient's bounds and normal penalty, as arrays of blocks by coefficients."""
 
     lower: Floats
@@ -80,7 +80,16 @@ def _explore(
     Each start is overwritten with the point where its search ended. Gives the objective at each of
     those points, and infinity for a start that was not tried.
     """
-    coarse = Data(data.rt, data.counts, data.of_guess, data.runs, data.binned, COARSE, data.model)
+    coarse = Data(
+        data.rt,
+        data.counts,
+        data.of_guess,
+        data.runs,
+        data.binned,
+        data.has_window,
+        COARSE,
+        data.model,
+    )
     narrow_upper = block.upper.copy()
     for k in range(len(narrow_upper)):
         narrow_upper[k] *= strategy.initial_bound_share[k]
@@ -116,7 +125,7 @@ def fit_blocks(
     data: Data,
     design: BlockDesign,
     first_runs: Ints,
-    limits: Limits,
+    bounds: BoundsAndPenalties,
     starts: Floats,
     strategy: Strategy,
     out: Fitted,
@@ -131,10 +140,10 @@ def fit_blocks(
         block = Block(
             first_runs[b],
             first_runs[b + 1],
-            limits.lower[b],
-            limits.upper[b],
-            limits.centre[b],
-            limits.precision[b],
+            bounds.lower[b],
+            bounds.upper[b],
+            bounds.centre[b],
+            bounds.precision[b],
         )
         values = _explore(data, design, block, starts[b], strategy, work)
         x = starts[b, values.argmin()]

@@ -11,10 +11,13 @@ from ezdiffusion.base.messages import Message, Setting
 from ezdiffusion.data.sample import Sample
 from ezdiffusion.design.blocks import Design
 from ezdiffusion.engine.kernels import EXACT, NO_MODEL
-from ezdiffusion.engine.likelihood import Data
+from ezdiffusion.engine.likelihood import RUN_COLUMNS, Data
 from ezdiffusion.engine.wiener.moments import cumulants
 from ezdiffusion.engine.wiener.summary import SHAPE_STEP
+from ezdiffusion.engine.wiener.truncated_moments import whole_moments
+from ezdiffusion.engine.wiener.truncated_summary import ORDERS
 from ezdiffusion.estimation.estimator import Estimator
+from ezdiffusion.estimation.ez.edges import edges_of
 from ezdiffusion.estimation.ez.estimators import PlainEZ
 from ezdiffusion.estimation.ez.summaries import summarise
 from ezdiffusion.estimation.likelihood.estimators import Simple
@@ -34,8 +37,9 @@ NO_TRIALS = Data(
     rt=np.ones(1),
     counts=np.ones(1),
     of_guess=np.ones(1),
-    runs=np.zeros((1, 4), np.int64),
+    runs=np.zeros((1, RUN_COLUMNS), np.int64),
     binned=False,
+    has_window=False,
     effort=EXACT,
     model=NO_MODEL,
 )
@@ -63,8 +67,8 @@ class Likelihood:
     estimator: ClassVar[Estimator]
     remedy: ClassVar[Message | Setting]
 
-    def observed(self, sample: Sample, design: Design, mirrored: Mask, slowest: Floats) -> Observed:
-        """The data, given the `mirrored` trials and each cell's `slowest` RT."""
+    def observed(self, sample: Sample, design: Design, mirrored: Mask) -> Observed:
+        """The data, given the `mirrored` trials."""
         raise NotImplementedError
 
     def bind(self, observed: Observed, model: type[Model], fixed: Collection[str]) -> Observed:
@@ -87,12 +91,19 @@ class OfSummaries(Likelihood):
     estimator = PlainEZ()
     remedy = Message("try_cutoff", "reading the trials with a lower {--max-rt}")
 
-    def observed(self, sample: Sample, design: Design, mirrored: Mask, slowest: Floats) -> Observed:
+    def observed(self, sample: Sample, design: Design, mirrored: Mask) -> Observed:
         cells = summarise(sample)
         with np.errstate(divide="ignore"):
             log_variance = np.log(cells.variance)
         summaries = np.column_stack([cells.trials, cells.timed, cells.mean, log_variance])
-        return Observed(NO_TRIALS, summaries, shape_table())
+        edges = edges_of(sample, cells)
+        if edges is None:
+            return Observed(NO_TRIALS, summaries, shape_table())
+        # The order of these columns is declared in `engine.wiener.truncated_summary`.
+        columns = [summaries, edges.fastest, edges.latest_cut]
+        for of_one_end in zip(edges.ends, edges.earliest_ends, edges.weights, strict=True):
+            columns += of_one_end
+        return Observed(NO_TRIALS, np.column_stack(columns), moment_table())
 
 
 class OfTrials(Likelihood):
@@ -102,8 +113,8 @@ class OfTrials(Likelihood):
     estimator = Simple()
     remedy = Setting(nondecision_range="~ 1")
 
-    def observed(self, sample: Sample, design: Design, mirrored: Mask, slowest: Floats) -> Observed:
-        trials, _ = pack(sample, design, mirrored, slowest, binned=False)
+    def observed(self, sample: Sample, design: Design, mirrored: Mask) -> Observed:
+        trials, _ = pack(sample, design, mirrored, binned=False)
         return Observed(trials, NO_SUMMARIES, shape_table())
 
     def bind(self, observed: Observed, model: type[Model], fixed: Collection[str]) -> Observed:
@@ -125,3 +136,12 @@ def shape_table() -> Floats:
     # The slope of each cumulant is minus the log odds times the next cumulant.
     factors = [k2, k3 / k2, (k4 - 1.5 * k3**2 / k2) / k2**1.5, (k5 - 2 * k4 * k3 / k2) / k2**2]
     return np.array([values, -log_odds * np.array(factors)]).T.copy()
+
+
+@cache
+def moment_table() -> Floats:
+    """What takes the place of `shape_table` for truncated RTs: the moments, with their slopes."""
+    log_odds = np.arange(0, HIGHEST_LOG_ODDS, SHAPE_STEP)
+    moments = whole_moments(log_odds, start=0.5, orders=ORDERS + 1)[1:]
+    slopes = -log_odds * (moments[1:] - moments[:-1] * moments[0])
+    return np.array([moments[:-1], slopes]).T.copy()
