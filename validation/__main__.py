@@ -12,10 +12,13 @@ NAMES = (
     "optimum",
     "contaminants",
     "screening",
+    "edges",
+    "deadlines",
     "designs",
     "references",
     "methods",
     "calibration",
+    "deadlines_full",  # last, since it misses its targets and so ends the run
 )
 
 warnings.simplefilter("ignore", ezd.DataWarning)

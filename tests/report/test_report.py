@@ -233,3 +233,33 @@ def test_the_notes_on_the_tests_do_not_repeat_the_method(tmp_path):
     page = written(tmp_path, ezd.read(study(), by="condition"))
     assert "flagged cell" in page
     assert "Tests on the ez estimates" not in page
+
+
+@pytest.mark.parametrize(
+    ("reading", "method", "said"),
+    [
+        ({"deadline": 1.5}, "ez", "solved for the distribution of RTs up to 1.5 s"),
+        ({"deadline": 1.5}, "simple", "no decision by the deadline of 1.5 s"),
+        ({"min_rt": 0.25, "max_rt": 1.25}, "simple", "RTs above 0.25 s and up to 1.25 s"),
+    ],
+)
+def test_the_methods_say_how_a_deadline_was_allowed_for(tmp_path, reading, method, said):
+    table = ezd.simulate(ezd.Population.of_2017(), participants=8, deadline=1.5, seed=1).table
+    trials = ezd.read(table.with_columns(condition=pl.int_range(pl.len()) % 2), **reading)
+    page = written(tmp_path, trials, method=method)
+    assert said in page
+    is_counted = "deadline" in reading
+    assert ('id="table-timeouts"' in page) == is_counted
+    assert ("dropped: no response" in page) != is_counted
+    assert_numbers_come_from_tables(page)
+
+
+def test_a_go_no_go_report_has_no_ez(tmp_path):
+    row = np.arange(4000)
+    is_go = row % 4 > 0
+    rt, upper = ezd.Diffusion(np.where(is_go, 2.5, -1.5), 1.2, 0.3, scale=1).simulate(seed=1)
+    columns = {"subject": row // 800, "kind": np.where(is_go, "go", "nogo"), "rt": rt * upper}
+    page = written(tmp_path, ezd.read(pl.DataFrame(columns)))
+    assert "false alarms" in page and "A withheld response entered the likelihood" in page
+    assert 'id="checks"' not in page and "Wagenmakers" not in page
+    assert_numbers_come_from_tables(page)

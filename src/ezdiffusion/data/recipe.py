@@ -228,7 +228,7 @@ def _checked(name: str, value: Any) -> Any:
     if name == "deadline":
         return _deadline(value)
     if name in NUMBERS:
-        _require_cutoff(name, value)
+        require_cutoff(name, value)
     elif name == "rt_unit":
         require_choice(Option(name), value, ("s", "ms"))
     elif name == "screen":
@@ -261,11 +261,11 @@ def _deadline(value: Any) -> float | str:
         value = float(text.replace(",", "."))
     if value != math.inf:
         require_positive(Option("deadline"), value)
-        _require_cutoff("deadline", value)
+        require_cutoff("deadline", value)
     return float(value)
 
 
-def _require_cutoff(name: str, value: Any) -> None:
+def require_cutoff(name: str, value: Any) -> None:
     if value != 0:
         require_positive(Option(name), value)
     if name in LONGEST_CUTOFF and value > LONGEST_CUTOFF[name]:

@@ -11,7 +11,7 @@ from ezdiffusion.estimation.estimator import Spec
 from ezdiffusion.estimation.fit import Fit
 from ezdiffusion.estimation.references import EZ_2007, RATCLIFF_2002
 from ezdiffusion.report.analysis import Analysis
-from ezdiffusion.report.tables import dropped_rows, notes_on_model, rows_read
+from ezdiffusion.report.tables import counted_timeouts, dropped_rows, notes_on_model, rows_read
 from ezdiffusion.report.wording import describe_deadline, describe_range, series
 
 TEST_NAMES = {
@@ -47,8 +47,11 @@ def references(analysis: Analysis) -> list[str]:
 def _data(fit: Fit) -> list[str]:
     subjects = fit.table["subject"].n_unique()
     noun = "subject" if subjects == 1 else "subjects"
+    trials = f"{len(fit.trials)} trials"
+    if counted := counted_timeouts(fit):
+        trials += f" with a response and {counted} without"
     sentences = [
-        f"We analysed {len(fit.trials)} trials from {subjects} {noun}.",
+        f"We analysed {trials} from {subjects} {noun}.",
         screening.describe(fit.trials.recipe),
     ]
     dropped = ", ".join(f"{rows} {reason}" for reason, rows in dropped_rows(fit).items())

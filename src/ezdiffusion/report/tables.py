@@ -19,6 +19,7 @@ from ezdiffusion.estimation.ez.advice import advice_for
 from ezdiffusion.estimation.ez.checks import Checks
 from ezdiffusion.estimation.ez.summaries import EZ_PARAMETERS
 from ezdiffusion.estimation.fit import Fit
+from ezdiffusion.report.wording import describe_deadline, describe_range
 
 MODEL_NOTES = (
     "fixed",
@@ -41,11 +42,20 @@ def rows_read(fit: Fit) -> int:
 def dropped_rows(fit: Fit) -> dict[str, int]:
     """The number of rows that were dropped for each reason, in alphabetical order."""
     dropped = fit.trials.accounting.filter(pl.col("reason") != Reason.USED.words)
-    return dict(dropped.group_by("reason").agg(pl.sum("rows")).sort("reason").iter_rows())
+    rows = dict(dropped.group_by("reason").agg(pl.sum("rows")).sort("reason").iter_rows())
+    if counted := counted_timeouts(fit):
+        rows[Reason.NO_RESPONSE.words] -= counted
+    return {reason: n for reason, n in rows.items() if n > 0}
+
+
+def counted_timeouts(fit: Fit) -> int:
+    return int(fit.sample.n_timeouts.sum())
 
 
 def totals(fit: Fit) -> pl.DataFrame:
     counts = {"files": len(fit.inputs), "rows read": rows_read(fit), "trials used": len(fit.trials)}
+    if counted := counted_timeouts(fit):
+        counts["counted with no response"] = counted
     for reason, rows in dropped_rows(fit).items():
         counts[f"dropped: {reason}"] = rows
     counts["subjects"] = fit.table["subject"].n_unique()
@@ -157,6 +167,11 @@ def settings(fit: Fit, bootstrap: int | None, seed: int) -> pl.DataFrame:
         values["model"] = " ".join(for_command_line(notes))
     values["scale"] = f"{fit.scale:g}"
     values["screening"] = screening.describe(fit.trials.recipe)
+    window = fit.sample.window
+    if not window.is_open:
+        values["RTs"] = describe_range(window)
+    if window.counts_timeouts:
+        values["no response"] = describe_deadline(window)
     values["intervals"] = f"95%, from {bootstrap} resamples" if bootstrap else "95%"
     values["alpha"] = f"{ALPHA:g}"
     values["seed"] = str(seed)

@@ -6,7 +6,6 @@ import numpy as np
 
 from ezdiffusion.analysis.comparison import Comparison
 from ezdiffusion.base.arrays import Floats
-from ezdiffusion.base.views import show
 from ezdiffusion.data.window import Window
 
 Effects = dict[str, tuple[str, ...]]
@@ -59,6 +58,6 @@ def describe_range(window: Window) -> str:
 def _seconds(times: float | Floats) -> str:
     """One time, or the range of those that are finite."""
     finite = np.extract(np.isfinite(times), times)
-    low = show(float(finite.min()))
-    high = show(float(finite.max()))
-    return f"{low} s" if low == high else f"{low} to {high} s"
+    low = round(finite.min(), 3)
+    high = round(finite.max(), 3)
+    return f"{low:g} s" if low == high else f"{low:g} to {high:g} s"

@@ -13,7 +13,7 @@ from ezdiffusion.base.messages import Message, Option, Setting
 from ezdiffusion.base.result import Result
 from ezdiffusion.base.seeds import fresh_seed, generator
 from ezdiffusion.data import screening
-from ezdiffusion.data.recipe import Recipe
+from ezdiffusion.data.recipe import Recipe, require_cutoff
 from ezdiffusion.data.recording import as_recorded
 from ezdiffusion.data.sample import Sample
 from ezdiffusion.data.window import OPEN, Window
@@ -161,6 +161,7 @@ class StudyProtocol:
 def _require_deadline(deadline: float, population: Population) -> None:
     """Refuse a deadline that would leave most trials of a typical participant with no response."""
     require_positive(Option("deadline"), deadline)
+    require_cutoff("deadline", deadline)
     typical = population.model(**population.means, scale=1.0)
     in_time = float(np.sum(typical.cdf(deadline, [False, True])))
     if in_time < LEAST_IN_TIME:
