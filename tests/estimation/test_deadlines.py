@@ -219,7 +219,7 @@ def test_predicted_time_outs_follow_the_observed_ones():
 
 def test_trials_and_fits_with_time_outs_pickle():
     fit = ezd.fit(ezd.read(timed_out(decisions(2, 200))), "simple")
-    copy = pickle.loads(pickle.dumps(fit))
+    copy = pickle.loads(pickle.dumps(fit))  # noqa: S301
     assert_frame_equal(ezd.fit(copy.trials, "simple").table, fit.table)
 
 
