@@ -56,7 +56,6 @@ Deadline = Annotated[
 ]
 
 
-@Parameter(name="*", group="Reading the pilot's files")
 @dataclass(frozen=True, kw_only=True)
 class PilotReading(Reading):
     """The options for reading, but without --deadline, which here belongs to the planned study."""

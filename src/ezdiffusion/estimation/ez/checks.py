@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from ezdiffusion.base.arrays import Array, Mask
-from ezdiffusion.base.errors import require_fraction
+from ezdiffusion.base.errors import InputError, require_fraction
 from ezdiffusion.base.messages import Command, Message, Option
 from ezdiffusion.base.result import Result
 from ezdiffusion.data.sample import Sample, beside
@@ -104,7 +104,8 @@ def check(trials: Trials, *, alpha: float = 0.05) -> Checks:
             number of cells in which that check was made.
 
     Raises:
-        InputError: If `trials` is not the result of `read`, or `alpha` is not between 0 and 1.
+        InputError: If `trials` is not the result of `read` or is from a go/no-go task, or if
+            `alpha` is not between 0 and 1.
 
     Examples:
         >>> checks = ezd.check(ezd.read("examples/study", by="condition"))
@@ -114,6 +115,13 @@ def check(trials: Trials, *, alpha: float = 0.05) -> Checks:
     require_trials(trials)
     require_fraction(Option("alpha"), alpha)
     sample = trials.sample
+    if sample.window.go_no_go:
+        raise InputError(
+            "nothing_to_check",
+            "These checks are of EZ's assumptions, and EZ cannot fit a go/no-go task. To see how well "
+            "the model fits one, use {command}.",
+            command=Command("report", python="ezd.write_report"),
+        )
     predicted = assumptions.predicted_skews(sample)
     of_skew = [_skew(sample, alpha, predicted), _rise(sample, alpha, predicted)]
     table = pl.concat([*of_skew, _speed(sample, alpha), _bias(sample, alpha)])
