@@ -11,13 +11,19 @@ from ezdiffusion.reading.deadlines.ending import find_ending
 from validation.common import table
 
 UNCUT_STUDIES = 600
-CUT_STUDIES = 100
+CUT_STUDIES = 200
 MOST_TRIALS = 60_000  # in a study; only every 50th study may be larger
 MOST_FALSE_ALARMS = 0.01  # of any kind of study
 MOST_FALSE_ALARMS_IN_ALL = 0.003
 CUTS = (0.01, 0.02, 0.05, 0.15, 0.3)
-# For each number of subjects and of trials, the smallest cut that must be found in 90% of studies.
-FOUND_FROM = {(1, 400): 0.3, (1, 2000): 0.05, (20, 200): 0.05, (100, 400): 0.02}
+# For each number of subjects and of trials, a cut, and the share of studies in which it and every
+# larger cut must be found. With 30% of 400 RTs gone, the rest may look like uniform numbers.
+FOUND_FROM = {
+    (1, 400): (0.15, 0.7),
+    (1, 2000): (0.05, 0.9),
+    (20, 200): (0.05, 0.9),
+    (100, 400): (0.02, 0.9),
+}
 
 
 def diffusion(rng, subjects, trials, variability):
@@ -142,8 +148,8 @@ def run():
     missed = [name for name, shares in rates.items() if max(shares) > MOST_FALSE_ALARMS]
     if np.mean(list(rates.values()), axis=0).max() > MOST_FALSE_ALARMS_IN_ALL:
         missed.append("all uncut studies")
-    for size, smallest in FOUND_FROM.items():
-        if any(share < 0.9 for cut, share in powers[size].items() if cut >= smallest):
+    for size, (smallest, least) in FOUND_FROM.items():
+        if any(share < least for cut, share in powers[size].items() if cut >= smallest):
             missed.append(f"{size[0]} subjects with {size[1]} trials")
     if missed:
         raise SystemExit(f"Targets were missed for: {', '.join(missed)}.")

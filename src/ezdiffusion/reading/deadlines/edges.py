@@ -22,8 +22,8 @@ STEEP_FALL = 2.5
 LEVEL_RATE = 0.3
 # RTs have a peak if one of these parts of their range holds more than its even share of them, by
 # this many standard errors and at least by this share.
-PEAKS = ((0.05, 0.4), (0.15, 0.6), (0.2, 0.9), (0.4, 1))
-PEAK_ERRORS = 3.6
+PEAKS = ((0.05, 0.4), (0.15, 0.6), (0.15, 0.85), (0.1, 1), (0.25, 1))
+PEAK_ERRORS = 3.3
 LEAST_PEAK = 0.03
 
 

@@ -25,9 +25,16 @@ LEAST_RTS = 15
 RTS_PER_TIMEOUT = 10
 SHORTEST_TAIL = 100
 LONGEST_TAIL = 0.7  # as a share of the RTs
-# If this share of the pools plainly have their own deadlines, less evidence will do for the others.
+# An early end needs more evidence than `tails.plain`, since RTs thin out towards their end.
+EARLY = 8.5
+# An abrupt end needs less, since the time-outs already suggest one.
+ABRUPT = 3.3
+# If this number and this share of the pools end early, and half of those abruptly, then deadlines
+# differ in this study. Less evidence of either kind will then do for each pool.
+SEVERAL_POOLS = 3
 MANY_POOLS = 0.2
-SOME_EVIDENCE = 2.5
+FAIRLY_ABRUPT = 1.5
+FAIRLY_EARLY = 4
 GAPS_TRIED = 3
 
 
@@ -60,18 +67,19 @@ def _end(responses: Sample, cells: Ints) -> float:
     return float(tails.without_strays(rt[::-1])[0])
 
 
-def _evidence(responses: Sample, cells: Ints, n_timeouts: int, until: float) -> float:
-    """How plainly the RTs of some cells end abruptly, and before a certain time."""
+def _evidence(responses: Sample, cells: Ints, n_timeouts: int, until: float) -> tuple[float, float]:
+    """How plainly the RTs of some cells end before a certain time, and how plainly abruptly."""
     rt = tails.without_strays(sorted_rts(responses, cells))
     if len(rt) < LEAST_RTS or n_timeouts < LEAST_TIMEOUTS:
-        return 0
-    of_gap = tails.evidence_of_gap(rt, until)
-    if of_gap < SOME_EVIDENCE:
-        return of_gap
+        return 0, 0
     missing = n_timeouts * len(rt) / sizes_of(responses, cells).sum()
+    # The RTs are about evenly dense only among as many of the slowest as there are time-outs.
+    early = tails.evidence_of_gap(rt, until, min(math.ceil(missing), tails.NEIGHBOURS))
+    if early < FAIRLY_EARLY:
+        return early, 0
     length = min(max(RTS_PER_TIMEOUT * missing, SHORTEST_TAIL), LONGEST_TAIL * len(rt))
     tail = tails.fit_tail(rt, int(length))
-    return min(of_gap, tail.best(missing) - tail.best(0))
+    return early, tail.best(missing) - tail.best(0)
 
 
 def _shorten_singly(deadlines: Floats, responses: Sample, n_timeouts: Ints, numbers: Ints) -> None:
@@ -84,13 +92,17 @@ def _shorten_singly(deadlines: Floats, responses: Sample, n_timeouts: Ints, numb
     is_tested = (np.bincount(numbers, n_timeouts) >= LEAST_TIMEOUTS) & (
         np.bincount(numbers, at_end) == 0
     )
-    evidence = np.zeros(len(candidates))
+    early, abrupt = np.zeros((2, len(candidates)))
     for i in np.flatnonzero(is_tested):
         cells = candidates[i]
-        evidence[i] = _evidence(responses, cells, n_timeouts[cells].sum(), deadlines[cells[0]])
-    differs = evidence > tails.plain(len(candidates))
-    if differs.sum() > 1 and differs.mean() >= MANY_POOLS:
-        differs = evidence > SOME_EVIDENCE
+        early[i], abrupt[i] = _evidence(
+            responses, cells, n_timeouts[cells].sum(), deadlines[cells[0]]
+        )
+    ends_early = early > EARLY + math.log(len(candidates))
+    differs = ends_early & (abrupt > ABRUPT + math.log(len(candidates)))
+    are_many = ends_early.sum() >= max(SEVERAL_POOLS, MANY_POOLS * len(candidates))
+    if are_many and np.median(abrupt[ends_early]) > ABRUPT:
+        differs = (early > FAIRLY_EARLY) & (abrupt > FAIRLY_ABRUPT)
     for i in np.flatnonzero(differs):
         deadlines[candidates[i]] = _end(responses, candidates[i])
 
@@ -115,9 +127,8 @@ def _shorten_together(
         earlier = cells[np.isin(numbers[cells], ranked[: last + 1])]
         # Some of the many ways to choose the pools would show an edge by chance.
         needed = tails.plain(math.comb(len(ranked), int(last) + 1))
-        if promise[last] > 0 and (
-            _evidence(responses, earlier, n_timeouts[earlier].sum(), next_slowest[last]) > needed
-        ):
+        evidence = _evidence(responses, earlier, n_timeouts[earlier].sum(), next_slowest[last])
+        if min(evidence) > needed:
             deadlines[earlier] = _end(responses, earlier)
             _shorten_together(deadlines, responses, n_timeouts, numbers, earlier)
             return

@@ -69,9 +69,9 @@ def fit_tail(rt: Floats, length: int) -> Tail:
     return Tail(missing, (log_likelihood - SHAPE_COST * SHAPES[:, None]).max(axis=0))
 
 
-def evidence_of_gap(rt: Floats, until: float) -> float:
+def evidence_of_gap(rt: Floats, until: float, neighbours: int = NEIGHBOURS) -> float:
     """Minus the log of the chance that RTs which end so densely have none until this time."""
-    neighbours = min(NEIGHBOURS, len(rt) - 1)
+    neighbours = min(neighbours, len(rt) - 1)
     span = max(rt[0] - rt[neighbours], FRAME)
     return neighbours * math.log1p(max(until - rt[0] - FRAME, 0) / span)
 

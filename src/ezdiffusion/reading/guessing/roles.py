@@ -140,7 +140,8 @@ def _no_accuracy(probe: Probe, choices: list[Setting]) -> InputError:
         "no_accuracy_column",
         "No column of {file} says which responses were correct (one that is always 0, or holds "
         "other words, is passed over). Add {--correct} with a column or an expression, or "
-        "{--response} and {--stimulus}.{hint}",
+        "{--response} and {--stimulus}; for a go/no-go task, add {no_go}.{hint}",
+        no_go=Option("no_go"),
         file=probe.sheets[0].label,
         hint=hint,
         choices=choices,
