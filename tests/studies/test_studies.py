@@ -6,6 +6,7 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 import ezdiffusion as ezd
+from ezdiffusion.studies.sample_size import _next_size
 
 
 def test_the_2017_population_keeps_its_limits(rng):
@@ -93,6 +94,19 @@ def test_a_target_finds_the_smallest_design():
         dict(result.table.filter(tested="drift")["participants", "rejection_rate"].rows()),
     )
     assert rates[people] >= 0.8 > rates[people - 1]
+
+
+def test_the_search_for_a_target_never_tries_a_size_twice():
+    for needed in range(3, 400):
+        power = {2: 0.05}
+        while True:
+            curve = pl.DataFrame({"participants": power.keys(), "rejection_rate": power.values()})
+            size = _next_size(curve, 0.8, 0.05)
+            if size is None:
+                break
+            assert size not in power
+            power[size] = stats.norm.cdf(2.802 * np.sqrt(size / needed) - 1.96)
+        assert needed <= min(n for n in power if power[n] >= 0.8) <= 1.04 * needed
 
 
 def test_failed_fits_are_counted():

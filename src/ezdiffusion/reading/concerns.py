@@ -95,9 +95,9 @@ def about_withheld(sample: Sample, no_response: Mask, has_one_key: bool) -> list
         return []
     warning = Message(
         "go_no_go",
-        "This looks like a go/no-go task: {n:trial(s)} had no response, and were left out. If it "
-        "is one, these estimates do not describe it. Say on which trials withholding is right, "
-        "as in {example}.",
+        "This looks like a go/no-go task: {n:trial(s)} had no response. If it is one, these "
+        "estimates do not describe it. Say on which trials withholding is right, as in "
+        "{example}.",
         n=n,
         example=Setting(no_go="letter = 'X'"),
     )

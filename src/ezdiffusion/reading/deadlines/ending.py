@@ -27,7 +27,7 @@ class Ending(NamedTuple):
     Attributes:
         window: Their cut-offs and their deadline.
         no_response: The trials that had no response, even if their file gives them an RT.
-        n_timeouts: How many of them are time-outs, and not trials of a task like go/no-go.
+        n_timeouts: How many of them are taken as time-outs.
         has_edge: Whether the RTs end abruptly, with too few time-outs to account for it.
         notes: Any note on time-outs that were logged as responses.
         warnings: Signs of a go/no-go task, or of a code among the RTs.
@@ -67,8 +67,7 @@ def find_ending(unscreened: Unscreened, recipe: Recipe) -> Ending:
         responses = sample.filter(~no_response)
     require_responses_in_time(responses, recipe)
     n_timeouts = sample.sizes - responses.sizes
-    if warnings := concerns.about_withheld(sample, no_response, unscreened.has_one_key):
-        n_timeouts[:] = 0
+    warnings = concerns.about_withheld(sample, no_response, unscreened.has_one_key)
     warnings += concerns.about_one_common_rt(responses)
 
     # In a go/no-go task the trials with no response are data, so they are always counted.
