@@ -16,7 +16,8 @@ TEXT = DATA.cast(pl.String)
 def test_fit_has_the_documented_columns(cli):
     parameters = ("drift", "boundary", "nondecision")
     assert cli("fit --by condition", EXAMPLE).table.columns == [
-        *("subject", "condition", "n_trials", "n_correct", "accuracy", "rt_mean", "rt_variance"),
+        *("subject", "condition", "n_trials", "n_timeouts", "n_correct"),
+        *("accuracy", "rt_mean", "rt_variance"),
         *(name + end for name in parameters for end in ("", "_se", "_lower", "_upper")),
         *("method", "scale", "flags"),
     ]

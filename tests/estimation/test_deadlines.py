@@ -160,7 +160,15 @@ def test_a_cell_of_only_time_outs_stops_no_other():
     for method in ("ez", "simple", "regularized"):
         fit = ezd.fit(ezd.read(frame), method)
         assert fit.table["drift"].is_null().to_list() == [False, True, False]
-        assert fit.timeouts["observed"][1] == 1
+        assert fit.table["n_trials", "n_timeouts"].row(1) == (0, 200)
+    frame = drift_effect(3, 200)
+    frame = frame.with_columns(
+        pl.when((pl.col("subject") != 1) | (pl.col("condition") == "easy")).then("rt")
+    )
+    for method in ("ez", "simple", "regularized"):
+        fit = ezd.fit(ezd.read(frame, by="condition"), method)
+        assert fit.table["drift"].is_null().arg_true().to_list() == [3]
+        assert fit.timeouts["observed"][3] == 1
 
 
 def test_the_bootstrap_redraws_the_time_outs_too():

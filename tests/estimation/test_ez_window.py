@@ -189,7 +189,7 @@ def test_each_cell_may_have_its_own_deadline(rng):
     together = PLAIN.estimate(cut(sample, deadline=np.repeat([0.7, 1.0], 200), counted=True))
     for cell, deadline in enumerate([0.7, 1.0]):
         alone = PLAIN.estimate(cut(sample, deadline=deadline, counted=True))
-        assert_allclose(together.row(cell), alone.row(cell), rtol=1e-12)
+        assert_allclose(together.rows[cell], alone.rows[cell], rtol=1e-12)
 
 
 @pytest.mark.parametrize(
@@ -237,7 +237,7 @@ def test_odd_cells_are_flagged_and_stop_no_others(rng, options, varies):
     rt[6] = 0.5
     deadline = 1 + (rng.uniform(0, 0.01, rt.size) if varies else 0.0)
     sample = cut(as_sample(rt.ravel(), correct.ravel(), 7), 0.2, deadline)
-    estimates = ModelOptions.of(options).spec(1).estimate(sample)
+    estimates = ModelOptions.of(options).spec(sample, 1).estimate(sample)
     assert np.flatnonzero(~estimates.has_estimate).tolist() == [3, 5, 6]
     assert np.flatnonzero(estimates.flags[flags.PILED_UP]).tolist() == [3]
     assert estimates.flags[flags.EARLY_END][4] and not estimates.flags[flags.EARLY_END][0]
@@ -267,7 +267,7 @@ def test_few_time_outs_limit_the_correction(rng):
 
     def lost(counted):
         left = cut(sample, 0.0, deadline, counted)
-        parameters = PLAIN.estimate(left).row(0)[:3, None]
+        parameters = PLAIN.estimate(left).rows[0][:3, None]
         edges = edges_of(left, summarise(left))
         return 1 - truncated_equations.decisions_at(parameters, edges, orders=1).shares.item()
 
@@ -285,7 +285,9 @@ def test_tied_ez_recovers_the_truth_and_keeps_its_test_of_fit(rng, counted):
     labels = np.repeat(np.arange(subjects), 2).astype(str)
     cells = pl.DataFrame({"subject": labels, "condition": ["a", "b"] * subjects})
     sample = cut(replace(as_sample(rt, correct, 2 * subjects), cells=cells), 0.0, 0.8, counted)
-    estimates = ModelOptions.of({"boundary": "~ 1", "nondecision": "~ 1"}).spec(1).estimate(sample)
+    estimates = (
+        ModelOptions.of({"boundary": "~ 1", "nondecision": "~ 1"}).spec(sample, 1).estimate(sample)
+    )
     assert_recovers(estimates, TRUTH | {"drift": np.tile([1.2, 2.4], subjects)}, subjects)
     assert abs(estimates.flags[flags.MISFIT].mean() - 0.05) < margin(0.05, subjects)
 

@@ -110,13 +110,12 @@ def test_a_cut_off_leaves_the_withheld_trials_counted():
     assert sample.n_timeouts.tolist() == COUNTS["withheld"].to_list()
 
 
-def test_a_task_that_only_looks_like_go_no_go_has_no_time_outs():
+def test_a_task_that_only_looks_like_go_no_go_gets_a_warning():
     data = DATA.with_columns(correct=RT.is_null() == IS_NO_GO)
     for trials in (ezd.read(data, no_go=""), ezd.read(data.drop("kind"))):
-        assert trials.sample.timeouts is None and not trials.sample.window.go_no_go
+        assert not trials.sample.window.go_no_go
         warning = next(x for x in trials.warnings if x.code == "go_no_go")
         assert "--no-go" in warning.for_command_line()
-        assert "time-out" not in " ".join(trials.notes)
 
 
 def test_levels_named_so_in_a_task_with_two_responses_are_a_condition():

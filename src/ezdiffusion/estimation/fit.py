@@ -256,13 +256,14 @@ def _has_right_answer(trials: Trials) -> bool:
 
 def _count_timeouts(trials: Trials, sample: Sample) -> pl.Series:
     """Each cell's trials with no response, whether or not the fit has counted them."""
+    parts = len(sample) // len(trials.sample)
+    counts = np.repeat(trials.table["n_no_response"].to_numpy().astype(float), parts)
+    if parts > 1:  # the estimator has split the cells by stimulus, which a dropped row lacks
+        counts[counts > 0] = np.nan
     if sample.window.counts_timeouts:
-        return pl.Series(sample.n_timeouts)
-    if len(sample) == len(trials.sample):
-        return trials.table["n_no_response"]
-    # The estimator has split the cells by stimulus, which is not kept for a dropped row.
-    has_none = np.repeat(trials.table["n_no_response"] == 0, len(sample) // len(trials.sample))
-    return pl.Series(np.where(has_none, 0, np.nan), nan_to_null=True).cast(pl.Int64)
+        # The rows of a subject who never responded are not among the trials.
+        counts = np.where(sample.all_trials.sizes > 0, sample.n_timeouts, counts)
+    return pl.Series(counts, nan_to_null=True).cast(pl.Int64)
 
 
 def _flags(

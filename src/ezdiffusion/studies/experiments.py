@@ -229,15 +229,14 @@ def simulate(
     rng = generator(seed)
     normal = rng.standard_normal((participants, len(population.spreads)))
     decisions = protocol.decisions(rng, population.draw(normal))
+    late = np.flatnonzero(decisions.rt >= protocol.window.deadline)
     table = pl.DataFrame(
         {
             "subject": decisions.cell + 1,
-            "rt": decisions.rt,
-            "correct": decisions.correct.astype(np.int8),
+            "rt": pl.Series(decisions.rt).scatter(late, None),
+            "correct": pl.Series(decisions.correct.astype(np.int8)).scatter(late, None),
         }
     )
-    in_time = pl.col("rt") < protocol.window.deadline
-    table = table.with_columns(pl.when(in_time).then(pl.col("rt", "correct")))
     note = Message(
         "simulated", "Simulated with seed {seed}. `correct` is 1 at the upper boundary.", seed=seed
     )
