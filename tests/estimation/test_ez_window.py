@@ -8,7 +8,7 @@ import mpmath
 import numpy as np
 import polars as pl
 import pytest
-from helpers import as_sample, draw, margin, two_choice
+from helpers import EXAMPLE, as_sample, draw, margin, two_choice
 from numpy.testing import assert_allclose
 from scipy import integrate, stats
 
@@ -17,7 +17,13 @@ from ezdiffusion.base.arrays import expit
 from ezdiffusion.data.window import Window
 from ezdiffusion.engine.hierarchy import linearise
 from ezdiffusion.engine.wiener import truncated_equations
-from ezdiffusion.engine.wiener.truncated_moments import Edges, truncated, whole_moments
+from ezdiffusion.engine.wiener.truncated_moments import (
+    EARLIEST_END,
+    LATEST_CUT,
+    Edges,
+    truncated,
+    whole_moments,
+)
 from ezdiffusion.estimation import flags
 from ezdiffusion.estimation.bayes.building import hierarchy_for
 from ezdiffusion.estimation.bayes.likelihoods import OfSummaries
@@ -32,6 +38,24 @@ from ezdiffusion.estimation.options import ModelOptions, ParameterOptions
 
 TRUTH = {"drift": 2.0, "boundary": 1.2, "nondecision": 0.35}  # the defaults of `draw`
 PLAIN = Spec(PlainEZ())
+
+
+def edges_between(fastest, end):
+    """One end for each cell, with the widest limits. A `fastest` of 0 is no cut-off."""
+    return Edges(
+        fastest=np.where(fastest > 0, fastest, -np.inf),
+        latest_cut=np.full(end.shape, LATEST_CUT),
+        ends=end[None],
+        earliest_ends=np.full((1, *end.shape), EARLIEST_END),
+        weights=np.ones((1, *end.shape)),
+    )
+
+
+def solved(*summaries_and_window):
+    accuracy, mean, variance, fastest, end = np.atleast_1d(*summaries_and_window)
+    return truncated_equations.solve(
+        accuracy, mean, variance, edges_between(fastest, end)
+    ).squeeze()
 
 
 def cut(sample, fastest=0.0, deadline=np.inf, counted=False):
@@ -140,7 +164,7 @@ def test_exact_summaries_give_back_the_parameters(rng, pace):
         end = 0.3 + rng.uniform(0.9, 4) * mean_time
         truth = drift / pace**0.5, boundary * pace**0.5, 0.3 * pace
         window = fastest * pace, end * pace
-        found = truncated_equations.inverse(*summaries_between(*truth, *window), *window)
+        found = solved(*summaries_between(*truth, *window), *window)
         assert_allclose(found, truth, rtol=1e-5, atol=1e-12)
 
 
@@ -151,7 +175,7 @@ def test_every_cell_has_a_solution_unless_its_rts_pile_up(rng):
     room = np.exp(rng.uniform(-0.5, 2, cells))
     fastest = mean - sd * rng.uniform(0.3, 3, cells)
     accuracy = expit(rng.uniform(-3, 9, cells))
-    found = truncated_equations.inverse(accuracy, mean, sd**2, fastest, mean + room * sd)
+    found = solved(accuracy, mean, sd**2, fastest, mean + room * sd)
     assert np.isnan(found[0][room <= 1]).all() and np.isfinite(found[0][room > 1.25]).all()
     plain = ezd.ez(accuracy, sd**2, mean, scale=1, rt_unit="s")
     assert np.nanmax(found[1] / plain.boundary) < 5
@@ -420,8 +444,8 @@ def test_the_check_of_bias_joins_the_stimuli_of_a_sample_with_time_outs(rng):
 
 def test_truncated_ez_needs_neither_scipy_nor_numba():
     code = (
-        "import sys; from ezdiffusion.estimation.ez import checks, estimators, truncated; "
-        "truncated.truncated_equations.inverse(0.8, 0.6, 0.02, 0.3, 1); "
+        "import sys, ezdiffusion as ezd; "
+        f"ezd.fit(ezd.read({str(EXAMPLE)!r}, min_rt=0.3, deadline=1)); "
         "assert not {'scipy', 'numba'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code], check=True)

@@ -32,13 +32,15 @@ class Strategy(NamedTuple):
     """Settings for the searches from several starting values.
 
     Attributes:
-        agreeing: If the first `agreeing` starts all end at one optimum, the rest are not tried.
+        agreeing: Once this many starts have ended at the best optimum, the rest are not tried.
+        most_dissenting: But they are all tried if more than this many have ended elsewhere.
         is_time: Whether each coefficient is a time, which is shortened if an RT is impossible.
         initial_bound_share: A search first keeps each coefficient below this share of its upper
             bound.
     """
 
     agreeing: int
+    most_dissenting: int
     is_time: Mask
     initial_bound_share: Floats
 
@@ -114,8 +116,8 @@ def _explore(
         elif values[i] < best + SAME_OPTIMUM:
             agreed += 1
         best = min(best, values[i])
-        all_agree = agreed == i + 1
-        if all_agree and agreed == strategy.agreeing:
+        dissenting = i + 1 - agreed
+        if agreed == strategy.agreeing and dissenting <= strategy.most_dissenting:
             break
     return values
 

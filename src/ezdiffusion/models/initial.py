@@ -23,6 +23,7 @@ class InitialEstimates:
         fastest_decisions: Candidates for the fastest RT that is not a guess, one in each column.
             The first is the fastest RT of all. Where some trials may be guesses, the .02, .05 and
             .1 quantiles follow.
+        omissions: The share of trials with no response, beyond those that the RTs' tail explains.
 
     Examples:
         >>> def starting_values(initial, fixed, binned):
@@ -37,3 +38,4 @@ class InitialEstimates:
     fast_rt: Floats
     slowest_rt: Floats
     fastest_decisions: Floats
+    omissions: Floats

@@ -39,7 +39,7 @@ OMISSIONS = Parameter(
     prior=GroupPrior(ceiling=0.98, mean=-4.0, sd=1.5, subject_sd=1.0),
 )
 PARAMETERS = (CONTAMINANTS, OMISSIONS)  # in arrays, these follow the model's own
-STARTING_VALUES = {CONTAMINANTS.name: 0.02, OMISSIONS.name: 0.02}
+STARTING_VALUES = {CONTAMINANTS.name: 0.02}
 # A model without variabilities assumes this share. If it estimated the share, it would count as
 # guesses the real trials that it fits badly. The share is small, since 0.02 already biases the
 # estimates from clean data enough to spoil the intervals.

@@ -97,10 +97,11 @@ def write_terms(
     width = process.nondecision_range
     shortest_delay = process.nondecision - width / 2
     has_table = width > 0 and densities >= LEAST_TRIALS_FOR_TABLE
+    cdf_has_table = width > 0 or size - densities >= LEAST_TRIALS_FOR_TABLE
     # One table serves the densities and the CDF. It covers the decision times that either needs.
     earliest = math.inf
     latest = 0.0
-    for i in range(0 if has_table else densities, size):
+    for i in range(0 if has_table else densities, size if cdf_has_table else densities):
         latest = max(latest, rt[i] - shortest_delay)
         if i < densities:
             earliest = min(earliest, rt[i] - shortest_delay - width)
@@ -114,9 +115,34 @@ def write_terms(
         _without_ranges(rt, densities, process, upper, terms)
     else:
         _with_ranges(rt, densities, process, upper, floor, table, grid, has_table, terms)
+    values = splat(0.0)
+    by_width = 0.0
     for i in range(densities, size):
-        values, by_width = cumulative(min(rt[i], 1e100), process, table, grid)
+        is_new = i == densities or rt[i] != rt[i - 1]
+        if is_new and cdf_has_table:
+            values, by_width = cumulative(min(rt[i], 1e100), process, table, grid)
+        elif is_new:
+            values = _integral_up_to(rt[i] - shortest_delay, process)
         _write_column(terms, i, values, upper, lane(values, BY_TIME), by_width)
+
+
+@inlined
+def _integral_up_to(time: float, process: Process) -> Lanes:
+    """The CDF of decision times with its derivatives. For a few times, this is faster than a table."""
+    time = min(time, 1e50)
+    # A window that is as wide as the time itself covers all the earlier times.
+    from_zero = Process(
+        process.drift,
+        process.boundary,
+        time / 2,
+        process.start,
+        process.variance,
+        process.start_range,
+        time,
+        process.effort,
+    )
+    mean, shift = over_window(time, from_zero)
+    return mean * (time * math.exp(shift))
 
 
 @inlined

@@ -8,7 +8,6 @@ time then follow from the RT mean and variance, by Newton's method.
 from collections.abc import Callable
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from ezdiffusion.base.arrays import Floats, Ints, Mask, expit, logit
 from ezdiffusion.engine.wiener import equations
@@ -21,21 +20,6 @@ LONGEST_STEP = 0.5
 SHORT_STEP = 0.05  # as a share of the step that was tried first
 SOLVED = 1e-10  # the largest residual of a solution
 CELLS_AT_ONCE = 8192  # the arrays of this many cells fit the processor's cache
-
-
-def inverse(
-    accuracy: ArrayLike, mean: ArrayLike, variance: ArrayLike, fastest: ArrayLike, end: ArrayLike
-) -> tuple[Floats, Floats, Floats]:
-    """Drift, boundary and non-decision time, from the summaries of the RTs between two times.
-
-    The arguments broadcast. Accuracy must be off the edge, `fastest` may be 0, and `end` may be
-    infinite. The results are NaN where there is no solution.
-    """
-    given = np.array(np.broadcast_arrays(accuracy, mean, variance, fastest, end), float)
-    accuracies, means, variances, cutoffs, ends = given.reshape(len(given), -1)
-    solution = solve(accuracies, means, variances, Edges.between(cutoffs, ends))
-    drift, boundary, nondecision = solution.reshape(len(solution), *given.shape[1:])
-    return drift, boundary, nondecision
 
 
 def solve(accuracy: Floats, mean: Floats, variance: Floats, edges: Edges) -> Floats:

@@ -38,17 +38,6 @@ class Edges(NamedTuple):
     earliest_ends: Floats
     weights: Floats
 
-    @classmethod
-    def between(cls, fastest: Floats, end: Floats) -> "Edges":
-        """One end for each cell, with the widest limits. A `fastest` of 0 is no cut-off."""
-        return cls(
-            fastest=np.where(fastest > 0, fastest, -np.inf),
-            latest_cut=np.full(end.shape, LATEST_CUT),
-            ends=end[None],
-            earliest_ends=np.full((1, *end.shape), EARLIEST_END),
-            weights=np.ones((1, *end.shape)),
-        )
-
     def at(self, rows: Array | int) -> "Edges":
         """The edges of some entries of the cells' first axis."""
         return Edges(

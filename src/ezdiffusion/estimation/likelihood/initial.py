@@ -10,17 +10,17 @@ import numpy as np
 from ezdiffusion.base.arrays import Floats, Mask
 from ezdiffusion.base.errors import InputError
 from ezdiffusion.data.sample import Sample, sorted_within
-from ezdiffusion.engine.wiener import equations, truncated_equations
-from ezdiffusion.estimation.ez.summaries import summarise
-from ezdiffusion.estimation.observed import share
+from ezdiffusion.engine.wiener import equations
 from ezdiffusion.models import observation
 from ezdiffusion.models.initial import InitialEstimates
 from ezdiffusion.models.model import Model
 from ezdiffusion.models.parameters import Table, for_search, unit_from_data
 
 QUANTILES = np.array([0, 0.02, 0.05, 0.1, 0.5, 0.9, 1])
-# A deadline lowers the boundary from quantiles less than it lowers that from the variance.
-WIDENING_POWER = 0.8
+# The closer the .9 quantile of the RTs lies to the deadline, the more trials came after it. EZ's
+# boundary is halved when that gap is this share of the distance between the .1 and .9 quantiles.
+# The curve in `_widening` is within 5% of simulations that lose up to 30% of their trials.
+ROOM_THAT_HALVES = 0.15
 MOST_WIDENING = 2.5
 # If the upper boundary is the correct response, a large bias is implausible, since a subject cannot
 # know before the stimulus which response is correct. So the penalty on a bias is then tighter.
@@ -45,10 +45,14 @@ def initial_estimates(
     sd = np.maximum((slow - fast) / 2.2, 0.03 * median)
     accuracy = _share_with_drift(sample, mirrored)
     drift, boundary, nondecision = equations.inverse(accuracy[:, None], mean, sd**2)
-    if np.isfinite(sample.window.end).any() and not sample.window.go_no_go:
-        widening = _widening(sample, accuracy)[:, None]
+    omissions = np.zeros_like(drift)
+    if not sample.window.go_no_go:
+        widening = _widening(sample, fast, slow)
         drift = drift / widening
         boundary = boundary * widening
+        # A generous guess at the share of late decisions is the share by which the boundary widens.
+        timeouts = sample.n_timeouts / (sample.sizes + sample.n_timeouts).clip(1)
+        omissions = np.maximum(timeouts[:, None] - (widening - 1), 0)
     fastest_decisions = fastest
     if fixed.get(observation.CONTAMINANTS.name) != 0:  # the fastest trials may then be guesses
         fastest_decisions = np.hstack([fastest, first_2_percent, first_5_percent, fast])
@@ -61,6 +65,7 @@ def initial_estimates(
         fast_rt=fast,
         slowest_rt=slowest,
         fastest_decisions=fastest_decisions,
+        omissions=omissions,
     )
 
 
@@ -72,19 +77,21 @@ def _share_with_drift(sample: Sample, mirrored: Mask) -> Floats:
     return np.asarray((np.bincount(trials.cell, with_drift, len(sample)) + 0.5) / (choices + 1))
 
 
-def _widening(sample: Sample, accuracy: Floats) -> Floats:
-    """The factor by which each cell's EZ boundary grows when its missing late RTs are allowed for.
+def _widening(sample: Sample, fast: Floats, slow: Floats) -> Floats:
+    """The factor by which each cell's boundary would be wider if its late RTs were not missing.
 
     Bounds and penalties are relative to that boundary, so without this a deadline would move them.
+    `fast` and `slow` are the .1 and .9 quantiles of the RTs.
     """
-    rts = summarise(sample, pool_errors=True)
-    ends = np.broadcast_to(sample.window.end, len(sample.rt))
-    end = share(np.bincount(sample.cell, ends, len(sample)), sample.sizes)
+    end = np.zeros(len(sample))
+    if np.ndim(sample.window.end):
+        np.maximum.at(end, sample.cell, sample.window.end)
+    else:
+        end[:] = sample.window.end
+    room = end[:, None] - slow
     with np.errstate(invalid="ignore", divide="ignore"):
-        _, plain, _ = equations.inverse(accuracy, rts.mean, rts.usable_variance)
-    _, corrected, _ = truncated_equations.inverse(accuracy, rts.mean, rts.usable_variance, 0, end)
-    widening = np.nan_to_num(corrected / plain, nan=1) ** WIDENING_POWER
-    return np.clip(widening, 1, MOST_WIDENING)
+        widening = 1 + (ROOM_THAT_HALVES * (slow - fast) / room) ** 2
+    return np.minimum(np.nan_to_num(widening, nan=1), MOST_WIDENING)
 
 
 def starting_values(
@@ -94,6 +101,7 @@ def starting_values(
     given = {
         **model.table.defaults(),
         **observation.STARTING_VALUES,
+        observation.OMISSIONS.name: initial.omissions,
         **model.starting_values(initial, fixed, binned),
     }
     if lacking := [name for name in model.table.names if name not in given]:

@@ -136,11 +136,15 @@ class Search:
         return np.ascontiguousarray(within)
 
     def _strategy(self, pattern: Pattern) -> Strategy:
-        # A search skips its remaining starts if the first `agreeing` ones end at the same optimum.
+        # A deadline adds a poor optimum, at which the time-outs count as omissions.
+        most_dissenting = 1 if self.data.has_window else 0
         if not self.has_variability:
             agreeing = self.starts.shape[1]  # these searches are quick, so all starts are tried
         elif self.is_penalised:
             agreeing = 2
+            most_dissenting = (
+                2  # under penalties, a second optimum seldom means that there are more
+            )
         else:
             agreeing = 3
         table = self.spec.table
@@ -148,7 +152,8 @@ class Search:
             [parameter.initial_bound_share for parameter in table], float
         )
         index = pattern.parameter_index
-        return Strategy(agreeing, table.where("is_time")[index], initial_bound_share[index])
+        is_time = table.where("is_time")[index]
+        return Strategy(agreeing, most_dissenting, is_time, initial_bound_share[index])
 
     def _tasks(self, batch: PatternSearch, first_runs: Ints) -> list[Callable[[], None]]:
         pattern = batch.pattern
