@@ -127,4 +127,4 @@ def fail_if(missed):
 
 
 def run():
-    fail_if(recovery(["ez", "simple"]) + go_no_go())
+    fail_if(recovery(["ez", "simple", "regularized"]) + go_no_go())

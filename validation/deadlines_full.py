@@ -1,7 +1,7 @@
-"""The full model under deadlines."""
+"""The full model with no penalties, under deadlines."""
 
 from validation.deadlines import fail_if, recovery
 
 
 def run():
-    fail_if(recovery(["regularized", "full"]))
+    fail_if(recovery(["full"]))

@@ -124,6 +124,31 @@ def test_the_likelihood_agrees_with_brute_force(model, window):
     assert abs(evaluate(point).loglik[0] - brute_force(sample, values).sum()) < 1e-6
 
 
+def test_the_chance_of_a_time_out_agrees_with_the_cdf_far_from_usual_values(rng):
+    for _ in range(200):
+        boundary = 10 ** rng.uniform(-1, 1)
+        values = NO_VARIABILITY | {
+            "drift": rng.choice([-1, 1]) * 10 ** rng.uniform(-2, 1.8) / boundary,
+            "boundary": boundary,
+            "nondecision": 0.3,
+            "start": rng.uniform(0.02, 0.98),
+            "drift_sd": rng.choice([0, rng.uniform(0, 20) / boundary]),
+        }
+        deadline = 0.3 + boundary**2 * 10 ** rng.uniform(-3, 2)
+        in_time = ezd.Diffusion(**values, scale=1).cdf(deadline, [False, True]).sum()
+        values |= {"contaminants": 0.0, "omissions": 0.1}
+        # The two samples differ only in that the second has a time-out.
+        logliks = []
+        for rt in ([deadline], [deadline, np.inf]):
+            ones = np.ones(len(rt), int)
+            cells = pl.DataFrame({"subject": ["a"]})
+            sample = Sample(cells, np.array([0, len(rt)]), np.array(rt), np.isfinite(rt), ones)
+            sample = replace(sample, window=Window(deadline=deadline, counts_timeouts=True))
+            point, evaluate = engine(ezd.Diffusion, sample.timeouts_apart(), values)
+            logliks.append(evaluate(point).loglik[0])
+        assert_allclose(np.diff(logliks), np.log(1 - 0.9 * in_time), atol=1e-6)
+
+
 def differences(evaluate, point, step=1e-6):
     return np.array(
         [
@@ -141,6 +166,17 @@ def test_gradients_match_differences(window, binned):
     sample = recorded(ezd.Diffusion(**values, scale=1), WINDOWS[window])
     point, evaluate = engine(ezd.Diffusion, sample, values, binned)
     assert_allclose(evaluate(point).gradient[0], differences(evaluate, point), rtol=1e-4, atol=1e-4)
+
+
+@pytest.mark.checked
+@pytest.mark.parametrize("window", WINDOWS)
+def test_gradients_match_differences_without_a_range_of_nondecision_times(window):
+    values = MODELS["full"] | {"nondecision_range": 0.0, "contaminants": 0.03, "omissions": 0.1}
+    sample = recorded(ezd.Diffusion(**values, scale=1), WINDOWS[window])
+    point, evaluate = engine(ezd.Diffusion, sample, values)
+    is_free = np.array(ezd.Diffusion.table.names) != "nondecision_range"
+    found, expected = evaluate(point).gradient[0], differences(evaluate, point)
+    assert_allclose(found[is_free], expected[is_free], rtol=1e-4, atol=1e-4)
 
 
 @pytest.mark.parametrize("window", ["censored and cut", "both cut-offs", "go/no-go and cut"])

@@ -48,6 +48,12 @@ def negligible(process: Process) -> float:
 
 
 @inlined
+def end_of_tail(process: Process) -> float:
+    """The decision time after which the density is negligible, whatever the drift."""
+    return process.boundary**2 * (1 + negligible(process) / HALF_PI_SQUARED)
+
+
+@inlined
 def _small_time_series(per_tau: Lanes, w: Lanes) -> tuple[Lanes, Lanes, Lanes]:
     """The small-time series f(τ, w) and its derivatives by w and τ, divided by exp(−w² / 2τ)."""
     # The start's mirror image at w + 2k has the weight exp(−2k(k + w) / τ). The weights for k from

@@ -23,6 +23,7 @@ from ezdiffusion.engine.wiener.density import (
     VALUE,
     Process,
     at_start,
+    end_of_tail,
 )
 from ezdiffusion.engine.wiener.order import (
     BOUNDARY,
@@ -129,7 +130,7 @@ def write_terms(
 @inlined
 def _integral_up_to(time: float, process: Process) -> Lanes:
     """The CDF of decision times with its derivatives. For a few times, this is faster than a table."""
-    time = min(time, 1e50)
+    time = min(time, end_of_tail(process))
     # A window that is as wide as the time itself covers all the earlier times.
     from_zero = Process(
         process.drift,

@@ -15,9 +15,9 @@ from ezdiffusion.engine.compiling import inlined, lean
 from ezdiffusion.engine.elementary import LANE_NODES, exp
 from ezdiffusion.engine.lanes import WIDTH, Lanes, across, lane, load, splat, store
 from ezdiffusion.engine.wiener.density import (
-    HALF_PI_SQUARED,
     VALUE,
     Process,
+    end_of_tail,
     negligible,
     over_starts,
     start_limits,
@@ -51,9 +51,8 @@ def tabulate(table: Floats, process: Process, earliest: float, latest: float) ->
     # The distribution of decision times at a boundary does not depend on the drift's sign, so the
     # drift is taken to point towards that boundary.
     onset, _ = times_at_exponent(near, -abs(process.drift), process.variance, negligible(process))
-    tail = process.boundary**2 * (1 + negligible(process) / HALF_PI_SQUARED)
     origin = math.log(max(earliest, onset))
-    span = max(math.log(max(min(latest, tail), onset)) - origin, 1e-3)
+    span = max(math.log(max(min(latest, end_of_tail(process)), onset)) - origin, 1e-3)
     # A strong drift makes a narrow peak, which needs narrow panels.
     step = min(0.4, 0.9 / math.sqrt(abs(process.drift) * far + 1e-9)) / process.effort
     panels = min(math.ceil(span / step), MOST_PANELS)

@@ -45,7 +45,7 @@ def fit_by_likelihood(sample: Sample, spec: Spec, is_penalised: bool) -> Estimat
     at_bound = np.zeros(len(sample), bool)
     for batch in batches:
         cells, first_units, rows = design.cell_rows(batch.pattern)
-        covariance = _covariance(batch, is_penalised) if spec.intervals else None
+        covariance = _covariance(batch, table, is_penalised) if spec.intervals else None
         found = batch.found
         collector.add(batch.pattern, cells, rows, found.coefficients, covariance, found.converged)
         loglik[cells] = np.add.reduceat(found.loglik, first_units, axis=1)
@@ -117,7 +117,7 @@ def _design(sample: Sample, spec: Spec, free: list[str], usable: Mask) -> Design
     return tied_cells(sample, spec.table, rules, usable)
 
 
-def _covariance(batch: PatternSearch, is_penalised: bool) -> Covariance:
+def _covariance(batch: PatternSearch, table: Table, is_penalised: bool) -> Covariance:
     # The precision of a uniform prior between the bounds, 12 / width², is added to the information.
     # Near zero drift, a start range has the same effect as a shorter non-decision time. Without
     # this prior, the standard error of non-decision time would then be infinite.
@@ -129,7 +129,9 @@ def _covariance(batch: PatternSearch, is_penalised: bool) -> Covariance:
         return covariance
     # Penalties bias the estimates. Widen the covariance to allow for that bias, supposing that the
     # true values have twice the SD of the penalties. The factor 3 is 2² − 1.
-    return covariance.widened(3 * bounds.precision)
+    # Omissions need no such allowance, since their penalty already spans the usual shares.
+    is_omissions = batch.pattern.parameter_index == table.index(OMISSIONS.name)
+    return covariance.widened(np.where(is_omissions, 0, 3 * bounds.precision))
 
 
 def _at_bound(batch: PatternSearch, rows: WeightedSums, table: Table) -> Mask:
