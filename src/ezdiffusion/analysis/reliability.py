@@ -125,7 +125,7 @@ def reliability(
         table=beside(sample.cells[first_cells], {**columns, "method": spec.estimator.name}).drop(
             "subject"
         ),
-        notes=(*model_options.notes(spec), note),
+        notes=(*model_options.notes(spec, trials.sample), note),
         inputs=trials.inputs,
     )
 

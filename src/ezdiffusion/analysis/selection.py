@@ -116,7 +116,8 @@ def select(
 
     Raises:
         InputError: If there is no factor, if a candidate or an option is unknown, if there would be
-            too many candidates, or if the trials or the subjects are too few to split.
+            too many candidates, or if the trials or the subjects are too few to split. Also if the
+            method cannot tie parameters, or if a factor is the stimulus of a go/no-go task.
 
     Examples:
         >>> trials = ezd.read("examples/study", by="condition")
@@ -155,7 +156,7 @@ def select(
     table = pl.concat(tables.values()).sort(pl.col("subject") != OVERALL, maintain_order=True)
     return Selection(
         table=table.with_columns(method=pl.lit(method)),
-        notes=(*verdicts, *model_options.notes(spec), splits),
+        notes=(*verdicts, *model_options.notes(spec, trials.sample), splits),
         warnings=_warnings(scores),
         inputs=trials.inputs,
     )

@@ -10,10 +10,10 @@ from ezdiffusion.data.sample import Sample
 def as_recorded(decisions: Sample) -> Sample:
     """Apply the sample's window to its trials, of which each still has its decision and its RT."""
     window = decisions.window
-    if window.is_open and not window.counts_timeouts:
+    if not window.needs_correction:
         return decisions
     rt = decisions.rt
-    is_silent = (rt > window.deadline) | np.isinf(rt)
+    is_silent = window.times_out(rt)
     correct = decisions.correct & ~is_silent
     if window.go_no_go:
         is_silent |= ~decisions.upper

@@ -225,11 +225,19 @@ class Sample:
     @cached_property
     def slowest_rts(self) -> Floats:
         """The slowest of each cell's `shared_rts`, or NaN if it has none."""
-        shared = self.shared_rts
-        filled = np.flatnonzero(shared.sizes)
-        slowest = np.full(len(shared), np.nan)
-        slowest[filled] = np.maximum.reduceat(shared.rt, shared.offsets[filled])
-        return slowest[self.shared_rts_cell]
+        return self.shared_rts.slowest_by_cell(if_empty=np.nan)[self.shared_rts_cell]
+
+    def slowest_by_cell(self, if_empty: float = 0.0) -> Floats:
+        """The slowest of each cell's own RTs."""
+        filled = np.flatnonzero(self.sizes)
+        slowest = np.full(len(self), if_empty)
+        slowest[filled] = np.maximum.reduceat(self.rt, self.offsets[filled])
+        return slowest
+
+    @property
+    def has_trials_to_fit(self) -> Mask:
+        """The cells that have trials, and RTs of their own or shared ones."""
+        return np.asarray(np.isfinite(self.slowest_rts) & (self.all_trials.sizes > 0))
 
     @cached_property
     def stimulus_counts(self) -> Ints:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ezdiffusion.base.arrays import Array, Floats
+from ezdiffusion.base.arrays import Array, Floats, Mask
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,8 +39,17 @@ class Window:
 
     @property
     def is_open(self) -> bool:
-        """Whether every RT could be in the data, so that there is nothing to correct for."""
+        """Whether every RT could be in the data. Time-outs may still be counted."""
         return self.fastest == 0 and not np.isfinite(self.end).any()
+
+    @property
+    def needs_correction(self) -> bool:
+        """Whether any trials are truncated or censored."""
+        return self.counts_timeouts or not self.is_open
+
+    def times_out(self, rt: Floats) -> Mask:
+        """Which simulated trials get no response in time. An omission's RT is infinite."""
+        return np.asarray((rt > self.deadline) | np.isinf(rt))
 
     def deadlines(self, trials: int) -> Floats:
         """The deadline of each of this many trials."""

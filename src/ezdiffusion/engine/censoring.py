@@ -25,6 +25,7 @@ from ezdiffusion.engine.kernels import (
     omission_index,
     share_index,
 )
+from ezdiffusion.engine.mixture import with_guesses
 
 DEADLINE, SLOWEST, FASTEST = range(3)  # the order of a window's times
 WINDOW_TIMES = 3
@@ -88,7 +89,7 @@ def add_response(
     for time in range(WINDOW_TIMES):
         column = first_column + time
         of_model = terms[VALUE_ROW, column]
-        mixture = (1 - share) * of_model + share * of_guess[column]
+        mixture = with_guesses(of_model, of_guess[column], share)
         sums.cdf[time] += attended * mixture
         for k in range(len(model.is_signed)):
             slope = attended * (1 - share) * terms[DERIVATIVE_ROWS + k, column]

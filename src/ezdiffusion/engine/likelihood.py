@@ -31,7 +31,7 @@ from ezdiffusion.engine.kernels import (
 from ezdiffusion.engine.lanes import WIDTH, Lanes, lane, load, splat, store, where
 from ezdiffusion.engine.mixture import mix
 
-# These are the columns of `Data.runs`. The last three are filled in for the last run of each span.
+# These are the columns of `Data.runs`. The last three are read only where ENDS_SPAN is set.
 RUN_COLUMNS = 8
 FIRST, UNIT, IS_UPPER, SIGN, ENDS_SPAN, RESPONSES, TIMEOUTS, IS_TRUNCATED = range(RUN_COLUMNS)
 # After a run's log likelihood is computed, two rows of `Work.terms` are reused. They then hold the

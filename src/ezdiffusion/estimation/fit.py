@@ -225,7 +225,7 @@ def fit_with(
         table=beside(sample.cells, columns),
         notes=(
             *new_messages,
-            *options.notes(spec),
+            *options.notes(spec, trials.sample),
             *_description(trials, spec, estimates, scale),
             *estimates.notes,
         ),

@@ -7,7 +7,7 @@ import numpy as np
 from ezdiffusion.base.arrays import Floats, Ints, Mask
 from ezdiffusion.data.sample import Sample
 from ezdiffusion.estimation import flags
-from ezdiffusion.estimation.ez.summaries import summarise
+from ezdiffusion.estimation.ez.summaries import CORRECT, summarise
 from ezdiffusion.estimation.flags import Flag
 
 
@@ -28,7 +28,7 @@ def performance(sample: Sample, pool_errors: bool = False) -> Performance:
     go_no_go = sample.window.go_no_go
     summaries = summarise(sample, pool_errors or go_no_go)
     if not go_no_go:
-        n_correct = sample.summary.n[:, 1].astype(np.int64)
+        n_correct = sample.summary.n[:, CORRECT].astype(np.int64)
         return Performance(n_correct, summaries.accuracy, summaries.mean, summaries.variance)
     trials = sample.all_trials
     n_correct = np.bincount(trials.cell[trials.correct], minlength=len(sample))

@@ -10,7 +10,6 @@ from ezdiffusion.data.sample import Sample
 from ezdiffusion.design.formulas import Formula, parse_formula
 from ezdiffusion.estimation.estimator import Estimator, Spec
 from ezdiffusion.estimation.methods import (
-    DEFAULT_METHOD,
     METHODS,
     default_method,
     find_estimator,
@@ -123,9 +122,9 @@ class ModelOptions(ParameterOptions):
             jobs=jobs,
         )
 
-    def notes(self, spec: Spec) -> list[Message]:
-        """A note if the usual default method gave way to another."""
-        if self.method is not None or spec.estimator.name == DEFAULT_METHOD:
+    def notes(self, spec: Spec, sample: Sample) -> list[Message]:
+        """A note if a go/no-go task changed the default method."""
+        if self.method is not None or not sample.window.go_no_go:
             return []
         note = Message(
             "method_gave_way",

@@ -39,7 +39,7 @@ def predicted_cdf(
     if not estimates.has_estimate[cell] or sample.sizes[cell] == 0:
         return np.full((2, len(times)), np.nan)
     window = sample.window
-    if window.is_open and not window.counts_timeouts:
+    if not window.needs_correction:
         return _response_cdf(model, sample, estimates, cell, times)
     cdfs = []
     for end in np.minimum(_deadlines(sample, cell), window.slowest):

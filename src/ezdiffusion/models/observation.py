@@ -124,7 +124,8 @@ class Observation:
         component of the model's RTs. The guesses are one component more.
         """
         width = self.slowest_guess - self.fastest_guess
-        guesses = [share / 2, self.fastest_guess + width / 2, width**2 / 12, 0]
+        of_guess = share * self._share_of_response
+        guesses = [of_guess, self.fastest_guess + width / 2, width**2 / 12, 0]
         probabilities, *cumulants = components
         decisions = [(1 - share) * probabilities, *cumulants]
         weights, mean, variance, third = np.column_stack([decisions, guesses])

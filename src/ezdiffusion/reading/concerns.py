@@ -12,10 +12,10 @@ from ezdiffusion.data.ledger import Ledger, part_of_rows
 from ezdiffusion.data.recipe import Recipe
 from ezdiffusion.data.sample import Sample
 from ezdiffusion.data.values import combine, gather
-from ezdiffusion.reading.deadlines.non_trials import has_negative_times
 from ezdiffusion.reading.expressions.sql import quote
 from ezdiffusion.reading.rows import Rows
 from ezdiffusion.reading.scoring import ScoredRows
+from ezdiffusion.reading.units import has_negative_times
 
 ENOUGH_TRIALS = 20
 

@@ -83,8 +83,8 @@ def _new_condition(
         is_complete = len(n_trials) == 2 and sum(n_trials) == np.count_nonzero(is_trial)
         if is_complete and _tells(levels, stimulus, is_trial):
             return names[0], levels
-    # The code of an unknown stimulus, −1, becomes that of the empty label.
-    levels = Labels((stimulus % 3).astype(np.uint8), [*RESPONSES, None]).rename(str)
+    codes = np.where(stimulus < 0, len(RESPONSES), stimulus)  # an unknown one gets the empty label
+    levels = Labels(codes.astype(np.uint8), [*RESPONSES, None]).rename(str)
     return "go_no_go" if "stimulus" in taken else "stimulus", levels
 
 

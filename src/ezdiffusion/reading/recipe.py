@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from ezdiffusion.base.errors import InputError
+from ezdiffusion.base.messages import Command
 from ezdiffusion.data.recipe import FORMAT_VERSION, JoinedFrame, Recipe
 
 MOST_CHARACTERS = 1_000_000
@@ -85,8 +86,8 @@ def _load_settings(path: str | Path) -> dict[str, Any]:
         raise InputError(
             "unreadable_recipe",
             "Cannot read the recipe {path}: {cause}. It must be TOML text in UTF-8; "
-            "`{command}` writes one.",
-            command="ezdiffusion inspect FILES --out recipe.toml",
+            "{command} writes one.",
+            command=Command("inspect FILES --out recipe.toml", python="trials.recipe.as_toml()"),
             path=path,
             cause="it is too deeply nested" if isinstance(error, RecursionError) else str(error),
         ) from None

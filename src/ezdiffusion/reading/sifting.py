@@ -70,8 +70,9 @@ def sift(raw: RawFiles, rows: Rows, notes: list[Message], warnings: list[Message
     for condition in recipe.by or ():
         cells.add_condition(columns, condition, rows, timed, notes, warnings)
     if recipe.no_go:
+        assert scores.stimulus is not None
         columns = go_no_go.with_stimulus_condition(
-            columns, rows, recipe.no_go, scores.correct, choice.wanted, notes
+            columns, rows, recipe.no_go, scores.stimulus, choice.wanted, notes
         )
     group, groups = cells.group_rows(columns)
     ledger = Ledger(rows.parts, np.zeros(len(rows), np.int8), group, groups)

@@ -15,6 +15,11 @@ UNIT_NAMES = {"s": "seconds", "ms": "milliseconds"}
 # The plausible range of a median RT in each unit. The ranges do not overlap.
 USUAL_MEDIAN = {"s": (0.05, 15), "ms": (100, 15_000)}
 LEAST_MILLISECONDS = USUAL_MEDIAN["ms"][0]  # a deadline under this number is in seconds
+MOST_NEGATIVE_CODES = 5  # more negative values than this are times, not codes for no response
+
+
+def has_negative_times(rt: Floats) -> bool:
+    return len(np.unique(rt[rt < 0])) > MOST_NEGATIVE_CODES
 
 
 def to_seconds(

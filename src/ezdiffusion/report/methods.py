@@ -82,7 +82,7 @@ def _estimation(fit: Fit) -> list[str]:
 def _corrections(fit: Fit) -> list[str]:
     """How the deadline and the cut-offs entered the fit."""
     window = fit.sample.window
-    if window.is_open and not window.counts_timeouts:
+    if not window.needs_correction:
         return []
     if not fit.spec.estimator.uses_each_trial:
         return [f"The equations were solved for the distribution of RTs {describe_range(window)}."]

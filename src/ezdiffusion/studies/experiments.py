@@ -207,8 +207,9 @@ def simulate(
             no response has neither an `rt` nor a `correct`.
 
     Raises:
-        InputError: If a count is not a whole number above 0, there would be over 100 million
-            trials, or most trials would end at the deadline.
+        InputError: If `population` is no `Population`, a count is not a whole number above 0, there
+            would be over 100 million trials, the deadline is not a positive number of seconds, or
+            most trials would end at it.
 
     Examples:
         >>> result = ezd.simulate(ezd.Population.of_2017(), participants=3, trials=50, seed=1)
@@ -229,7 +230,7 @@ def simulate(
     rng = generator(seed)
     normal = rng.standard_normal((participants, len(population.spreads)))
     decisions = protocol.decisions(rng, population.draw(normal))
-    late = np.flatnonzero(decisions.rt >= protocol.window.deadline)
+    late = np.flatnonzero(protocol.window.times_out(decisions.rt))
     table = pl.DataFrame(
         {
             "subject": decisions.cell + 1,

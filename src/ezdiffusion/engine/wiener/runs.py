@@ -240,18 +240,21 @@ def _without_ranges(rt: Floats, size: int, process: Process, upper: bool, terms:
         values, shift = at_start(where(is_possible, t, 1.0), drift, boundary, start, variance)
         store(terms, VALUE_ROW * stride + trial, where(is_possible, values[VALUE], 0.0))
         store(terms, SHIFT_ROW * stride + trial, shift)
-        derivatives = (
-            sign * values[BY_DRIFT],
-            values[BY_BOUNDARY],
-            -values[BY_TIME],
-            sign * values[BY_START],
-            values[BY_VARIANCE],
-            splat(0.0),
-            splat(0.0),
-        )
-        for k in range(len(derivatives)):
-            at = (DERIVATIVE_ROWS + k) * stride + trial
-            store(terms, at, where(is_possible, derivatives[k], 0.0))
+        _store_derivative(terms, DRIFT, trial, is_possible, sign * values[BY_DRIFT])
+        _store_derivative(terms, BOUNDARY, trial, is_possible, values[BY_BOUNDARY])
+        _store_derivative(terms, NONDECISION, trial, is_possible, -values[BY_TIME])
+        _store_derivative(terms, START, trial, is_possible, sign * values[BY_START])
+        _store_derivative(terms, DRIFT_SD, trial, is_possible, values[BY_VARIANCE])
+        _store_derivative(terms, START_RANGE, trial, is_possible, splat(0.0))
+        _store_derivative(terms, NONDECISION_RANGE, trial, is_possible, splat(0.0))
+
+
+@inlined
+def _store_derivative(
+    terms: Floats, parameter: int, trial: int, is_possible: Lanes, derivative: Lanes
+) -> None:
+    at = (DERIVATIVE_ROWS + parameter) * terms.shape[1] + trial
+    store(terms, at, where(is_possible, derivative, 0.0))
 
 
 @lean

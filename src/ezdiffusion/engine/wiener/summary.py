@@ -53,7 +53,7 @@ class _LogVariance(NamedTuple):
     correlation: float
 
 
-class Fit(NamedTuple):
+class CellLikelihood(NamedTuple):
     """A cell's log likelihood, and its derivatives while the shape stays the same.
 
     Attributes:
@@ -122,7 +122,7 @@ def look_up(shapes: Floats, which: int, log_odds: float) -> tuple[float, float]:
 @inlined
 def compare(
     summary: Floats, log_odds: float, boundary: float, nondecision: float, shape: Shape
-) -> Fit:
+) -> CellLikelihood:
     """Compare a cell's three summaries with the model's."""
     trials = summary[N_TRIALS]
     correct = summary[N_CORRECT]
@@ -146,7 +146,7 @@ def compare(
         by_log_boundary = 2 * by_log_sd + by_nondecision * 2 * boundary * boundary * shape.mean
         by_noise = (by_z * (sample.weight - sample.z / sample.noise) - 1 / sample.noise) / 2
         by_correlation = sample.correlation / unshared + by_mean_z * by_z
-    return Fit(
+    return CellLikelihood(
         loglik=loglik,
         by_log_odds=correct - trials * accuracy,
         by_log_boundary=by_log_boundary,
@@ -180,7 +180,7 @@ def _compare_log_variance(summary: Floats, shape: Shape, log_sd: float) -> _LogV
 
 
 @inlined
-def through_shape(direct: float, fit: Fit, boundary: float, slopes: Shape) -> float:
+def through_shape(direct: float, fit: CellLikelihood, boundary: float, slopes: Shape) -> float:
     """A derivative of the log likelihood: its `direct` part, and that from the shape's `slopes`."""
     sample = fit.sample
     through_mean = fit.by_nondecision * boundary * boundary * slopes.mean
@@ -209,7 +209,7 @@ def write_gradient(
 def write_curvature(
     work: Work,
     unit: int,
-    fit: Fit,
+    fit: CellLikelihood,
     shape: Shape,
     with_log_odds: Shape,
     with_log_boundary: Shape,

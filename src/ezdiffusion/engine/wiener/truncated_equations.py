@@ -12,6 +12,7 @@ import numpy as np
 from ezdiffusion.base.arrays import Floats, Ints, Mask, expit, logit
 from ezdiffusion.engine.wiener import equations
 from ezdiffusion.engine.wiener.moments import summary_covariance
+from ezdiffusion.engine.wiener.order import DRIFT, NONDECISION
 from ezdiffusion.engine.wiener.partial_moments import VALUE
 from ezdiffusion.engine.wiener.truncated_moments import Edges, Truncated, truncated, whole_moments
 
@@ -34,7 +35,7 @@ def solve(accuracy: Floats, mean: Floats, variance: Floats, edges: Edges) -> Flo
             solution[:, cells] = _solve(plain, summaries, edges.at(cells))
         # With both edges, the search can get stuck on its way to a solution whose cut-off is held.
         # So those cells start again from the parameters that hold it.
-        cells = np.flatnonzero(np.isnan(solution[0]) & np.isfinite(variance + edges.fastest))
+        cells = np.flatnonzero(np.isnan(solution[DRIFT]) & np.isfinite(variance + edges.fastest))
         if len(cells):
             summaries = np.array([accuracy[cells], mean[cells], variance[cells]])
             plain = np.array(equations.inverse(*summaries))
@@ -192,4 +193,4 @@ def standard_errors(
     kappa = in_seconds(decisions, boundary)
     covariance = summary_covariance(expit(drift * boundary), kappa, trials, timed)
     errors = equations.propagated(jacobian, covariance)
-    return errors, np.einsum("cij,jc->ic", covariance, of_nondecision) / errors[-1]
+    return errors, np.einsum("cij,jc->ic", covariance, of_nondecision) / errors[NONDECISION]

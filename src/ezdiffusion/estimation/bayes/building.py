@@ -100,7 +100,7 @@ def _spec(options: ParameterOptions, likelihood: Likelihood) -> Spec:
 def _sample(sample: Sample, spec: Spec) -> Sample:
     """The cells that have trials to fit. For summaries, the upper boundary is the correct response."""
     trials = sample.all_trials
-    filled = np.flatnonzero(np.isfinite(sample.slowest_rts) & (trials.sizes > 0))
+    filled = np.flatnonzero(sample.has_trials_to_fit)
     if len(filled) < len(sample):
         is_kept = np.isin(trials.cell, filled)
         offsets = np.append(0, np.cumsum(trials.sizes[filled]))

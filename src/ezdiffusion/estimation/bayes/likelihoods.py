@@ -13,7 +13,7 @@ from ezdiffusion.design.blocks import Design
 from ezdiffusion.engine.kernels import EXACT, NO_MODEL
 from ezdiffusion.engine.likelihood import RUN_COLUMNS, Data
 from ezdiffusion.engine.wiener.moments import cumulants
-from ezdiffusion.engine.wiener.summary import SHAPE_STEP
+from ezdiffusion.engine.wiener.summary import SHAPE_STEP, SUMMARY_SIZE
 from ezdiffusion.engine.wiener.truncated_moments import whole_moments
 from ezdiffusion.engine.wiener.truncated_summary import ORDERS
 from ezdiffusion.estimation.estimator import Estimator
@@ -32,7 +32,7 @@ MANY_TRIALS = 8000
 
 # The compiled functions take both summaries and trials. A likelihood passes one of these
 # placeholders for the kind that it does not use.
-NO_SUMMARIES = np.zeros((0, 4))
+NO_SUMMARIES = np.zeros((0, SUMMARY_SIZE))
 NO_TRIALS = Data(
     rt=np.ones(1),
     counts=np.ones(1),

@@ -131,7 +131,9 @@ def start_bias(sample: Sample) -> tuple[Evidence, Mask]:
     shape = (STIMULUS_CLASSES, 2)
     classes = np.ravel_multi_index((sample.stimulus + 1, sample.correct), shape)
     logs = sample.moments(classes, count=int(np.prod(shape)), log=True)
-    _unknown, lower, upper = np.moveaxis(np.reshape(logs, (len(logs), -1, *shape)), 2, 0)
+    # The axes are the kind of moment, the cell, the stimulus, and error or correct.
+    by_class = np.reshape(logs, (len(logs), len(sample), *shape))
+    _unknown, lower, upper = np.moveaxis(by_class, 2, 0)
     lower_gap, lower_variance = _error_slowing(Moments(*lower), BIAS_ERRORS)
     upper_gap, upper_variance = _error_slowing(Moments(*upper), BIAS_ERRORS)
     interaction = upper_gap - lower_gap

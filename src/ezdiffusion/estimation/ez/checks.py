@@ -223,7 +223,7 @@ def _bias(sample: Sample, alpha: float) -> pl.DataFrame:
 
 def _bias_across_stimuli(sample: Sample) -> tuple[Evidence, Mask]:
     """The test needs both stimuli, so cells that differ only in their stimulus share one result."""
-    joint = sample.group_cells([x for x in sample.cells.columns if not sample.tells_stimulus(x)])
+    joint = sample.group_cells(sample.apart_from_stimulus(sample.cells.columns))
     _, first = np.unique(joint, return_index=True)
     if len(first) < len(sample):
         trials = sample.all_trials

@@ -95,9 +95,7 @@ def estimate(sample: Sample, spec: Spec) -> Estimates:
 def _pairs(sample: Sample) -> Ints:
     """The cells of each subject and condition that has both stimuli, as stimuli by pairs."""
     stimulus_conditions = [name for name in sample.conditions if sample.tells_stimulus(name)]
-    pair = sample.group_cells(
-        [name for name in sample.cells.columns if name not in stimulus_conditions]
-    )
+    pair = sample.group_cells(sample.apart_from_stimulus(sample.cells.columns))
     cell, stimulus = np.nonzero(sample.stimulus_counts)
     pairs = np.full((2, pair.max() + 1), -1)
     pairs[stimulus, pair[cell]] = cell

@@ -34,8 +34,10 @@ from ezdiffusion.estimation.ez.truncated import flags_of_losses
 from ezdiffusion.estimation.flags import PILED_UP, Flag
 
 DERIVATIVE_STEP = 1e-6
-LAG = 3  # it follows a cell's other summaries
-CROSSOVER_ALONE = 0.01  # the crossover's weight grows with the share that is lost, up to this one
+LAG = 3  # the lag's position among a cell's summaries, after accuracy, mean and variance
+# Once this share of the decisions is lost, the start comes from the crossover alone. With less, the
+# variances count too.
+CROSSOVER_ALONE = 0.01
 
 
 class Pairs(NamedTuple):
@@ -103,7 +105,9 @@ def solve(pairs: Pairs) -> Solution:
     # In these units, a step of 1 is large for every unknown, however fast or slow the task is.
     sd = np.sqrt(pairs.summaries.usable_variance)
     boundary = pairs.unbiased.boundary
-    units = np.vstack([4 / boundary, 4 / boundary, boundary, sd, np.full_like(boundary, 0.2)])
+    of_drift = np.array([4 / boundary, 4 / boundary])
+    of_start = np.full_like(boundary, 0.2)
+    units = np.vstack(Solution(drift=of_drift, boundary=boundary, nondecision=sd, start=of_start))
 
     def misfit_and_step(unknowns: Floats, which: Ints) -> tuple[Floats, Floats]:
         here = _residuals(unknowns * units[:, which], pairs, which)
@@ -112,7 +116,7 @@ def solve(pairs: Pairs) -> Solution:
             nearby = _residuals((unknowns + nudge) * units[:, which], pairs, which)
             slopes.append((here - nearby) / DERIVATIVE_STEP)
         inverse = ez2_equations.inverted(np.stack(slopes, axis=-1))
-        return np.linalg.norm(here, axis=-1), _times(inverse, here).T
+        return np.linalg.norm(here, axis=-1), _matrix_times_vector(inverse, here).T
 
     return Solution.from_rows(newton(misfit_and_step, first_guess / units) * units)
 
@@ -122,7 +126,7 @@ def standard_errors(solution: Solution, pairs: Pairs) -> Solution:
     edges = _as_held(solution, pairs.edges)
 
     def predicted(nearby: Solution) -> Floats:
-        return _times(pairs.equations, _predicted(nearby, edges, pairs.pooled))
+        return _matrix_times_vector(pairs.equations, _predicted(nearby, edges, pairs.pooled))
 
     of_summaries = ez2_equations.of_pair(_cell_covariance(solution, pairs))
     covariance = pairs.equations @ of_summaries @ pairs.equations.mT
@@ -164,10 +168,10 @@ def _residuals(rows: Floats, pairs: Pairs, which: Ints) -> Floats:
     solution = solution._replace(start=np.where(is_possible, solution.start, np.nan))
     edges = Edges._make(values[..., which] for values in pairs.edges)
     gaps = pairs.observed[which] - _predicted(solution, edges, pairs.pooled)
-    return _times(pairs.equations[which], gaps)
+    return _matrix_times_vector(pairs.equations[which], gaps)
 
 
-def _times(matrices: Floats, vectors: Floats) -> Floats:
+def _matrix_times_vector(matrices: Floats, vectors: Floats) -> Floats:
     """Each pair's matrix times its vector."""
     return np.asarray((matrices @ vectors[..., None])[..., 0])
 

@@ -12,7 +12,9 @@ from ezdiffusion.estimation.ez.summaries import EZ_PARAMETERS, Summaries
 from ezdiffusion.estimation.flags import Flag
 from ezdiffusion.models.ddm import Diffusion
 
-DEEPER = 2.5  # with this times the widest limit, over half of all decisions are below the cut-off
+# For the lower end of an interval, the cut-off's limit is multiplied by this. Over half of all
+# decisions may then be below the cut-off.
+DEEPER = 2.5
 NOTE = Message(
     "ez_truncated",
     "EZ's equations were solved for the truncated RTs, which corrects for the deadline and any "

@@ -22,8 +22,7 @@ def deviance(model: type[Model], sample: Sample, estimates: Estimates, source: I
     """The deviance of each cell's trials under the estimates of cell number `source[cell]`."""
     table = model.table
     deviances = np.full(len(sample), np.nan)
-    has_trials = np.isfinite(sample.slowest_rts) & (sample.all_trials.sizes > 0)
-    usable = estimates.has_estimate[source] & has_trials
+    usable = estimates.has_estimate[source] & sample.has_trials_to_fit
     if not usable.any():
         return deviances
     rows = estimates.rows[source[usable]]

@@ -23,7 +23,8 @@ from ezdiffusion.models.parameters import Table, from_search
 
 # With 400 trials of the full model, 5% past the deadline raise the mean estimate of drift by 11%.
 MUCH_PAST_END = 0.03
-LARGE_ERROR = 0.1  # that of the boundary is about 7% with no deadline
+# A standard error above this share of its estimate is large. The boundary's is otherwise about 7%.
+LARGE_ERROR = 0.1
 
 
 def fit_by_likelihood(sample: Sample, spec: Spec, is_penalised: bool) -> Estimates:
@@ -91,7 +92,7 @@ def _tail_flag(sample: Sample, spec: Spec, estimates: Estimates) -> dict[Flag, M
 def _unusable_cells(sample: Sample, spec: Spec, free: list[str]) -> dict[Flag, Mask]:
     """The cells that cannot be fitted, by their reason."""
     timed = sample.shared_rts
-    is_empty = (timed.sizes == 0)[sample.shared_rts_cell] | (sample.all_trials.sizes == 0)
+    is_empty = ~sample.has_trials_to_fit
     has_own_parameter = not spec.tied or any(
         name in free and name not in spec.rules for name in spec.table.with_role("main")
     )

@@ -7,6 +7,7 @@ import numpy as np
 
 from ezdiffusion.base.arrays import Floats, Ints, Mask
 from ezdiffusion.data.sample import Sample, sort_by_cell
+from ezdiffusion.data.window import Window
 from ezdiffusion.design.blocks import Design
 from ezdiffusion.engine import likelihood as engine
 from ezdiffusion.engine.censoring import WINDOW_TIMES
@@ -28,13 +29,8 @@ def pack(sample: Sample, design: Design, mirrored: Mask, binned: bool) -> tuple[
     """
     trials = sample.all_trials
     window = sample.window
-    has_window = window.counts_timeouts or not window.is_open
-    units = np.concatenate([pattern.units.ravel() for pattern in design.patterns])
-    place_in_block = np.concatenate(
-        [np.arange(x.units.size) % x.units.shape[1] for x in design.patterns]
-    )
-    position = np.full(len(design.unit_cell), len(units))  # units that are not fitted come last
-    position[units] = np.arange(len(units))
+    has_window = window.needs_correction
+    units, place_in_block, position = _order_of_units(design)
     spans = find_spans(trials, position[design.trial_unit], mirrored, binned)
     fitted_spans = int(np.searchsorted(spans.position, len(units)))
     rt, sizes = _sorted_responses(trials, spans.of_trial, fitted_spans)
@@ -46,31 +42,48 @@ def pack(sample: Sample, design: Design, mirrored: Mask, binned: bool) -> tuple[
     span, response = np.nonzero(has_run)
     offsets = np.append(0, np.cumsum(sizes[span, response]))
     slowest = sample.slowest_rts[design.unit_cell[units[spans.position[span]]], None]
-    if binned:
-        guesses = Observation.in_fits(BEYOND_LAST_EDGE * slowest, window.go_no_go)
-        end = np.minimum(window.slowest, spans.deadline[span])
-        entries = into_bins(rt, offsets, guesses, window.fastest, end)
-    else:
-        guesses = Observation.in_fits(slowest, window.go_no_go)
-        of_guess = np.repeat(guesses.guess_density, np.diff(offsets))
-        entries = Entries(rt, np.ones(len(rt)), of_guess, offsets)
+    deadline = spans.deadline[span]
+    entries, guesses = _entries(rt, offsets, slowest, window, deadline, binned)
 
     runs = np.zeros((len(offsets), engine.RUN_COLUMNS), np.int64)
     runs[:-1, engine.UNIT] = place_in_block[spans.position[span]]
     runs[:-1, engine.IS_UPPER] = response == UPPER
     runs[:-1, engine.SIGN] = np.where(spans.is_mirrored[span], -1, 1)
     if has_window:
-        times = window_times(window, spans.deadline[span], sizes[span, TIMEOUT])
+        times = window_times(window, deadline, sizes[span, TIMEOUT])
         entries = _with_times(entries, times, guesses)
         runs[:-1, engine.ENDS_SPAN] = response == UPPER
         runs[:-1, engine.RESPONSES] = sizes[span, LOWER] + sizes[span, UPPER]
         runs[:-1, engine.TIMEOUTS] = sizes[span, TIMEOUT]
-        runs[:-1, engine.IS_TRUNCATED] = are_truncated(window, spans.deadline[span])
+        runs[:-1, engine.IS_TRUNCATED] = are_truncated(window, deadline)
     runs[:, engine.FIRST] = entries.offsets
     first_units = np.append(np.flatnonzero(place_in_block == 0), len(units))
-    return _as_data(entries, runs, binned, has_window), np.searchsorted(
-        spans.position[span], first_units
+    first_runs = np.searchsorted(spans.position[span], first_units)
+    return _as_data(entries, runs, binned, has_window), first_runs
+
+
+def _order_of_units(design: Design) -> tuple[Ints, Ints, Ints]:
+    """The fitted units in the engine's order, their places in their blocks, and each unit's position."""
+    units = np.concatenate([pattern.units.ravel() for pattern in design.patterns])
+    place_in_block = np.concatenate(
+        [np.arange(x.units.size) % x.units.shape[1] for x in design.patterns]
     )
+    position = np.full(len(design.unit_cell), len(units))  # units that are not fitted come last
+    position[units] = np.arange(len(units))
+    return units, place_in_block, position
+
+
+def _entries(
+    rt: Floats, offsets: Ints, slowest: Floats, window: Window, deadline: Floats, binned: bool
+) -> tuple[Entries, Observation]:
+    """The runs' trials or bins, and their guesses. `slowest` and `deadline` have a row for each run."""
+    if binned:
+        guesses = Observation.in_fits(BEYOND_LAST_EDGE * slowest, window.go_no_go)
+        end = np.minimum(window.slowest, deadline)
+        return into_bins(rt, offsets, guesses, window.fastest, end), guesses
+    guesses = Observation.in_fits(slowest, window.go_no_go)
+    of_guess = np.repeat(guesses.guess_density, np.diff(offsets))
+    return Entries(rt, np.ones(len(rt)), of_guess, offsets), guesses
 
 
 def _sorted_responses(trials: Sample, span: Ints, fitted_spans: int) -> tuple[Floats, Ints]:

@@ -9,7 +9,7 @@ from ezdiffusion.base.messages import Message
 from ezdiffusion.data.sample import Sample
 from ezdiffusion.reading.deadlines import tails
 from ezdiffusion.reading.deadlines.frames import FRAME
-from ezdiffusion.reading.deadlines.pools import by_conditions, pools, slowest_by_cell, sorted_rts
+from ezdiffusion.reading.deadlines.pools import by_conditions, pools, sorted_rts
 
 LEAST_RTS = 50
 TAIL = 0.6  # the share of the RTs to which the tail is fitted
@@ -38,7 +38,7 @@ def has_unexplained_edge(responses: Sample, n_timeouts: Ints) -> bool:
 
 def edges(responses: Sample) -> Floats:
     """The edge of each cell. It is infinite where a condition's RTs go on past every edge."""
-    slowest = slowest_by_cell(responses)
+    slowest = responses.slowest_by_cell()
     found = np.full(len(responses), math.inf)
     for candidates in _candidates(responses):
         for cells in candidates:
@@ -49,7 +49,7 @@ def edges(responses: Sample) -> Floats:
             known = min(found[cells].max(), slowest.max())
             gap = tails.evidence_of_gap(sorted_rts(responses, cells), known)
             found[cells] = np.minimum(
-                found[cells], end if gap > tails.plain(len(candidates)) else known
+                found[cells], end if gap > tails.evidence_needed(len(candidates)) else known
             )
         _share_longest_edge(found, slowest)
     return found
@@ -58,7 +58,9 @@ def edges(responses: Sample) -> Floats:
 def about_early_edge(responses: Sample, deadline: float) -> list[Message]:
     """A warning if the RTs end abruptly, and plainly before the deadline that the user gave."""
     cells = np.arange(len(responses))
-    if tails.evidence_of_gap(sorted_rts(responses, cells), deadline - 2 * FRAME) < tails.plain(1):
+    if tails.evidence_of_gap(
+        sorted_rts(responses, cells), deadline - 2 * FRAME
+    ) < tails.evidence_needed(1):
         return []
     if not _is_cut(responses, cells, 0, 1):
         return []
@@ -92,7 +94,7 @@ def _is_cut(responses: Sample, cells: Ints, n_timeouts: int, tests: int) -> bool
     tail = tails.fit_tail(rt, int(TAIL * len(rt)))
     explained = MOST_MISSING_PER_TIMEOUT * n_timeouts * len(rt) / responses.sizes[cells].sum()
     return (
-        tail.best() - tail.best(explained) > tails.plain(tests)
+        tail.best() - tail.best(explained) > tails.evidence_needed(tests)
         and tail.likeliest > LEAST_SHARE_CUT * len(rt)
         and not _ends_level(rt)
         and _has_peak(rt)
@@ -108,7 +110,10 @@ def _ends_level(rt: Floats) -> bool:
 
 
 def _has_peak(rt: Floats) -> bool:
-    """Whether the RTs crowd into a part of their range. Evenly spread ones are made up."""
+    """Whether the RTs crowd into a part of their range, as real ones do.
+
+    Evenly spread RTs are probably artificial, and their end is no deadline.
+    """
     values, counts = np.unique(rt, return_counts=True)
     # Rounded RTs stand for the times up to halfway to the next value.
     bounds = (values[1:] + values[:-1]) / 2

@@ -12,8 +12,8 @@ from ezdiffusion.reading.guessing.events import marks_other_events
 from ezdiffusion.reading.raw import RawFiles
 from ezdiffusion.reading.rows import Rows
 from ezdiffusion.reading.scoring import ScoredRows
+from ezdiffusion.reading.units import has_negative_times
 
-MOST_NEGATIVE_CODES = 5  # more negative values than this are times, not codes for no response
 # If this share of the responses follow an unscored row, those rows are screens between the trials.
 SHARE_AFTER_SCREENS = 0.9
 MOST_FOOTER_ROWS = 3
@@ -38,10 +38,10 @@ def timeout_rows(raw: RawFiles, rows: Rows, rt: Floats, scores: ScoredRows, ledg
     # It is no surprise if a level of no-go trials never had a response.
     found &= is_no_go | ~_in_silent_level(ledger, ledger.groups.columns)
     found &= ~_in_silent_level(ledger, ["subject"])
-    for column in raw.load(raw.guess.event_columns).frame if raw.guess.event_columns else ():
-        found &= ~marks_other_events(
-            column.name, Labels.of(column).rename(fold), answered, is_no_go
-        )
+    if raw.guess.event_columns:
+        for column in raw.load(raw.guess.event_columns).frame:
+            labels = Labels.of(column).rename(fold)
+            found &= ~marks_other_events(column.name, labels, answered, is_no_go)
     if raw.guess.trial_number:
         trial_numbers = numbers(rows.frame[raw.guess.trial_number])[0]
         found[_without_own_number(found, answered, trial_numbers, ledger.subjects())] = False
@@ -49,10 +49,6 @@ def timeout_rows(raw: RawFiles, rows: Rows, rt: Floats, scores: ScoredRows, ledg
     if _are_between_trials(unscored, answered) or _are_footers(unscored, answered, rows):
         found &= ~unscored
     return np.flatnonzero(found)
-
-
-def has_negative_times(rt: Floats) -> bool:
-    return len(np.unique(rt[rt < 0])) > MOST_NEGATIVE_CODES
 
 
 def _in_silent_level(ledger: Ledger, columns: Iterable[str]) -> Mask:
@@ -73,7 +69,7 @@ def _without_own_number(
     candidates = np.flatnonzero(found)
     of_responses = trial_numbers[responses[:100_000]]
     if len(responses) < 2 or np.isnan(of_responses).any():
-        return candidates[:0]
+        return np.zeros(0, np.int64)
     lacks_number = np.isnan(trial_numbers[candidates])
     if np.mean(np.diff(of_responses) == 0) <= MOST_SHARED_NUMBERS:
         following = np.searchsorted(responses, candidates)

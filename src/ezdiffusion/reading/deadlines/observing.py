@@ -35,7 +35,7 @@ def observed(trials: Trials, unscreened: Unscreened) -> Trials:
     ending = find_ending(unscreened, trials.recipe)
     sample = replace(unscreened.sample, window=ending.window)
     is_late = ~ending.no_response & (sample.rt > ending.window.deadline)
-    # Past a deadline that was only inferred, screening has the first say on a stray RT.
+    # If the deadline was only inferred, a later RT is screened first, and may be dropped as too slow.
     is_inferred = trials.recipe.deadline is None
     if unscreened.reasons is None:
         to_screen = ~ending.no_response if is_inferred else ~(ending.no_response | is_late)
@@ -46,9 +46,9 @@ def observed(trials: Trials, unscreened: Unscreened) -> Trials:
 
     of_kept_subject = unscreened.reasons != Reason.FAST_GUESSING_SUBJECT
     is_late &= unscreened.reasons == Reason.USED
-    is_timeout = (
-        ending.no_response | is_late if ending.window.counts_timeouts else ending.no_response
-    )
+    is_timeout = ending.no_response
+    if ending.window.counts_timeouts:
+        is_timeout = is_timeout | is_late
     reasons = unscreened.reasons.copy()
     reasons[of_kept_subject & (sample.rt > ending.window.end)] = Reason.TOO_SLOW
     reasons[is_timeout] = Reason.NO_RESPONSE
@@ -107,6 +107,6 @@ def _likely_stimuli(timeouts: Sample, responses: Sample) -> Array:
     known = count_by_cell(responses, responses.stimulus >= 0)[timeouts.cell]
     share_upper = count_by_cell(responses, responses.stimulus == 1)[timeouts.cell] / known.clip(1)
     earlier = np.arange(len(timeouts.rt)) - timeouts.offsets[timeouts.cell]
-    # A time-out gets the upper stimulus whenever the number that are due to it passes a whole one.
+    # Round the running total of upper stimuli that are due. A time-out gets one whenever that rises.
     is_upper = np.round((earlier + 1) * share_upper) > np.round(earlier * share_upper)
     return np.where(known > 0, is_upper, -1)

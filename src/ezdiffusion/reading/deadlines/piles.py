@@ -16,7 +16,6 @@ from ezdiffusion.reading.deadlines.pools import (
     count_by_cell,
     pools,
     sizes_of,
-    slowest_by_cell,
     trials_of,
 )
 
@@ -56,11 +55,12 @@ class Piles(NamedTuple):
 
     def holds(self, sample: Sample) -> Mask:
         """The responses that are in a pile or past it."""
-        held = (sample.rt >= self.starts.min()) & np.isfinite(sample.rt)
-        cell = np.searchsorted(sample.offsets, np.flatnonzero(held), "right") - 1
-        start = np.where(sample.correct[held], self.correct_from[cell], self.errors_from[cell])
-        held[held] = sample.rt[held] >= start
-        return np.asarray(held)
+        late = np.flatnonzero((sample.rt >= self.starts.min()) & np.isfinite(sample.rt))
+        cell = np.searchsorted(sample.offsets, late, "right") - 1
+        start = np.where(sample.correct[late], self.correct_from[cell], self.errors_from[cell])
+        in_pile = np.zeros(len(sample.rt), bool)
+        in_pile[late] = sample.rt[late] >= start
+        return in_pile
 
 
 def find_piles(responses: Sample, n_timeouts: Ints) -> Piles:
@@ -92,7 +92,7 @@ def unscored_at_end(rt: Floats, unscored: Mask, ledger: Ledger) -> Mask:
 
 def _add_piles_of_subjects(piles: Piles, responses: Sample, n_timeouts: Ints) -> None:
     """Looking at every subject would be slow, so only those are tried who end mostly in errors."""
-    slowest = slowest_by_cell(responses)
+    slowest = responses.slowest_by_cell()
     at_end = responses.rt >= np.repeat(slowest - PILE_WIDTH, responses.sizes)
     trials_at_end = count_by_cell(responses, at_end)
     errors_at_end = count_by_cell(responses, at_end & ~responses.correct)
@@ -167,6 +167,6 @@ def _start(rt: Floats, stretch: _Stretch, least: float, tests: int) -> float:
     even = (stretch.end - starts + stretch.step) / (stretch.end - stretch.begin + stretch.step)
     evidence = inside * np.log(share / even) + outside * np.log((1 - share).clip(1e-9) / (1 - even))
     is_pile = (inside / even > DENSER * outside / (1 - even)) & (
-        evidence > tails.plain(tests) + FOR_CHOICE_OF_START
+        evidence > tails.evidence_needed(tests) + FOR_CHOICE_OF_START
     )
     return float(starts[is_pile][evidence[is_pile].argmax()]) if is_pile.any() else math.inf

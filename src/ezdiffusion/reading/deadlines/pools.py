@@ -18,14 +18,6 @@ def count_by_cell(sample: Sample, trials: Mask) -> Ints:
     return np.diff(np.searchsorted(np.flatnonzero(trials), sample.offsets))
 
 
-def slowest_by_cell(sample: Sample) -> Floats:
-    """Each cell's slowest RT, or 0 if it has none."""
-    slowest = np.zeros(len(sample))
-    filled = np.flatnonzero(sample.sizes)
-    slowest[filled] = np.maximum.reduceat(sample.rt, sample.offsets[filled])
-    return slowest
-
-
 def by_conditions(sample: Sample) -> list[Ints]:
     """Ways to number the cells: by each condition, and then by all conditions together."""
     names = _conditions(sample)
@@ -55,7 +47,7 @@ def _conditions(sample: Sample) -> list[str]:
     """The conditions by which a deadline may differ. Go and no-go trials share theirs."""
     if not sample.window.go_no_go:
         return sample.conditions
-    return [name for name in sample.conditions if not sample.tells_stimulus(name)]
+    return sample.apart_from_stimulus(sample.conditions)
 
 
 def within(numbers: Ints, values: Floats) -> Ints:

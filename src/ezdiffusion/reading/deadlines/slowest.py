@@ -14,7 +14,6 @@ from ezdiffusion.reading.deadlines.pools import (
     count_by_cell,
     pools,
     sizes_of,
-    slowest_by_cell,
     sorted_rts,
     within,
 )
@@ -25,7 +24,7 @@ LEAST_RTS = 15
 RTS_PER_TIMEOUT = 10
 SHORTEST_TAIL = 100
 LONGEST_TAIL = 0.7  # as a share of the RTs
-# An early end needs more evidence than `tails.plain`, since RTs thin out towards their end.
+# An early end needs more than `tails.evidence_needed`, since RTs thin out towards their end.
 EARLY = 8.5
 # An abrupt end needs less, since the time-outs already suggest one.
 ABRUPT = 3.3
@@ -116,7 +115,7 @@ def _shorten_together(
     """
     timeouts = np.bincount(numbers[cells], n_timeouts[cells])
     slowest = np.zeros(len(timeouts))
-    np.maximum.at(slowest, numbers[cells], slowest_by_cell(responses)[cells])
+    np.maximum.at(slowest, numbers[cells], responses.slowest_by_cell()[cells])
     ranked = np.argsort(slowest)
     ranked = ranked[timeouts[ranked] > 0]
     deadline = deadlines[cells[0]]
@@ -126,7 +125,7 @@ def _shorten_together(
     for last in np.argsort(-promise)[:GAPS_TRIED]:
         earlier = cells[np.isin(numbers[cells], ranked[: last + 1])]
         # Some of the many ways to choose the pools would show an edge by chance.
-        needed = tails.plain(math.comb(len(ranked), int(last) + 1))
+        needed = tails.evidence_needed(math.comb(len(ranked), int(last) + 1))
         evidence = _evidence(responses, earlier, n_timeouts[earlier].sum(), next_slowest[last])
         if min(evidence) > needed:
             deadlines[earlier] = _end(responses, earlier)

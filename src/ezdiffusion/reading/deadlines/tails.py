@@ -13,12 +13,14 @@ import numpy as np
 from ezdiffusion.base.arrays import Floats
 from ezdiffusion.reading.deadlines.frames import FRAME
 
-PLAIN = 6  # a log likelihood ratio that uncut RTs reach less than once in a thousand times
+# Uncut RTs reach this log likelihood ratio less than once in a thousand times.
+EVIDENCE_FOR_ONE_TEST = 6
 LEAST_VALUES = 10  # RTs with no more different values than this are too coarse to judge
 
 # Tails may fall off faster than exponentially. A shape of 0 is exponential, and 0.7 is about normal.
 SHAPES = np.array([0, 0.1, 0.2, 0.3, 0.4, 0.55, 0.7])
-SHAPE_COST = 4  # most tails are nearly exponential, so a shape costs this much log likelihood
+# Most tails are nearly exponential, so this times the shape is taken off the log likelihood.
+SHAPE_COST = 4
 # The numbers of missing trials that are tried, as multiples of the number of RTs.
 MISSING = np.append(0, np.geomspace(1e-4, 2, 45))
 MOST_GAPS = 1000  # of a longer tail, evenly spaced RTs are used
@@ -44,9 +46,9 @@ class Tail(NamedTuple):
         return float(self.log_likelihood[self.missing <= most_missing].max())
 
 
-def plain(tests: int) -> float:
+def evidence_needed(tests: int) -> float:
     """The evidence that one of this many tests needs."""
-    return PLAIN + math.log(tests)
+    return EVIDENCE_FOR_ONE_TEST + math.log(tests)
 
 
 def are_finely_timed(rt: Floats) -> bool:

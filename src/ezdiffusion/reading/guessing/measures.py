@@ -12,6 +12,7 @@ from ezdiffusion.data.values import TRUTHS, fold
 from ezdiffusion.reading.expressions.sql import quote
 from ezdiffusion.reading.guessing.probe import Probe
 from ezdiffusion.reading.guessing.software import PRACTICE
+from ezdiffusion.reading.units import has_negative_times
 
 STATUS_CODES = {"1", "2", "3"}
 
@@ -43,10 +44,7 @@ class Measures:
                 found = {x: y for x, y in found.items() if self.accuracies(x, y > 0)} or found
             if len(found) == 1:
                 ((name, values),) = found.items()
-                # HDDM files may mark the responses at the lower boundary by a negative RT.
-                signed = (
-                    self.probe.software.name == "HDDM" and len(np.unique(values[values < 0])) > 5
-                )
+                signed = self.probe.software.signed_rts and has_negative_times(values)
                 return f"ABS({quote(name)})" if signed else name
             raise self._several_rts(found, scored)
         likely = list(self._timings(self.probe.software.without_decoys(self.probe.columns)))

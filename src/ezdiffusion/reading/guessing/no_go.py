@@ -12,8 +12,8 @@ from ezdiffusion.reading.units import LEAST_MILLISECONDS, PER_SECOND
 
 NO_GO = re.compile(r"no[ _./-]?go")
 _HOLDS_NO_GO = re.compile(rf".*{NO_GO.pattern}.*")
-# At least this share of the no-go trials must lack a response, and twice that of the go trials.
-# It is under a half, since some tasks are made to draw false alarms.
+# At least this share of the no-go trials must lack a response. It is under a half, since some tasks
+# are made to draw false alarms. Their share must also be over twice that of the go trials.
 LEAST_WITHHELD = 0.3
 
 
@@ -33,7 +33,8 @@ def no_go_trials(probe: Probe, rows: Mask, rt: str) -> str | None:
         )
         if on_no_go > max(LEAST_WITHHELD, 2 * on_go):
             found[f"{quote(name)} = {text_literal(levels[1])}"] = on_no_go - on_go
-    # A column that agrees with the RTs more closely than another records what the subject did.
+    # Of several such columns, take the one that predicts withholding least well. One that predicts
+    # it better probably records what the subject did, not what was shown.
     return min(found, key=found.__getitem__, default=None)
 
 

@@ -57,6 +57,7 @@ class Software:
     loops: str = ""
     decoys: str = ""
     status_codes: bool = False
+    signed_rts: bool = False
 
     def tiers(self, role: str, columns: Iterable[str], rt: str = "") -> Iterator[list[str]]:
         """Columns that could play a role, the likeliest group first; `rt` is the RT's column."""
