@@ -1,4 +1,4 @@
-"""How often reading finds a deadline in uncut RTs, and how often it finds one that is there."""
+"""How often reading finds a deadline."""
 
 import numpy as np
 import polars as pl
