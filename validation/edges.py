@@ -127,6 +127,16 @@ def power(rng, size, cut):
     return np.mean(found)
 
 
+def trimmed(rng, size):
+    """The share of studies in which a cut at 2.5 SDs above each cell's own mean is found."""
+    found = []
+    for _ in range(CUT_STUDIES):
+        rt, correct = diffusion(rng, *size, variability=rng.integers(2))
+        limit = rt.mean(axis=2, keepdims=True) + 2.5 * rt.std(axis=2, keepdims=True)
+        found.append(ending(rng, rt, correct, rt <= limit).has_edge)
+    return np.mean(found)
+
+
 def run():
     rng = np.random.default_rng(14)
     rates = {name: false_alarms(rng, kind) for name, kind in KINDS.items()}
@@ -143,6 +153,7 @@ def run():
     table(
         {"Subjects": subjects, "Trials": trials}
         | {f"{cut:.0%} deleted": f"{share:.0%}" for cut, share in found.items()}
+        | {"Each cell cut at 2.5 SDs": f"{trimmed(rng, (subjects, trials)):.0%}"}
         for (subjects, trials), found in powers.items()
     )
     missed = [name for name, shares in rates.items() if max(shares) > MOST_FALSE_ALARMS]

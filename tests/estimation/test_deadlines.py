@@ -274,6 +274,59 @@ def test_no_false_alarms_are_flagged_and_still_fitted():
     assert ["perfect accuracy" in x for x in table["flags"]] == [False, True, False, False]
 
 
+def test_subjects_with_no_false_alarms_stay_in_the_tests():
+    is_perfect = (pl.col("subject") < 3) & (pl.col("kind") == "no-go")
+    frame = go_no_go(8, 400).with_columns(pl.when(~is_perfect).then("rt"))
+    fit = ezd.fit(ezd.read(frame, by="load"))
+    tests = ezd.compare(fit, within=["kind", "load"])
+    assert tests.left_out.is_empty()
+    assert_allclose(tests.means["accuracy"].mean(), fit.table["accuracy"].mean())
+    assert_allclose(tests.means["rt_mean"].mean(), fit.table.filter(kind="go")["rt_mean"].mean())
+
+
+def test_counterbalanced_stimuli_still_share_their_parameters():
+    frame = go_no_go(4, 400)
+    is_go = pl.col("kind") == "go"
+    by_subject = frame.with_columns(is_x=is_go == (pl.col("subject") % 2 == 0))
+    split, plain = (ezd.fit(ezd.read(by_subject, by=x)).table for x in ("is_x", None))
+    assert_allclose(split["boundary"], plain["boundary"], rtol=1e-3)
+    by_block = frame.with_columns(is_x=is_go == (pl.col("load") == "high"))
+    with pytest.raises(ezd.InputError, match="never share a combination of load, is_x"):
+        ezd.fit(ezd.read(by_block, by=["load", "is_x"]))
+
+
+def test_an_effect_on_the_boundary_comes_with_a_warning_of_lapses():
+    fit = ezd.fit(ezd.read(go_no_go(8, 1000, load_on_boundary=0.6), by="load"))
+    assert "lapses_in_go_no_go" in [x.code for x in ezd.compare(fit, within="load").warnings]
+
+
+def test_a_go_no_go_pilot_is_refused():
+    with pytest.raises(ezd.InputError, match="only tasks with two responses"):
+        ezd.Population.from_pilot(ezd.read(go_no_go(4, 200)))
+
+
+def test_the_prior_does_not_pull_the_go_and_no_go_drifts_together():
+    hierarchy = ezd.fit_bayes(ezd.read(go_no_go(6, 120)), scale=1, draws=300, warmup=300, chains=2)
+    effect = hierarchy.table.filter(parameter="drift").row(1, named=True)
+    assert abs(effect["mean"] - (GO_NO_GO["no-go"] - GO_NO_GO["go"])) < 3.9 * effect["sd"]
+    assert effect["sd"] < 0.5
+
+
+def test_select_lets_the_start_vary_with_the_stimulus_if_asked(rng):
+    trials = ezd.read(
+        two_choice(rng, 400), response="response", stimulus="stimulus", upper="b", by="stimulus"
+    )
+    table = ezd.select(
+        trials, "simple", within="stimulus", candidates=["drift", "drift+start"]
+    ).table
+    assert table["aic"].n_unique() == 2
+
+
+def test_an_omission_has_the_likelihood_of_its_share():
+    model = ezd.Diffusion(2, 1.2, 0.3, omissions=0.2, scale=1)
+    assert_allclose(model.loglik([0.5, np.inf], True), model.logpdf(0.5, True) + np.log(0.2))
+
+
 def test_select_and_reliability_take_go_no_go():
     trials = ezd.read(go_no_go(6, 1600, load_on_boundary=0.5), by="load")
     assert ezd.select(trials, "simple", repeats=2).best == {"load": "boundary"}

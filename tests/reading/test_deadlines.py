@@ -184,3 +184,56 @@ def test_a_real_study_with_time_outs_at_two_seconds():
     sample = ezd.read(REAL / "tasks" / "cnp_taskswitch.csv.gz", by="switch").sample
     assert sample.window.deadline == pytest.approx(2, abs=0.017)
     assert sample.n_timeouts.sum() == 1084
+
+
+LIMIT = pl.col("limit")
+BY_TRIAL = UNCUT.with_columns(limit=0.8 + 0.3 * (ROW % 3))
+EMPTIED = BY_TRIAL.with_columns(pl.when(RT < LIMIT).then(pl.col("rt", "correct")))
+
+
+@pytest.mark.parametrize("jitter", [0, JITTER])
+def test_errors_that_pile_up_at_each_trials_own_deadline_are_time_outs(jitter):
+    logged = EMPTIED.with_columns(RT.fill_null(LIMIT + jitter), pl.col("correct").fill_null(0))
+    found = ezd.read(logged, deadline="limit").sample.n_timeouts.sum()
+    # A real error in the last frame cannot be told from a time-out.
+    doubtful = EMPTIED.filter(RT > LIMIT - 0.018, pl.col("correct") == 0).height
+    assert 0 <= found - EMPTIED["rt"].null_count() <= doubtful
+
+
+@pytest.mark.parametrize("per_second", [1, 1000])
+def test_a_column_named_deadline_is_used(per_second):
+    data = EMPTIED.with_columns(deadline=LIMIT * per_second).drop("limit")
+    assert ezd.read(data).recipe.deadline == "deadline"
+    assert_same_trials(ezd.read(data), ezd.read(data, deadline="deadline"))
+    assert ezd.read(data, screen=False).recipe.deadline is None
+
+
+@pytest.mark.parametrize("values", [1 + ROW % 3, LIMIT + 0.5, LIMIT - 0.2, pl.lit("short")])
+def test_a_column_named_deadline_that_the_rts_do_not_bear_out_is_not_used(values):
+    assert ezd.read(EMPTIED.with_columns(deadline=values)).recipe.deadline is None
+
+
+def test_a_deadline_that_only_most_trials_had_is_applied_to_all():
+    data = uncut(n=1000)
+    data = data.with_columns(pl.when((RT < 0.9) | (ROW % 10 == 0)).then(pl.col("rt", "correct")))
+    trials = ezd.read(data, by="condition")
+    assert said(trials.notes, "step_in_rts")
+    assert 0.85 < np.max(trials.sample.window.deadline) <= 0.9
+    assert trials.sample.n_timeouts.sum() > data["rt"].null_count()
+
+
+def test_cells_that_were_each_cut_by_their_own_sd_get_their_own_edges():
+    limit = (RT.mean() + 2 * RT.std()).over("subject", "condition")
+    data = UNCUT.with_columns(rt=RT * (1 + SUBJECT / 10)).with_columns(limit=limit)
+    sample = ezd.read(data.filter(RT < LIMIT).drop("limit"), by="condition").sample
+    limits = sample.cells.join(
+        data.unique(["subject", "condition"]), on=["subject", "condition"], maintain_order="left"
+    )["limit"]
+    assert list(sample.window.deadline[sample.offsets[:-1]]) == pytest.approx(list(limits), rel=0.1)
+
+
+def test_compare_finds_the_edges_of_groups(cli):
+    is_patient = SUBJECT % 2 == 0
+    data = UNCUT.with_columns(kind=pl.when(is_patient).then(pl.lit("a")).otherwise(pl.lit("b")))
+    data.filter(pl.when(is_patient).then(1.2).otherwise(0.8) > RT).write_csv("groups.csv")
+    assert "s for kind b" in cli("compare groups.csv --between kind").err

@@ -139,3 +139,9 @@ def test_a_real_study_needs_no_option():
     assert sample.summary.n.sum(axis=0).tolist() == [2947, 41800]
     assert np.bincount(sample.timeouts.correct).tolist() == [500, 11153]
     assert sample.window.deadline == pytest.approx(1.234, abs=0.001)
+
+
+def test_withheld_trials_that_lack_a_condition_stop_the_reading():
+    data = DATA.with_columns(load=pl.when(RT.is_not_null() | (ROW % 4 < 2)).then(ROW % 2))
+    with pytest.raises(ezd.InputError, match="cannot be fitted without them"):
+        ezd.read(data, by="load")

@@ -112,7 +112,7 @@ def test_rts_whose_sign_marks_the_response_are_no_time_outs():
     assert ezd.read(signed).sample.timeouts is None
 
 
-def test_time_outs_of_unknown_stimulus_get_those_of_the_responses(rng):
+def test_time_outs_of_unknown_stimulus_count_only_where_it_does_not_matter(rng):
     data = two_choice(rng, 400).with_columns(correct=pl.col("stimulus") == pl.col("response"))
     data = timed_out(data, 0.9, correct=False).with_columns(
         response=pl.when(RT.is_not_null()).then("response")
@@ -120,9 +120,20 @@ def test_time_outs_of_unknown_stimulus_get_those_of_the_responses(rng):
     known = ezd.read(data, stimulus="stimulus", response="response").sample
     expected = data.filter(RT.is_null())["stimulus"] == "b"
     assert known.timeouts.stimulus.tolist() == expected.cast(int).to_list()
-    implied = ezd.read(data.drop("stimulus")).sample
-    assert set(implied.timeouts.stimulus) == {0, 1}
-    assert implied.timeouts.stimulus.sum() == round(len(expected) * implied.stimulus.mean())
+    unknown = data.rename({"stimulus": "shown"})
+    assert set(ezd.read(unknown).sample.timeouts.stimulus) == {-1}
+    by_response = ezd.read(unknown, upper="b")
+    assert by_response.sample.timeouts is None and said(by_response.notes, "timeouts_lack_stimulus")
+    assert by_response.sample.window.deadline == data["rt"].max()
+    in_own_cells = ezd.read(unknown, upper="b", by="shown").sample
+    assert in_own_cells.timeouts.stimulus.tolist() == sorted(expected.cast(int))
+
+
+def test_a_split_that_loses_many_time_outs_counts_none():
+    data = DATA.with_columns(part=pl.when(RT.is_not_null() | (ROW % 3 == 0)).then(ROW % 2))
+    split, _ = with_conditions(ezd.read(data), ["part"])
+    assert split.sample.timeouts is None and said(split.warnings, "timeouts_left_out")
+    assert split.sample.window.deadline == data["rt"].max()
 
 
 def test_a_later_split_carries_time_outs_predictors_and_deadlines():

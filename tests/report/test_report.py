@@ -238,8 +238,12 @@ def test_the_notes_on_the_tests_do_not_repeat_the_method(tmp_path):
 @pytest.mark.parametrize(
     ("reading", "method", "said"),
     [
-        ({"deadline": 1.5}, "ez", "solved for the distribution of RTs up to 1.5 s"),
-        ({"deadline": 1.5}, "simple", "no decision by the deadline of 1.5 s"),
+        (
+            {"deadline": 1.5},
+            "ez",
+            "was 1.5 s. The equations were solved for the distribution of RTs up to the deadline",
+        ),
+        ({"deadline": 1.5}, "simple", "was 1.5 s. A time-out entered the likelihood"),
         ({"min_rt": 0.25, "max_rt": 1.25}, "simple", "RTs above 0.25 s and up to 1.25 s"),
     ],
 )

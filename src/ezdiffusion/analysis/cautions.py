@@ -1,4 +1,4 @@
-"""Warnings that flagged cells or extreme values of a covariate may have decided a test."""
+"""Warnings that flagged cells, extreme values of a covariate or lapses may have decided a test."""
 
 from typing import NamedTuple
 
@@ -112,3 +112,20 @@ def of_far_values(covariates: dict[str, Floats]) -> list[Message]:
                 )
             )
     return warnings
+
+
+def of_lapses(table: pl.DataFrame, fit: Fit, alpha: float) -> list[Message]:
+    """A warning if a go/no-go task shows an effect that lapses of attention could have made."""
+    at_risk = [x.name for x in fit.spec.table if x.is_tested and not (x.signed or x.is_time)]
+    found = table.filter(pl.col("parameter").is_in(at_risk), pl.col("p_adjusted") < alpha)
+    if not fit.sample.window.go_no_go or found.is_empty():
+        return []
+    warning = Message(
+        "lapses_in_go_no_go",
+        "In a go/no-go task, a lapse of attention looks like a decision to withhold. So an effect "
+        "on {parameters} may only be one on how often attention lapses.",
+        parameters=[
+            fit.spec.table[x].label for x in found["parameter"].unique(maintain_order=True)
+        ],
+    )
+    return [warning]

@@ -150,6 +150,7 @@ def compare(
             *_warnings_about_subjects(subjects),
             *retest.warnings,
             *cautions.of_far_values(means.covariates),
+            *cautions.of_lapses(table, fit, ALPHA),
         ),
         inputs=fit.inputs,
         left_out=pl.DataFrame(left_out, {"subject": pl.String, "reason": pl.String}, orient="row"),
@@ -221,4 +222,6 @@ def _description(fit: Fit, subjects: AllSubjects, within: list[str]) -> list[Mes
         )
     if fit.estimates.toward_upper:
         notes.append(Message("toward_correct", "Drift is taken toward the correct response."))
+    if fit.sample.window.go_no_go:
+        notes.append(Message("go_rt", "Mean RT is that of the go trials."))
     return notes

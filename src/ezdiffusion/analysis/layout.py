@@ -13,8 +13,10 @@ from ezdiffusion.base.arrays import Floats, Ints, Mask
 from ezdiffusion.base.errors import InputError
 from ezdiffusion.base.messages import Message
 from ezdiffusion.data.codes import missing_codes
+from ezdiffusion.data.sample import Sample
 from ezdiffusion.data.values import NUMBER, Labels, combine
 from ezdiffusion.estimation.fit import Fit
+from ezdiffusion.estimation.observed import share
 
 MOST_CELLS = 2000  # This limits the combinations of the factors within subjects.
 
@@ -79,6 +81,8 @@ def lay_out(fit: Fit, tested: Factors, covariates: list[str]) -> AllSubjects:
     grid = _grid(fit, subjects, tested.within)
     measures = factors.comparable_at_scale(fit)
     measures |= {name: fit.table[name].to_numpy() for name in OBSERVED_MEASURES}
+    if fit.sample.window.go_no_go:
+        measures["rt_mean"] = _go_rts(fit.sample, measures["rt_mean"])
     has_estimate = np.asarray(~np.isnan(list(measures.values())).any(axis=0))
 
     traits = {name: _trait(fit, name, names) for name in (*tested.between, *covariates)}
@@ -107,6 +111,15 @@ def lay_out(fit: Fit, tested: Factors, covariates: list[str]) -> AllSubjects:
         averaging=averaging,
         missing_codes=codes,
     )
+
+
+def _go_rts(sample: Sample, rt_mean: Floats) -> Floats:
+    """Give the no-go cells the mean RT of their go cells, since they may have no RT of their own."""
+    _no_go_trials, go_trials = sample.stimulus_counts.T
+    responses = np.where(go_trials > 0, sample.sizes, 0)
+    pair = sample.shared_rts_cell
+    total = np.bincount(pair, responses * np.nan_to_num(rt_mean))
+    return share(total, np.bincount(pair, responses))[pair]
 
 
 def _grid(fit: Fit, subjects: Labels, within: list[str]) -> _SubjectsByLevels:

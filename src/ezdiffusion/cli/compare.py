@@ -15,6 +15,7 @@ from ezdiffusion.cli.options import (
     say,
 )
 from ezdiffusion.estimation.fit import fit_with
+from ezdiffusion.reading.columns import with_deadlines_by
 
 
 def command(
@@ -35,7 +36,9 @@ def command(
         student: Assume equal variances in two groups, in place of Welch's test.
     """
     output.check(reading.inputs(files))
-    fit = fit_with(reading.read(files, within), fitting.options(), jobs=computing.jobs)
+    trials = with_deadlines_by(reading.load(files, within), between or [])
+    say(trials.messages())
+    fit = fit_with(trials, fitting.options(), jobs=computing.jobs)
     say(fit.messages())
     output.deliver(
         compare(fit, within=within, between=between, covariate=covariate, student=student)

@@ -6,6 +6,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
+import numpy as np
 from cyclopts import Parameter
 
 from ezdiffusion.base.errors import InputError
@@ -64,6 +65,11 @@ class PilotReading(Reading):
 
 
 PILOT_READING = PilotReading()
+PILOT_DEADLINE = Message(
+    "pilot_deadline",
+    "In this command {--deadline} is that of the planned study, which has none unless you give it. "
+    "To change the pilot's, use {--recipe}.",
+)
 
 
 @Parameter(name="*", group="Who is simulated")
@@ -89,6 +95,8 @@ class People(ModelChoice, options_to_simulate()):  # type: ignore[misc]
         if self.pilot:
             trials = with_plain_groups(reading.load(self.pilot, split_plainly=True))
             say(trials.messages())
+            if np.isfinite(trials.sample.window.deadline).any():
+                say([PILOT_DEADLINE])
             if conditions := trials.sample.conditions:
                 note = Message(
                     "pilot_conditions",

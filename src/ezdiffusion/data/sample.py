@@ -192,12 +192,17 @@ class Sample:
         return self.take(*sort_by_cell(cell, cells.height), cells)
 
     def tells_stimulus(self, condition: str) -> bool:
-        """Whether each level of a condition goes with just one of the two stimuli."""
+        """Whether, for each subject, each level of a condition goes with just one of the stimuli."""
         if self.stimulus is None or condition == "subject":
             return False
-        level = self.group_cells([condition])
-        shown = [np.bincount(level, n) > 0 for n in self.stimulus_counts.T]
-        return bool(shown[0].any() and shown[1].any() and not (shown[0] & shown[1]).any())
+
+        def has_both_stimuli(columns: list[str]) -> Mask:
+            group = self.group_cells(columns)
+            lower, upper = (np.bincount(group, n) > 0 for n in self.stimulus_counts.T)
+            return np.asarray(lower & upper)
+
+        is_mixed = has_both_stimuli(["subject", condition]).any()
+        return bool(not is_mixed and has_both_stimuli(["subject"]).any())
 
     def apart_from_stimulus(self, columns: list[str]) -> list[str]:
         """Those of the columns that do not tell the stimulus."""

@@ -92,7 +92,8 @@ class Fit(Result):
     def timeouts(self) -> pl.DataFrame:
         """How often each cell's trials had no response, in the data and by the fitted model.
 
-        EZ has no omissions, so it predicts only the time-outs that are slow decisions.
+        EZ has no omissions, so it predicts only the time-outs that are slow decisions. A predictor
+        that varies by trial is taken at the cell's mean, which mostly predicts too few.
 
         Returns:
             The columns `subject` and the conditions; `outcome`; and the shares `observed` and

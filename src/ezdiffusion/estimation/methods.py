@@ -10,7 +10,6 @@ from ezdiffusion.models.model import Model
 
 METHODS = {x.name: x for x in (PlainEZ(), BiasedEZ(), Simple(), Full(), Regularized())}
 DEFAULT_METHOD = PlainEZ.name
-GO_NO_GO_METHOD = Regularized.name
 
 
 def find_estimator(method: str, model: type[Model]) -> Estimator:
@@ -19,8 +18,10 @@ def find_estimator(method: str, model: type[Model]) -> Estimator:
     return METHODS[method]
 
 
-def default_method(sample: Sample) -> str:
-    return GO_NO_GO_METHOD if sample.window.go_no_go else DEFAULT_METHOD
+def default_method(sample: Sample, model: type[Model]) -> str:
+    if not sample.window.go_no_go:
+        return DEFAULT_METHOD
+    return Regularized.name if Regularized().can_fit(model) else Simple.name
 
 
 def simplest_method(sample: Sample) -> str:

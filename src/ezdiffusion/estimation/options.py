@@ -100,7 +100,7 @@ class ModelOptions(ParameterOptions):
 
     def spec(self, sample: Sample, jobs: int | None = None) -> Spec:
         """What to fit to these trials. If no method was named, they decide which one is used."""
-        method = default_method(sample) if self.method is None else self.method
+        method = default_method(sample, self.model_class) if self.method is None else self.method
         estimator = find_estimator(method, self.model_class)
         require_suits_task(estimator, sample)
         require_choice(Option("objective"), self.objective, ("likelihood", "quantile"))

@@ -51,6 +51,7 @@ def prepare(trials: Trials, spec: Spec, by_trial: bool | None = None) -> tuple[T
             _refuse_missing_codes(trials.sample, spelling.get(column, column))
     respelled = {name: _respelled(formula, spelling) for name, formula in formulas.items()}
     if trials.sample.window.go_no_go:
+        _require_go_beside_no_go(trials.sample)
         for name in respelled:
             if spec.table[name].signed:
                 respelled[name] = _for_each_stimulus(respelled[name], trials.sample)
@@ -91,6 +92,20 @@ def _respelled(formula: Formula, spelling: dict[str, str]) -> Formula:
         intercept=formula.intercept,
         factors=frozenset(spelling[x] for x in _factors(formula)),
     )
+
+
+def _require_go_beside_no_go(sample: Sample) -> None:
+    """Refuse conditions under which most no-go cells have no go cell to share parameters with."""
+    no_go_trials, go_trials = sample.stimulus_counts.T
+    pair = sample.shared_rts_cell
+    has_go_cell = np.bincount(pair, go_trials)[pair] > 0
+    if has_go_cell[no_go_trials > 0].mean() < 0.5:
+        raise InputError(
+            "no_go_alone",
+            "Go and no-go trials are fitted together, but they never share a combination of "
+            "{conditions}. Give {--by} without the column that names the stimulus.",
+            conditions=sample.apart_from_stimulus(sample.conditions),
+        )
 
 
 def _for_each_stimulus(formula: Formula, sample: Sample) -> Formula:

@@ -147,7 +147,7 @@ class Model(Declaration):
         """The log likelihood of some trials.
 
         Args:
-            rt: RTs in seconds.
+            rt: RTs in seconds. An infinite one is an omission.
             upper: True for the upper response and false for the lower.
 
         Returns:
@@ -164,7 +164,12 @@ class Model(Declaration):
         if counted.size > 9 and counted.min() > 100:
             hint = Message("milliseconds", "Every RT is over 100 s. Divide milliseconds by 1,000.")
             warnings.warn(hint, DataWarning, stacklevel=2)
-        return float(filled(self.logpdf(rt, upper), 0).sum())
+        logs = filled(self.logpdf(rt, upper), 0)
+        if self._omissions.any():
+            is_omitted = np.isposinf(np.asarray(rt, float)) & np.isneginf(logs)
+            with np.errstate(divide="ignore"):
+                logs = np.where(is_omitted, np.log(self._omissions), logs)
+        return float(logs.sum())
 
     def cdf(self, rt: ArrayLike, upper: ArrayLike) -> Any:
         """The probability of giving a response by a time.

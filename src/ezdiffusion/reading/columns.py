@@ -6,6 +6,7 @@ worked out again, since it may differ between the levels of a new condition.
 """
 
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -20,6 +21,7 @@ from ezdiffusion.data.trials import Trials
 from ezdiffusion.data.values import Labels, column_name, fold, gather
 from ezdiffusion.reading import cells, concerns, files
 from ezdiffusion.reading.cells import split_name
+from ezdiffusion.reading.deadlines.non_trials import MOST_TIMEOUTS_LOST
 from ezdiffusion.reading.deadlines.observing import observed, unscreened_trials
 from ezdiffusion.reading.expressions.evaluation import Expression
 from ezdiffusion.reading.expressions.sql import names_in
@@ -27,9 +29,6 @@ from ezdiffusion.reading.raw import raw_files
 from ezdiffusion.reading.rows import Rows
 from ezdiffusion.reading.thousands import may_have_had_marks
 from ezdiffusion.reading.traits import with_traits_filled
-
-# The share of the time-outs that lack a predictor may exceed that of the responses by this much.
-MOST_TIMEOUTS_LOST = 0.1
 
 
 def with_conditions(trials: Trials, names: Iterable[str]) -> tuple[Trials, list[str]]:
@@ -59,6 +58,20 @@ def with_plain_groups(trials: Trials) -> Trials:
     if any(fold(name) in map(fold, trials.sample.conditions) for name in groups):
         return trials
     return with_conditions(trials, groups[:1])[0]
+
+
+def with_deadlines_by(trials: Trials, names: list[str]) -> Trials:
+    """Split the trials by those of the columns that bring another deadline to light."""
+    for name in names:
+        with suppress(InputError):  # whatever tests the column will say what is wrong with it
+            split, _ = with_conditions(trials, [name])
+            if _deadlines(split) != _deadlines(trials):
+                trials = split
+    return trials
+
+
+def _deadlines(trials: Trials) -> list[float]:
+    return list(np.unique(trials.sample.window.deadline))
 
 
 def with_predictors(trials: Trials, names: list[str]) -> Trials:
@@ -120,7 +133,10 @@ def _split(trials: Trials, condition: str) -> Trials:
         notes=tuple(notes),
         warnings=(*trials.warnings, *warnings),
     )
-    return observed(split, unscreened_trials(trials).in_cells_of(ledger))
+    unscreened = unscreened_trials(trials).in_cells_of(ledger)
+    if _loses_timeouts(trials, lacking):
+        unscreened = replace(unscreened, lacks_timeouts=True)
+    return observed(split, unscreened)
 
 
 def _with_predictor(trials: Trials, name: str) -> Trials:

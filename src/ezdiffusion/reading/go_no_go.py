@@ -5,9 +5,11 @@ import numpy as np
 from ezdiffusion.base.arrays import Array, Mask
 from ezdiffusion.base.errors import InputError
 from ezdiffusion.base.messages import Message, Option, Setting
+from ezdiffusion.data.ledger import Ledger
 from ezdiffusion.data.recipe import Recipe
 from ezdiffusion.data.values import Labels, fold
 from ezdiffusion.reading import cells
+from ezdiffusion.reading.deadlines.non_trials import MOST_TIMEOUTS_LOST
 from ezdiffusion.reading.expressions.evaluation import Expression
 from ezdiffusion.reading.rows import Rows
 from ezdiffusion.reading.scoring import ScoredRows, choices, empty_responses
@@ -40,6 +42,27 @@ def score(
         unanswered=empty_responses(rows, recipe, response),
         stray=np.zeros(len(rows), bool),
     )
+
+
+def require_labels_when_withheld(
+    rows: Rows, ledger: Ledger, scores: ScoredRows, timed: Mask
+) -> None:
+    """Refuse conditions that no-go trials lack much more often if the response was withheld."""
+    is_no_go = ledger.used & (scores.stimulus == 0)
+    unlabelled = ledger.unlabelled()
+    lost = is_no_go & ~timed & unlabelled
+    if not lost.any():
+        return
+    share_of_responses = np.count_nonzero(ledger.used & timed & unlabelled) / timed.sum()
+    if lost.sum() / (is_no_go & ~timed).sum() > share_of_responses + MOST_TIMEOUTS_LOST:
+        raise InputError(
+            "withheld_trials_left_out",
+            "Of the no-go trials with no response, {n:,} have no subject or no condition; the first "
+            "is {place}. A go/no-go task cannot be fitted without them. Fill the cells in, or leave "
+            "out rows that are no trials with {--where}.",
+            n=int(lost.sum()),
+            place=rows.place(int(lost.argmax())),
+        )
 
 
 def with_stimulus_condition(

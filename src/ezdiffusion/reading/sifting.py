@@ -80,6 +80,8 @@ def sift(raw: RawFiles, rows: Rows, notes: list[Message], warnings: list[Message
     ledger.drop(choice.in_other_file, Reason.FILE_WITHOUT_TRIALS)
     ledger.drop(~choice.wanted, Reason.EXCLUDED_BY_FILTER)
     ledger.drop(files.copies(rows, rt, subjects, warnings), Reason.COPY_OF_ANOTHER_FILE)
+    if recipe.no_go:
+        go_no_go.require_labels_when_withheld(rows, ledger, scores, timed)
     blank = np.isnan(rt) & (scores.correct < 0) & ~choice.timed_out
     if blank.any():
         ledger.drop(blank & (ledger.unlabelled() | rows.empty()), Reason.EMPTY_ROW)

@@ -18,6 +18,11 @@ LEAST_MILLISECONDS = USUAL_MEDIAN["ms"][0]  # a deadline under this number is in
 MOST_NEGATIVE_CODES = 5  # more negative values than this are times, not codes for no response
 
 
+def in_seconds_by_size(times: Floats, size: Floats | float) -> Floats:
+    """Times in seconds. They are taken as milliseconds where `size` is too large for seconds."""
+    return np.where(size >= LEAST_MILLISECONDS, times / PER_SECOND["ms"], times)
+
+
 def has_negative_times(rt: Floats) -> bool:
     return len(np.unique(rt[rt < 0])) > MOST_NEGATIVE_CODES
 

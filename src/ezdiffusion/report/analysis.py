@@ -15,7 +15,7 @@ from ezdiffusion.estimation.ez.checks import Checks, check
 from ezdiffusion.estimation.fit import Fit, fit_with
 from ezdiffusion.estimation.methods import simplest_method
 from ezdiffusion.estimation.options import ModelOptions
-from ezdiffusion.reading.columns import with_conditions, with_plain_conditions
+from ezdiffusion.reading.columns import with_conditions, with_deadlines_by, with_plain_conditions
 from ezdiffusion.report import tables
 
 
@@ -63,6 +63,15 @@ class Analysis:
         """What a sentence calls the fit in `ez`."""
         return "the simple model" if self.fit.sample.window.go_no_go else "EZ"
 
+    @property
+    def has_second_opinion(self) -> bool:
+        """Whether another method can put the findings in doubt.
+
+        In a go/no-go task, the stand-in for EZ is too biased to do so.
+        """
+        is_regularized = self.fit.spec.estimator is self.regularized.spec.estimator
+        return not (self.fit.sample.window.go_no_go and is_regularized)
+
     def __repr__(self) -> str:
         return repr(self.tests or self.fit)
 
@@ -81,6 +90,7 @@ def analyse(
     trials, _ = with_conditions(trials, as_list(within))
     if not options.has_formula:
         trials = with_plain_conditions(trials)
+    trials = with_deadlines_by(trials, as_list(between))
     factors = _factors(trials, within, between, covariate)
     fit = fit_with(trials, options, bootstrap, seed, jobs)
     _require_estimates(fit)

@@ -29,7 +29,8 @@ def paragraph(analysis: Analysis) -> str:
     """How the data were screened, fitted and tested. Every number in it is also in a table."""
     fit = analysis.fit
     sentences = [*_data(fit), *_estimation(fit), *_corrections(fit)]
-    sentences.append(NO_CHECKS if analysis.checks is None else CHECKS_APPLIED)
+    if analysis.has_second_opinion:
+        sentences.append(NO_CHECKS if analysis.checks is None else CHECKS_APPLIED)
     if analysis.tests:
         sentences.append(_testing(analysis.tests))
     return " ".join(for_command_line(sentences))
@@ -84,18 +85,22 @@ def _corrections(fit: Fit) -> list[str]:
     window = fit.sample.window
     if not window.needs_correction:
         return []
-    if not fit.spec.estimator.uses_each_trial:
-        return [f"The equations were solved for the distribution of RTs {describe_range(window)}."]
     sentences = []
+    if np.isfinite(window.deadline).any():
+        source = "" if fit.trials.recipe.deadline else ", judging by the slowest RTs"
+        sentences.append(f"The deadline {describe_deadline(window)}{source}.")
+    if not fit.spec.estimator.uses_each_trial:
+        solved = f"The equations were solved for the distribution of RTs {describe_range(window)}."
+        return [*sentences, solved]
     if window.go_no_go:
         sentences.append(
             "A withheld response entered the likelihood as the probability of not reaching the go "
-            f"boundary {describe_deadline(window)}."
+            "boundary in time."
         )
     elif window.counts_timeouts:
         sentences.append(
             "A time-out entered the likelihood as the probability of an omission, or else of no "
-            f"decision {describe_deadline(window)}."
+            "decision in time."
         )
     if window.fastest > 0 or np.isfinite(window.slowest) or not window.counts_timeouts:
         sentences.append(f"The likelihood was truncated to RTs {describe_range(window)}.")

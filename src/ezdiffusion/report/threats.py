@@ -7,6 +7,7 @@ from collections.abc import Iterator
 
 import polars as pl
 
+from ezdiffusion.analysis.cautions import of_lapses
 from ezdiffusion.analysis.comparison import ALPHA, Comparison
 from ezdiffusion.analysis.subject_means import OBSERVED_MEASURES
 from ezdiffusion.base.messages import Message
@@ -26,8 +27,11 @@ def threats(analysis: Analysis) -> list[str]:
     """All the report's warnings, as `Message`s. Those about reading the files come first."""
     warnings: list[str] = list(analysis.fit.trials.warnings)
     if analysis.tests:
-        warnings += _disputed_effects(analysis, analysis.tests)
-    warnings += _poor_agreement(analysis)
+        warnings += of_lapses(analysis.tests.table, analysis.fit, ALPHA)
+    if analysis.has_second_opinion:
+        if analysis.tests:
+            warnings += _disputed_effects(analysis, analysis.tests)
+        warnings += _poor_agreement(analysis)
     warnings += _failed_checks(analysis)
     warnings += _flags(analysis)
     if analysis.tests:

@@ -5,7 +5,6 @@ from itertools import combinations
 import numpy as np
 
 from ezdiffusion.analysis.comparison import Comparison
-from ezdiffusion.base.arrays import Floats
 from ezdiffusion.data.window import Window
 
 Effects = dict[str, tuple[str, ...]]
@@ -39,25 +38,20 @@ def effect_name(factors: tuple[str, ...]) -> str:
 
 
 def describe_deadline(window: Window) -> str:
-    """Such as "by the deadline of 1.5 s"."""
-    if np.isinf(window.deadline).all():
-        return "at any time"
-    return f"by the deadline of {_seconds(window.deadline)}"
+    """Such as "was 1.5 s", or "ranged from 1 to 1.5 s"."""
+    finite = np.extract(np.isfinite(window.deadline), window.deadline)
+    low = round(finite.min(), 3)
+    high = round(finite.max(), 3)
+    return f"was {low:g} s" if low == high else f"ranged from {low:g} to {high:g} s"
 
 
 def describe_range(window: Window) -> str:
-    """The RTs that could be in the data, such as "above 0.2 s and up to 1.5 s"."""
+    """The RTs that could be in the data, such as "above 0.2 s and up to the deadline"."""
     limits = []
     if window.fastest > 0:
-        limits.append(f"above {_seconds(window.fastest)}")
-    if np.isfinite(window.end).any():
-        limits.append(f"up to {_seconds(window.end)}")
+        limits.append(f"above {window.fastest:g} s")
+    if np.any(window.slowest < window.deadline):
+        limits.append(f"up to {window.slowest:g} s")
+    if np.any(np.isfinite(window.deadline) & (window.deadline <= window.slowest)):
+        limits.append("up to the deadline")
     return " and ".join(limits) or "of any length"
-
-
-def _seconds(times: float | Floats) -> str:
-    """One time, or the range of those that are finite."""
-    finite = np.extract(np.isfinite(times), times)
-    low = round(finite.min(), 3)
-    high = round(finite.max(), 3)
-    return f"{low:g} s" if low == high else f"{low:g} to {high:g} s"

@@ -158,12 +158,28 @@ class StudyProtocol:
         return constraints
 
 
+def about_deadline(deadline: float | None, population: Population) -> list[Message]:
+    if deadline is None:
+        return []
+    note = Message(
+        "planned_deadline",
+        "At the deadline of {deadline:g} s, a typical participant has {share:.0%} time-outs.",
+        deadline=deadline,
+        share=1 - _share_in_time(deadline, population),
+    )
+    return [note]
+
+
+def _share_in_time(deadline: float, population: Population) -> float:
+    typical = population.model(**population.means, scale=1.0)
+    return float(np.sum(typical.cdf(deadline, [False, True])))
+
+
 def _require_deadline(deadline: float, population: Population) -> None:
     """Refuse a deadline that would leave most trials of a typical participant with no response."""
     require_positive(Option("deadline"), deadline)
     require_cutoff("deadline", deadline)
-    typical = population.model(**population.means, scale=1.0)
-    in_time = float(np.sum(typical.cdf(deadline, [False, True])))
+    in_time = _share_in_time(deadline, population)
     if in_time < LEAST_IN_TIME:
         raise InputError(
             "deadline_too_short",
@@ -241,4 +257,6 @@ def simulate(
     note = Message(
         "simulated", "Simulated with seed {seed}. `correct` is 1 at the upper boundary.", seed=seed
     )
-    return Result(table=table, notes=(describe(population), note))
+    return Result(
+        table=table, notes=(describe(population), *about_deadline(deadline, population), note)
+    )

@@ -166,7 +166,8 @@ class Population:
             A `Population`. A parameter that the method does not estimate has its default.
 
         Raises:
-            InputError: If the pilot has fewer than four subjects, or the method cannot fit the model.
+            InputError: If the pilot has fewer than four subjects or is a go/no-go task, or if the
+                method cannot fit the model.
 
         Examples:
             >>> pilot = ezd.read("examples/study", by="condition")
@@ -175,6 +176,12 @@ class Population:
         """
         require_trials(trials)
         require_working_polars()
+        if trials.sample.window.go_no_go:
+            raise InputError(
+                "go_no_go_pilot",
+                "The pilot is a go/no-go task, but only tasks with two responses can be simulated. "
+                "Use a pilot of that kind, or give the parameters by hand.",
+            )
         if trials.sample.cells["subject"].n_unique() < LEAST_SUBJECTS:
             raise InputError(
                 "too_few_subjects",

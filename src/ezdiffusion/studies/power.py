@@ -18,7 +18,7 @@ from ezdiffusion.estimation.methods import DEFAULT_METHOD
 from ezdiffusion.models.limits import require_possible
 from ezdiffusion.models.model import Model
 from ezdiffusion.studies import sample_size
-from ezdiffusion.studies.experiments import StudyProtocol, as_counts
+from ezdiffusion.studies.experiments import StudyProtocol, about_deadline, as_counts
 from ezdiffusion.studies.populations import Population, describe, require_population
 from ezdiffusion.studies.rejections import Experiment, PowerStudy
 from ezdiffusion.studies.running import Runner
@@ -168,7 +168,8 @@ def power(
     runner = Runner(seed=seed, jobs=jobs, scheduler=scheduler, checkpoint=checkpoint)
     study = PowerStudy(runner=runner, replications=replications, alpha=alpha)
     table = study.rates(experiments, methods)
-    notes = [describe(population), _description(study, paired_correlation)]
+    notes = [describe(population), *about_deadline(deadline, population)]
+    notes.append(_description(study, paired_correlation))
     notes += [_meaning_of_rates(table, effect_on, methods), *runner.notes()]
     smallest = None
     if target is not None:

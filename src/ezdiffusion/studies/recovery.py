@@ -19,7 +19,7 @@ from ezdiffusion.data.screening import Fence
 from ezdiffusion.estimation.methods import DEFAULT_METHOD
 from ezdiffusion.models.model import Model
 from ezdiffusion.models.parameters import Parameter
-from ezdiffusion.studies.experiments import StudyProtocol, as_counts
+from ezdiffusion.studies.experiments import StudyProtocol, about_deadline, as_counts
 from ezdiffusion.studies.populations import Population, describe, require_population
 from ezdiffusion.studies.running import Runner
 from ezdiffusion.studies.tasks import Task, batches
@@ -193,7 +193,7 @@ def recover(
         table=table.drop("whisker_low", "whisker_high"),
         boxes=table,
         model=population.model,
-        notes=(describe(population), *runner.notes(), note),
+        notes=(describe(population), *about_deadline(deadline, population), *runner.notes(), note),
         warnings=_failures(table),
     )
 

@@ -46,6 +46,9 @@ def hierarchy_for(
     formulas = formulas_among(spec.rules)
     units = units_of(sample, list(formulas.values()))
     within = {*units.predictors, *(x for x in sample.conditions if varies_within(sample.cells, x))}
+    stimulus_conditions = {
+        x for x in sample.conditions if sample.response_coded and sample.tells_stimulus(x)
+    }
 
     effects = []
     deviations = []
@@ -71,7 +74,9 @@ def hierarchy_for(
             else:
                 choices = _default_formulas(parameter, sample, conditions)
             matrix = _first_identified(name, choices, sample, units)
-            own_effects, own_deviations = _slopes(name, matrix, prior, within)
+            own_effects, own_deviations = _slopes(
+                name, matrix, prior, within, stimulus_conditions if parameter.signed else set()
+            )
             effects += own_effects
             deviations += own_deviations
     _require_few(deviations)
@@ -187,22 +192,26 @@ def _first_identified(name: str, choices: list[Formula], sample: Sample, units: 
 
 
 def _slopes(
-    name: str, matrix: Matrix, prior: Prior, within: set[str]
+    name: str, matrix: Matrix, prior: Prior, within: set[str], reversing: set[str]
 ) -> tuple[list[Coefficient], list[Coefficient]]:
-    """The effects that follow the intercept, and deviations for those that vary `within` subjects."""
+    """The effects that follow the intercept, and deviations for those that vary `within` subjects.
+
+    The `reversing` conditions change the parameter's sign, so their effect is twice its size.
+    """
     effects = []
     deviations = []
     for k in range(1, len(matrix.names)):
         column = matrix.values[:, k]
         # A slope's prior is for a change of two SDs, which is about that between two levels.
         change = 1 if np.isin(column, (0, 1)).all() else 2 * column.std()
+        effect_sd = 2 * prior.sd if reversing.issuperset(matrix.terms[k]) else prior.effect_sd
         effect = Coefficient(
             parameter=name,
             term=matrix.names[k],
             column=column - column.mean(),
             column_mean=column.mean(),
             prior_mean=0,
-            prior_sd=prior.effect_sd / change,
+            prior_sd=effect_sd / change,
         )
         effects.append(effect)
         if within.issuperset(matrix.terms[k]):

@@ -112,7 +112,8 @@ def _design(sample: Sample, spec: Spec, free: list[str], usable: Mask) -> Design
     for name in free:
         parameter = spec.table[name]
         rule = spec.rules.get(name, sample.conditions if parameter.is_tested else [])
-        if isinstance(rule, list):
+        is_ours_to_choose = name not in spec.rules or sample.window.go_no_go
+        if isinstance(rule, list) and is_ours_to_choose:
             rule = defaults.conditions_for(parameter, sample, rule)
         rules[name] = rule
     return tied_cells(sample, spec.table, rules, usable)

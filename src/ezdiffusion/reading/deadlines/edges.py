@@ -16,6 +16,10 @@ TAIL = 0.6  # the share of the RTs to which the tail is fitted
 LEAST_SHARE_CUT = 0.006  # a smaller cut is left alone
 # Time-outs account for an edge unless the edge implies over this many times as many slower trials.
 MOST_MISSING_PER_TIMEOUT = 4
+# A pool's slowest RT always looks like an edge with one trial beyond. Over this many show a real one.
+MOST_MISSING_PER_POOL = 2
+LEAST_POOLS = 4
+MOST_POOLS_TRIED = 60
 # Lapses make a level stretch. A tail is taken for one if its first half falls off by more than
 # this factor, and its second half at under this share of that rate.
 STEEP_FALL = 2.5
@@ -55,6 +59,32 @@ def edges(responses: Sample) -> Floats:
     return found
 
 
+def own_edges(responses: Sample) -> Floats:
+    """Each cell's edge, if each was cut at a time of its own, as by a rule of 2.5 SDs.
+
+    Small cells share the edge of their subject. Without such cuts, all the edges are infinite.
+    """
+    numbers: Ints = np.arange(len(responses))
+    if np.median(responses.sizes) < LEAST_RTS:
+        numbers = responses.group_cells(["subject"])
+    large = np.flatnonzero(np.bincount(numbers, responses.sizes) >= LEAST_RTS)
+    tried = large[:: len(large) // MOST_POOLS_TRIED + 1]
+    rts = [sorted_rts(responses, np.flatnonzero(numbers == number)) for number in tried]
+    rts = [rt for rt in rts if tails.are_finely_timed(rt)]
+    if len(rts) < LEAST_POOLS:
+        return np.full(len(responses), math.inf)
+    # One pool says little, so all are stretched to run from 0 to 1. Those two ends are no data.
+    stretched = [(rt[1:-1] - rt[-1]) / (rt[0] - rt[-1]) for rt in rts]
+    together = np.sort(np.concatenate(stretched))[::-1]
+    if not _ends_abruptly(together, MOST_MISSING_PER_POOL * len(rts), tests=1):
+        return np.full(len(responses), math.inf)
+    slowest = np.zeros(numbers.max() + 1)
+    np.maximum.at(slowest, numbers, responses.slowest_by_cell())
+    # The cut lay a little past the slowest RT, by about as much as that lies past the next.
+    gap = np.median([rt[0] - rt[1] for rt in rts])
+    return np.where(slowest > 0, slowest + gap, math.inf)[numbers]
+
+
 def about_early_edge(responses: Sample, deadline: float) -> list[Message]:
     """A warning if the RTs end abruptly, and plainly before the deadline that the user gave."""
     cells = np.arange(len(responses))
@@ -89,10 +119,15 @@ def _share_longest_edge(found: Floats, slowest: Floats) -> None:
 
 def _is_cut(responses: Sample, cells: Ints, n_timeouts: int, tests: int) -> bool:
     rt = sorted_rts(responses, cells)
+    share_in_view = len(rt) / max(responses.sizes[cells].sum(), 1)
+    return _ends_abruptly(rt, MOST_MISSING_PER_TIMEOUT * n_timeouts * share_in_view, tests)
+
+
+def _ends_abruptly(rt: Floats, explained: float, tests: int) -> bool:
+    """Whether sorted RTs plainly lack more slower ones than the number that is `explained`."""
     if len(rt) < LEAST_RTS or not tails.are_finely_timed(rt):
         return False
     tail = tails.fit_tail(rt, int(TAIL * len(rt)))
-    explained = MOST_MISSING_PER_TIMEOUT * n_timeouts * len(rt) / responses.sizes[cells].sum()
     return (
         tail.best() - tail.best(explained) > tails.evidence_needed(tests)
         and tail.likeliest > LEAST_SHARE_CUT * len(rt)

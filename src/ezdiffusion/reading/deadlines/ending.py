@@ -13,12 +13,23 @@ from ezdiffusion.data.sample import Sample
 from ezdiffusion.data.unscreened import Unscreened
 from ezdiffusion.data.window import Window
 from ezdiffusion.reading import concerns, units
-from ezdiffusion.reading.deadlines.edges import about_early_edge, edges, has_unexplained_edge
+from ezdiffusion.reading.deadlines.edges import (
+    about_early_edge,
+    edges,
+    has_unexplained_edge,
+    own_edges,
+)
 from ezdiffusion.reading.deadlines.frames import PILE_WIDTH
 from ezdiffusion.reading.deadlines.given import may_infer, require_responses_in_time
-from ezdiffusion.reading.deadlines.piles import find_piles
-from ezdiffusion.reading.deadlines.pools import only
+from ezdiffusion.reading.deadlines.piles import find_piles, from_deadline
+from ezdiffusion.reading.deadlines.pools import UNKNOWN, only, with_stimuli_of_cells
 from ezdiffusion.reading.deadlines.slowest import from_slowest_rts
+from ezdiffusion.reading.deadlines.steps import about_step, earliest_step
+
+STIMULUS_UNKNOWN = Message(
+    "timeouts_lack_stimulus",
+    "The stimuli of the time-outs are not known, so they are not counted. {--stimulus} gives them.",
+)
 
 
 class Ending(NamedTuple):
@@ -29,7 +40,7 @@ class Ending(NamedTuple):
         no_response: The trials that had no response, even if their file gives them an RT.
         n_timeouts: How many of them are taken as time-outs.
         has_edge: Whether the RTs end abruptly, with too few time-outs to account for it.
-        notes: Any note on time-outs that were logged as responses.
+        notes: Notes on time-outs that were logged as responses or lack a stimulus, and on a step.
         warnings: Signs of a go/no-go task, or of a code among the RTs.
     """
 
@@ -59,9 +70,9 @@ def find_ending(unscreened: Unscreened, recipe: Recipe) -> Ending:
         return Ending(window, no_response, 0, False, [], warnings)
 
     notes = []
-    piles = find_piles(responses, sample.sizes - responses.sizes)
+    piles = find_piles(from_deadline(responses), sample.sizes - responses.sizes)
     if np.isfinite(piles.starts).any():
-        is_piled = piles.holds(sample)
+        is_piled = piles.holds(from_deadline(sample))
         notes.append(_about_piles(sample.rt[is_piled]))
         no_response |= is_piled
         responses = sample.filter(~no_response)
@@ -71,23 +82,47 @@ def find_ending(unscreened: Unscreened, recipe: Recipe) -> Ending:
     warnings += concerns.about_one_common_rt(responses)
 
     # In a go/no-go task the trials with no response are data, so they are always counted.
-    has_edge = not window.go_no_go and has_unexplained_edge(responses, n_timeouts)
+    may_have_edge = not (window.go_no_go or unscreened.lacks_timeouts)
+    has_edge = may_have_edge and has_unexplained_edge(responses, n_timeouts)
     if recipe.deadline is None:
         deadlines = edges(responses) if has_edge else np.full(len(sample), math.inf)
         if n_timeouts.any() or unscreened.lacks_timeouts:
             deadlines = np.minimum(deadlines, from_slowest_rts(responses, n_timeouts, piles.starts))
+            deadlines = _up_to_step(responses, deadlines, notes)
+        elif may_have_edge and not has_edge:
+            deadlines = own_edges(responses)
+            has_edge = bool(np.isfinite(deadlines).any())
         window = replace(window, deadline=_of_trials(deadlines, sample))
     elif not isinstance(window.deadline, np.ndarray) and recipe.max_rt is None:
         warnings += about_early_edge(responses, window.deadline)
     if _are_countable(n_timeouts, window, unscreened) and not has_edge:
-        window = replace(window, counts_timeouts=True)
+        if _lack_stimulus(sample, no_response, responses):
+            notes.append(STIMULUS_UNKNOWN)
+        else:
+            window = replace(window, counts_timeouts=True)
     return Ending(window, no_response, int(n_timeouts.sum()), has_edge, notes, warnings)
+
+
+def _up_to_step(responses: Sample, deadlines: Floats, notes: list[Message]) -> Floats:
+    """Shorten the deadlines to any step in the RTs. In go/no-go, that would turn hits into misses."""
+    step = math.inf if responses.window.go_no_go else earliest_step(responses, deadlines)
+    if step < math.inf:
+        notes.append(about_step(step))
+    return np.minimum(deadlines, step)
 
 
 def _are_countable(n_timeouts: Ints, window: Window, unscreened: Unscreened) -> bool:
     """Whether the time-outs stand for all the trials that were slower than the responses."""
     longest = np.max(window.deadline, where=np.isfinite(window.deadline), initial=0)
     return bool(n_timeouts.any() and window.slowest > longest and not unscreened.lacks_timeouts)
+
+
+def _lack_stimulus(sample: Sample, no_response: Mask, responses: Sample) -> bool:
+    """Whether the fits must know the stimuli of the time-outs, and some are not known."""
+    if not sample.response_coded or sample.stimulus is None:
+        return False
+    timeouts = with_stimuli_of_cells(sample.filter(no_response), responses)
+    return bool(np.any(timeouts.stimulus == UNKNOWN))
 
 
 def _of_trials(of_cells: Floats, sample: Sample) -> float | Floats:

@@ -12,7 +12,7 @@ from ezdiffusion.data.recipe import Recipe
 from ezdiffusion.data.sample import Sample
 from ezdiffusion.reading.expressions.evaluation import Expression
 from ezdiffusion.reading.rows import Rows
-from ezdiffusion.reading.units import LEAST_MILLISECONDS, PER_SECOND
+from ezdiffusion.reading.units import in_seconds_by_size
 
 # One value of a column of deadlines is refused by itself if this many responses have it, and all
 # of them are late.
@@ -45,7 +45,7 @@ def deadline_of_rows(
             place=rows.place(int(unusable.argmax())),
             column=recipe.deadline,
         )
-    seconds = np.where(values >= LEAST_MILLISECONDS, values / PER_SECOND["ms"], values)
+    seconds = in_seconds_by_size(values, size=values)
     seconds[np.isnan(seconds)] = math.inf
     first = seconds[is_trial.argmax()]
     return seconds if (is_trial & (seconds != first)).any() else float(first)

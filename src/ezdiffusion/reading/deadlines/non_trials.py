@@ -17,6 +17,8 @@ from ezdiffusion.reading.units import has_negative_times
 # If this share of the responses follow an unscored row, those rows are screens between the trials.
 SHARE_AFTER_SCREENS = 0.9
 MOST_FOOTER_ROWS = 3
+# The share of the time-outs that lack a column may exceed that of the responses by this much.
+MOST_TIMEOUTS_LOST = 0.1
 # A trial number tells trials apart if at most this share of successive responses have the same one.
 MOST_SHARED_NUMBERS = 0.05
 

@@ -15,10 +15,10 @@ from ezdiffusion.data.unscreened import Unscreened
 from ezdiffusion.reading.counting import counted
 from ezdiffusion.reading.deadlines import wording
 from ezdiffusion.reading.deadlines.ending import find_ending
-from ezdiffusion.reading.deadlines.pools import count_by_cell, only
+from ezdiffusion.reading.deadlines.pools import count_by_cell, only, with_stimuli_of_cells
 
 # These messages depend on the cells, so they are made anew whenever the cells change.
-NOTES = ("deadline", "logged_timeouts")
+NOTES = ("deadline", "logged_timeouts", "timeouts_lack_stimulus", "step_in_rts")
 WARNINGS = ("go_no_go", "common_rt", "edge_before_deadline")
 
 
@@ -92,21 +92,7 @@ def _screen(sample: Sample, to_screen: Mask, recipe: Recipe) -> tuple[Array, Mes
 def _as_timeouts(trials: Sample, responses: Sample) -> Sample:
     """The trials in the form that `Sample.timeouts` has."""
     correct = np.zeros(len(trials.rt), bool)
-    stimulus = trials.stimulus
     if trials.window.go_no_go:
-        correct = np.asarray(stimulus == 0)
-    elif stimulus is not None and (stimulus < 0).any():
-        stimulus = stimulus.copy()
-        stimulus[stimulus < 0] = _likely_stimuli(trials.filter(stimulus < 0), responses)
-    return replace(trials, rt=np.full(len(trials.rt), np.inf), correct=correct, stimulus=stimulus)
-
-
-def _likely_stimuli(timeouts: Sample, responses: Sample) -> Array:
-    """Stimuli for time-outs, evenly spread and in the proportions of their cell's responses."""
-    assert responses.stimulus is not None
-    known = count_by_cell(responses, responses.stimulus >= 0)[timeouts.cell]
-    share_upper = count_by_cell(responses, responses.stimulus == 1)[timeouts.cell] / known.clip(1)
-    earlier = np.arange(len(timeouts.rt)) - timeouts.offsets[timeouts.cell]
-    # Round the running total of upper stimuli that are due. A time-out gets one whenever that rises.
-    is_upper = np.round((earlier + 1) * share_upper) > np.round(earlier * share_upper)
-    return np.where(known > 0, is_upper, -1)
+        correct = np.asarray(trials.stimulus == 0)
+    timeouts = replace(trials, rt=np.full(len(trials.rt), np.inf), correct=correct)
+    return with_stimuli_of_cells(timeouts, responses)

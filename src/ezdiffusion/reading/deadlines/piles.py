@@ -1,6 +1,7 @@
 """Finding the time-outs that were logged as responses, in a pile at the deadline."""
 
 import math
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -26,6 +27,7 @@ NEARLY_ALL = 0.8
 FINEST_STEP = 0.001  # in seconds; a pile of equal RTs is taken to be at least this wide
 # Starting a pile at the best of several RTs takes this much more evidence.
 FOR_CHOICE_OF_START = 2
+HEAD_START = 100  # adding these seconds keeps an RT positive when it counts from its deadline
 
 
 class _Stretch(NamedTuple):
@@ -61,6 +63,19 @@ class Piles(NamedTuple):
         in_pile = np.zeros(len(sample.rt), bool)
         in_pile[late] = sample.rt[late] >= start
         return in_pile
+
+
+def from_deadline(sample: Sample) -> Sample:
+    """The trials with RTs that count from their own deadline, if that changes from trial to trial.
+
+    The piles at all the deadlines then lie together.
+    """
+    deadline = sample.window.deadline
+    if not isinstance(deadline, np.ndarray):
+        return sample
+    # A trial that had no deadline is put well before the pile.
+    rt = np.where(np.isfinite(deadline), sample.rt - np.nan_to_num(deadline), -2 * BEFORE)
+    return replace(sample, rt=rt.round(6) + HEAD_START)
 
 
 def find_piles(responses: Sample, n_timeouts: Ints) -> Piles:

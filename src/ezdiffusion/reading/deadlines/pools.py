@@ -1,5 +1,7 @@
 """Pooling the cells that may share a deadline."""
 
+from dataclasses import replace
+
 import numpy as np
 import polars as pl
 
@@ -7,6 +9,7 @@ from ezdiffusion.base.arrays import Floats, Ints, Mask
 from ezdiffusion.data.sample import Sample, sort_by_cell
 
 MOST_TRIALS = 200_000  # of a larger pool, only evenly spaced trials are looked at
+UNKNOWN = -1  # as a stimulus
 
 
 def only(sample: Sample, keep: Mask) -> Sample:
@@ -16,6 +19,19 @@ def only(sample: Sample, keep: Mask) -> Sample:
 
 def count_by_cell(sample: Sample, trials: Mask) -> Ints:
     return np.diff(np.searchsorted(np.flatnonzero(trials), sample.offsets))
+
+
+def with_stimuli_of_cells(timeouts: Sample, responses: Sample) -> Sample:
+    """The time-outs with their cell's stimulus, where their own is unknown and it has just one.
+
+    A cell with no responses cannot be fitted, so any stimulus will do there.
+    """
+    if timeouts.stimulus is None or not (timeouts.stimulus == UNKNOWN).any():
+        return timeouts
+    has_lower, has_upper = responses.stimulus_counts.T > 0
+    of_cell = np.where(has_lower & has_upper, UNKNOWN, has_upper).astype(timeouts.stimulus.dtype)
+    stimulus = np.where(timeouts.stimulus == UNKNOWN, of_cell[timeouts.cell], timeouts.stimulus)
+    return replace(timeouts, stimulus=stimulus)
 
 
 def by_conditions(sample: Sample) -> list[Ints]:

@@ -10,8 +10,10 @@ from ezdiffusion.base.messages import Message, Setting
 from ezdiffusion.data.recipe import Recipe
 from ezdiffusion.data.values import fold
 from ezdiffusion.reading.cells import split_name
+from ezdiffusion.reading.deadlines.given import may_infer
 from ezdiffusion.reading.expressions.sql import compared_columns, names_in, quote, tested_for_gaps
 from ezdiffusion.reading.guessing import events, filters, people, roles
+from ezdiffusion.reading.guessing.deadline import deadline_column
 from ezdiffusion.reading.guessing.filters import PracticeLevel
 from ezdiffusion.reading.guessing.measures import Measures
 from ezdiffusion.reading.guessing.no_go import no_go_trials
@@ -135,6 +137,9 @@ def _complete(probe: Probe, given: Recipe) -> tuple[Recipe, Mask, list[Message]]
         recipe = replace(recipe, where=filters.combined(conditions, "AND"))
         if recipe.where:
             timed &= probe.true(recipe.where)
+    if given.deadline is None and may_infer(recipe):
+        in_use = probe.true(recipe.where) if recipe.where else rows
+        recipe = replace(recipe, deadline=deadline_column(probe, in_use, rt))
     if given.where == "":  # an empty filter asks for every row
         return recipe, timed, []
     return recipe, timed, list(_about_practice(probe, recipe, timed, practice, kept))
