@@ -16,8 +16,7 @@ TAIL = 0.6  # the share of the RTs to which the tail is fitted
 LEAST_SHARE_CUT = 0.006  # a smaller cut is left alone
 # Time-outs account for an edge unless the edge implies over this many times as many slower trials.
 MOST_MISSING_PER_TIMEOUT = 4
-# A pool's slowest RT always looks like an edge with one trial beyond. Over this many show a real one.
-MOST_MISSING_PER_POOL = 2
+# Edges of their own are looked for in at least so many pools, and at most so many.
 LEAST_POOLS = 4
 MOST_POOLS_TRIED = 60
 # Lapses make a level stretch. A tail is taken for one if its first half falls off by more than
@@ -76,7 +75,8 @@ def own_edges(responses: Sample) -> Floats:
     # One pool says little, so all are stretched to run from 0 to 1. Those two ends are no data.
     stretched = [(rt[1:-1] - rt[-1]) / (rt[0] - rt[-1]) for rt in rts]
     together = np.sort(np.concatenate(stretched))[::-1]
-    if not _ends_abruptly(together, MOST_MISSING_PER_POOL * len(rts), tests=1):
+    # Even with no cut, a pool's slowest RT looks like an edge with one trial beyond it.
+    if not _ends_abruptly(together, explained=len(rts), tests=1):
         return np.full(len(responses), math.inf)
     slowest = np.zeros(numbers.max() + 1)
     np.maximum.at(slowest, numbers, responses.slowest_by_cell())
