@@ -88,9 +88,8 @@ def own_edges(responses: Sample) -> Floats:
 def about_early_edge(responses: Sample, deadline: float) -> list[Message]:
     """A warning if the RTs end abruptly, and plainly before the deadline that the user gave."""
     cells = np.arange(len(responses))
-    if tails.evidence_of_gap(
-        sorted_rts(responses, cells), deadline - 2 * FRAME
-    ) < tails.evidence_needed(1):
+    gap = tails.evidence_of_gap(sorted_rts(responses, cells), deadline - 2 * FRAME)
+    if gap < tails.evidence_needed(1):
         return []
     if not _is_cut(responses, cells, 0, 1):
         return []
