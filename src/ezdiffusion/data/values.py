@@ -14,7 +14,7 @@ import polars as pl
 from ezdiffusion.base.arrays import Array, Floats, Ints, Mask
 
 # A block of this many numbers fits in the processor's cache.
-BLOCK = 1 << 16
+BLOCK = 2**16
 MISSING = frozenset(
     {"", ".", "-", "[]", "na", "n/a", "#n/a", "n.a.", "<na>", "nan", "none", "null", "#null!"}
     | {"undefined", "#nv", "#n/d", "#n/b", "end of file"}
@@ -214,7 +214,7 @@ def combine(columns: list[Labels]) -> tuple[Ints, list[Labels]]:
     """Number the combinations of values that occur, in order; also give each one's values."""
     widths = [len(column.values) for column in columns]
     size = math.prod(widths)
-    if size > 1 << 62:  # too many for one key, so take them in two steps
+    if size > 2**62:  # too many for one key, so take them in two steps
         codes, parts = combine(columns[:-1])
         codes, (first, last) = combine([Labels.numbered(codes), columns[-1]])
         return codes, [*(part.at(first.codes) for part in parts), last]

@@ -16,7 +16,9 @@ from ezdiffusion.engine.search import Block, minimise
 SAME_OPTIMUM = 0.01  # two searches agree if their values differ by less than this
 # A search stops when its next step is predicted to gain less log likelihood than this.
 COARSE_GAIN, EXACT_GAIN = 2e-4, 2e-5
-SHRINKING, MOST_SHRINKINGS = 0.7, 12
+SHRINKING = 0.7  # starting times that make an RT impossible are multiplied by this
+MOST_SHRINKINGS = 12
+PROMISING = 1  # a search goes past its narrowed bounds if it is within this of the best value
 
 
 class BoundsAndPenalties(NamedTuple):
@@ -109,7 +111,7 @@ def _explore(
         at_narrow_bound = False
         for k in range(len(narrow_upper)):
             at_narrow_bound |= narrow_upper[k] <= x[k] < block.upper[k]
-        if at_narrow_bound and values[i] < best + 1:
+        if at_narrow_bound and values[i] < best + PROMISING:
             values[i] = minimise(coarse, design, block, x, work, COARSE_GAIN, best, best_x)[0]
         if values[i] < best - SAME_OPTIMUM:
             agreed = 1

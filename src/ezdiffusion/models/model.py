@@ -242,7 +242,7 @@ class Model(Declaration):
             RTs in seconds.
 
         Raises:
-            InputError: If a share is not between 0 and 1.
+            InputError: If a share is not between 0 and 1, or `upper` is neither true nor false.
 
         Examples:
             >>> ezd.Diffusion(2, 1.2, 0.3, scale=1).quantile([0.1, 0.9]).round(2)
@@ -281,7 +281,8 @@ class Model(Declaration):
             The trials' `rt` and `upper`.
 
         Raises:
-            InputError: If `n` is no whole number, or does not fit the parameters' shape.
+            InputError: If `n` is no whole number or does not fit the parameters' shape, or if `seed`
+                or `jobs` is not a whole number in its range.
 
         Examples:
             >>> rt, upper = ezd.Diffusion(2, 1.2, 0.3, scale=1).simulate(500, seed=1)

@@ -131,6 +131,9 @@ class Population:
         Returns:
             A `Population` of the diffusion model.
 
+        Raises:
+            InputError: If `scale` is not above 0.
+
         Examples:
             >>> ezd.Population.of_2017()
             Population at s = 0.1: drift 0.223 ± 0.08, boundary 0.125 ± 0.025, ...

@@ -81,11 +81,12 @@ class Targets:
         else:
             of_mean, of_variance = _truncated_predictions(drift, boundary, nondecision, self.edges)
         log_odds, rt_mean, log_variance = np.moveaxis(self.observed, -1, 0)
-        of_accuracy = log_odds - drift * boundary
+        accuracy_residual = log_odds - drift * boundary
         # If a cell has no errors, a predicted accuracy above its corrected accuracy is no misfit.
-        weight = np.where(self.is_perfect & (of_accuracy < -1e-6), 0.0, 1.0)
+        weight = np.where(self.is_perfect & (accuracy_residual < -1e-6), 0.0, 1.0)
         residuals = np.stack(
-            [of_accuracy * weight, rt_mean - of_mean[0], log_variance - of_variance[0]], axis=-1
+            [accuracy_residual * weight, rt_mean - of_mean[0], log_variance - of_variance[0]],
+            axis=-1,
         )
         # Each row has one summary's derivatives by drift, boundary and non-decision time.
         rows = [

@@ -16,7 +16,7 @@ TAIL = 0.6  # the share of the RTs to which the tail is fitted
 LEAST_SHARE_CUT = 0.006  # a smaller cut is left alone
 # Time-outs account for an edge unless the edge implies over this many times as many slower trials.
 MOST_MISSING_PER_TIMEOUT = 4
-# Edges of their own are looked for in at least so many pools, and at most so many.
+# `own_edges` needs at least LEAST_POOLS cells or subjects, and tries at most MOST_POOLS_TRIED.
 LEAST_POOLS = 4
 MOST_POOLS_TRIED = 60
 # Lapses make a level stretch. A tail is taken for one if its first half falls off by more than
@@ -72,7 +72,8 @@ def own_edges(responses: Sample) -> Floats:
     rts = [rt for rt in rts if tails.are_finely_timed(rt)]
     if len(rts) < LEAST_POOLS:
         return np.full(len(responses), math.inf)
-    # One pool says little, so all are stretched to run from 0 to 1. Those two ends are no data.
+    # One pool has too few RTs to show an edge, so each is rescaled to run from 0 to 1 and all are
+    # tested together. Each pool's fastest and slowest RT are left out, as they are always 0 and 1.
     stretched = [(rt[1:-1] - rt[-1]) / (rt[0] - rt[-1]) for rt in rts]
     together = np.sort(np.concatenate(stretched))[::-1]
     # Even with no cut, a pool's slowest RT looks like an edge with one trial beyond it.
@@ -123,7 +124,11 @@ def _is_cut(responses: Sample, cells: Ints, n_timeouts: int, tests: int) -> bool
 
 
 def _ends_abruptly(rt: Floats, explained: float, tests: int) -> bool:
-    """Whether sorted RTs plainly lack more slower ones than the number that is `explained`."""
+    """Whether more slow RTs are missing than the `explained` number, which has a known cause.
+
+    `rt` runs from slowest to fastest. `tests` is the number of pools that are tested: the more
+    there are, the more evidence each one needs.
+    """
     if len(rt) < LEAST_RTS or not tails.are_finely_timed(rt):
         return False
     tail = tails.fit_tail(rt, int(TAIL * len(rt)))

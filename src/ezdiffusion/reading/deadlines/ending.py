@@ -53,6 +53,7 @@ class Ending(NamedTuple):
 
 
 def find_ending(unscreened: Unscreened, recipe: Recipe) -> Ending:
+    """Find the trials with no response, settle the deadline, and decide whether time-outs count."""
     sample = unscreened.sample
     no_response = np.isinf(sample.rt)
     responses = only(sample, ~no_response)
@@ -87,8 +88,7 @@ def find_ending(unscreened: Unscreened, recipe: Recipe) -> Ending:
     if recipe.deadline is None:
         deadlines = edges(responses) if has_edge else np.full(len(sample), math.inf)
         if n_timeouts.any() or unscreened.lacks_timeouts:
-            deadlines = np.minimum(deadlines, from_slowest_rts(responses, n_timeouts, piles.starts))
-            deadlines = _up_to_step(responses, deadlines, notes)
+            deadlines = _shortened(deadlines, responses, n_timeouts, piles.starts, notes)
         elif may_have_edge and not has_edge:
             deadlines = own_edges(responses)
             has_edge = bool(np.isfinite(deadlines).any())
@@ -103,8 +103,18 @@ def find_ending(unscreened: Unscreened, recipe: Recipe) -> Ending:
     return Ending(window, no_response, int(n_timeouts.sum()), has_edge, notes, warnings)
 
 
-def _up_to_step(responses: Sample, deadlines: Floats, notes: list[Message]) -> Floats:
-    """Shorten the deadlines to any step in the RTs. In go/no-go, that would turn hits into misses."""
+def _shortened(
+    deadlines: Floats,
+    responses: Sample,
+    n_timeouts: Ints,
+    pile_starts: Floats,
+    notes: list[Message],
+) -> Floats:
+    """Shorten each cell's deadline to its slowest RTs, and to any time at which RTs suddenly thin out.
+
+    The second is not done in go/no-go, since the slower responses would then count as withheld.
+    """
+    deadlines = np.minimum(deadlines, from_slowest_rts(responses, n_timeouts, pile_starts))
     step = math.inf if responses.window.go_no_go else earliest_step(responses, deadlines)
     if step < math.inf:
         notes.append(about_step(step))

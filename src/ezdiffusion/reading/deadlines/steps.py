@@ -33,6 +33,8 @@ def earliest_step(responses: Sample, deadlines: Floats) -> float:
     rounding = np.diff(np.unique(rt)).min(initial=width)
     rt = rt + rounding * np.resize(np.linspace(-0.45, 0.45, 11), len(rt))
     times = np.quantile(rt, QUANTILES)
+    # RTs are counted in four stretches around each time: two before it and two after it.
+    # The counts start at 1, so that an empty stretch causes no division by zero.
     edges = times[:, None] + width * np.array([-2, -1, 0, 1, 2])
     counts = np.ones((len(times), 4))
     # A trial counts only at the times whose stretches all end before its deadline. Deadlines are
@@ -45,7 +47,8 @@ def earliest_step(responses: Sample, deadlines: Floats) -> float:
     # A smooth tail never falls faster at one time than both before and after it.
     usual_fall = np.maximum(np.maximum(earlier / before, after / later), 1)
     step = np.log(before / after / usual_fall)
-    # This is the standard error if there is no step, and the fall on one side is the yardstick.
+    # With earlier / before as the usual fall, step = 2 log(before) − log(earlier) − log(after).
+    # The log of a count n has variance 1 / n, and with no step, after = before / usual_fall.
     error = np.sqrt(1 / earlier + 4 / before + usual_fall / before)
     is_plain = step - STEP_ERRORS * error > math.log(LEAST_STEP)
     if not is_plain.any():

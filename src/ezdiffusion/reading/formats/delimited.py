@@ -23,7 +23,7 @@ from ezdiffusion.reading.formats.sheet import Sheet, UnparsedText, empty_file
 SEPARATORS = "\t;|, "  # in order of preference: commas and spaces also occur within cells
 MAX_COLUMNS = 20_000
 # The layout is judged from the start of a file. A row with line breaks in its cells has many lines.
-SAMPLE_BYTES = 1 << 20
+SAMPLE_BYTES = 1024**2
 SAMPLE_LINES = 20 * SEARCHED_ROWS
 QUOTE, NEWLINE = b'"\n'
 

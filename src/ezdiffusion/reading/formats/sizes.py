@@ -8,10 +8,10 @@ from pathlib import Path
 from ezdiffusion.base.errors import InputError
 from ezdiffusion.base.messages import Message
 
-MAX_BYTES = 2 << 30
+MAX_BYTES = 2 * 1024**3
 CELL_BYTES = 8  # the size of one number in memory
-BLOCK_BYTES = 1 << 20
-MOST_UNMEASURED_BYTES = 256 << 20
+BLOCK_BYTES = 1024**2
+MOST_UNMEASURED_BYTES = 256 * 1024**2
 USUAL_PACKING = 12  # few data files unpack to more than so many times their size
 
 
@@ -20,7 +20,7 @@ def _require_within_limit(size: int, state: str = "") -> None:
         raise InputError(
             "file_too_large",
             "it is over {gigabytes} GB{state}. Split it into several files",
-            gigabytes=MAX_BYTES >> 30,
+            gigabytes=MAX_BYTES // 1024**3,
             state=state,
         )
 
