@@ -232,8 +232,31 @@ def test_cells_that_were_each_cut_by_their_own_sd_get_their_own_edges():
     assert list(sample.window.deadline[sample.offsets[:-1]]) == pytest.approx(list(limits), rel=0.1)
 
 
-def test_compare_finds_the_edges_of_groups(cli):
+def cut_by_group():
     is_patient = SUBJECT % 2 == 0
     data = UNCUT.with_columns(kind=pl.when(is_patient).then(pl.lit("a")).otherwise(pl.lit("b")))
-    data.filter(pl.when(is_patient).then(1.2).otherwise(0.8) > RT).write_csv("groups.csv")
+    return data.filter(pl.when(is_patient).then(1.2).otherwise(0.8) > RT)
+
+
+def test_the_command_compare_finds_the_edges_of_groups(cli):
+    cut_by_group().write_csv("groups.csv")
     assert "s for kind b" in cli("compare groups.csv --between kind").err
+
+
+def test_compare_fits_again_if_groups_have_their_own_edges():
+    data = cut_by_group()
+    pooled = ezd.compare(ezd.fit(ezd.read(data)), between="kind")
+    split = ezd.compare(ezd.fit(ezd.read(data, split_by="kind")), between="kind")
+    assert pooled.table.equals(split.table)
+    assert "s for kind b" in said(pooled.notes, "deadline") and not said(split.notes, "refitted")
+
+
+@pytest.mark.parametrize("word", ["timeout", "Timed out", "TOO_SLOW", "no response"])
+def test_a_word_for_no_response_marks_a_time_out(word):
+    key = pl.when(ROW % 2 == 0).then(pl.lit("f")).otherwise(pl.lit("j"))
+    data = timed_out(UNCUT, 1.2, rt=1.2).with_columns(
+        response=pl.when(RT == 1.2).then(pl.lit(word)).otherwise(key)
+    )
+    trials = ezd.read(data, by="condition")
+    assert trials.sample.n_timeouts.tolist() == late(UNCUT, 1.2)
+    assert not trials.warnings

@@ -258,12 +258,13 @@ def test_the_methods_say_how_a_deadline_was_allowed_for(tmp_path, reading, metho
     assert_numbers_come_from_tables(page)
 
 
-def test_a_go_no_go_report_has_no_ez(tmp_path):
+@pytest.mark.parametrize("deadline", [None, "none"])
+def test_a_go_no_go_report_has_no_ez(tmp_path, deadline):
     row = np.arange(4000)
     is_go = row % 4 > 0
     rt, upper = ezd.Diffusion(np.where(is_go, 2.5, -1.5), 1.2, 0.3, scale=1).simulate(seed=1)
     columns = {"subject": row // 800, "kind": np.where(is_go, "go", "nogo"), "rt": rt * upper}
-    page = written(tmp_path, ezd.read(pl.DataFrame(columns)))
+    page = written(tmp_path, ezd.read(pl.DataFrame(columns), deadline=deadline))
     assert "false alarms" in page and "A withheld response entered the likelihood" in page
     assert 'id="checks"' not in page and "Wagenmakers" not in page
     assert_numbers_come_from_tables(page)

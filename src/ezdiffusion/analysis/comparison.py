@@ -14,7 +14,8 @@ from ezdiffusion.base.errors import InputError
 from ezdiffusion.base.messages import Message
 from ezdiffusion.base.result import Result
 from ezdiffusion.data.sample import varies_within
-from ezdiffusion.estimation.fit import Fit, require_fit
+from ezdiffusion.estimation.fit import Fit, fit_with, require_fit
+from ezdiffusion.reading.columns import with_deadlines_by
 
 ALPHA = 0.05
 
@@ -134,6 +135,7 @@ def compare(
     tested = factors.resolve(fit.trials, fit.sample.cells, within, between)
     if not (tested.within or tested.between or covariate):
         raise InputError(_nothing_to_test(fit))
+    fit, about_deadlines = _with_deadlines_of_groups(fit, tested.between)
     subjects = lay_out(fit, tested, factors.as_list(covariate))
     means = subjects.means.only(subjects.is_included)
     if problem := means.problem():
@@ -145,7 +147,7 @@ def compare(
         table=retest.table.with_columns(
             n_subjects=subjects.is_included.sum(), method=pl.lit(fit.method), scale=fit.scale
         ),
-        notes=(*_description(fit, subjects, tested.within), *retest.notes),
+        notes=(*about_deadlines, *_description(fit, subjects, tested.within), *retest.notes),
         warnings=(
             *_warnings_about_subjects(subjects),
             *retest.warnings,
@@ -159,6 +161,16 @@ def compare(
         between=tested.between,
         _subject_means=means,
     )
+
+
+def _with_deadlines_of_groups(fit: Fit, between: list[str]) -> tuple[Fit, list[Message]]:
+    """The same fit or, if the groups turn out to have different deadlines, a new one and its notes."""
+    trials = with_deadlines_by(fit.trials, between)
+    if trials is fit.trials:
+        return fit, []
+    notes = [note for note in trials.notes if note.code == "deadline"]
+    notes.append(Message("refitted", "So the model was fitted again, with each group's deadline."))
+    return fit_with(trials, fit.options, jobs=fit.spec.jobs), notes
 
 
 def _nothing_to_test(fit: Fit) -> Message:

@@ -121,10 +121,9 @@ def reliability(
         repeats=repeats,
         seed=seed,
     )
+    table = beside(sample.cells[first_cells], {**columns, "method": spec.estimator.name})
     return Reliability(
-        table=beside(sample.cells[first_cells], {**columns, "method": spec.estimator.name}).drop(
-            "subject"
-        ),
+        table=table.drop("subject"),
         notes=(*model_options.notes(spec, trials.sample), note),
         inputs=trials.inputs,
     )

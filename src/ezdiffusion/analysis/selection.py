@@ -19,7 +19,7 @@ from ezdiffusion.base.seeds import DEFAULT_SEED
 from ezdiffusion.data.trials import Trials, require_trials
 from ezdiffusion.estimation import preparation
 from ezdiffusion.estimation.options import ModelOptions
-from ezdiffusion.reading.columns import with_conditions
+from ezdiffusion.reading.columns import with_conditions, with_deadlines_by
 
 DEFAULT_REPEATS = 10
 
@@ -135,6 +135,7 @@ def select(
             method=method,
         )
     trials, _ = with_conditions(trials, factors.as_list(within))
+    trials = with_deadlines_by(trials, factors.as_list(between))
     trials, spec = preparation.prepare(trials, spec, by_trial=False)
     spec = replace(spec, intervals=False)
     tried = _factors_to_try(trials, within, between)

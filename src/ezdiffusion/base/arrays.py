@@ -1,4 +1,4 @@
-"""Names for the array types used throughout, and the logit function with its inverse."""
+"""Names for the array types used throughout, and a few functions of arrays that NumPy lacks."""
 
 from typing import Any
 
@@ -22,3 +22,8 @@ def expit(x: ArrayLike) -> Floats:
     """The probability that has these log odds."""
     with np.errstate(invalid="ignore"):  # a missing value stays missing, without a warning
         return np.asarray(np.exp(-np.logaddexp(0, np.negative(x))))
+
+
+def matrix_times_vector(matrices: Array, vectors: Array) -> Floats:
+    """Each matrix of a stack times its own vector."""
+    return np.asarray((matrices @ vectors[..., None])[..., 0])

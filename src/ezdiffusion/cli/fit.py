@@ -71,9 +71,8 @@ def _ez_and_likelihood(fit: Fit, jobs: int | None) -> tuple[Fit, Fit]:
     In a go/no-go task, `simple` stands in for EZ.
     """
     if fit.spec.estimator.uses_each_trial:
-        return fit_with(
-            fit.trials, ModelOptions(method=simplest_method(fit.sample), scale=fit.scale), jobs=jobs
-        ), fit
+        simplest = ModelOptions(method=simplest_method(fit.sample), scale=fit.scale)
+        return fit_with(fit.trials, simplest, jobs=jobs), fit
     if len(fit.sample) != len(fit.trials.sample):
         raise InputError(
             "cells_differ",

@@ -101,7 +101,7 @@ class Ledger:
 
     @property
     def labelled_responses(self) -> Mask:
-        """The `answered` rows that are no repeats, and that have a subject and every condition."""
+        """The `answered` rows that are not repeats, and that have a subject and every condition."""
         return np.asarray(self.used | (self.reasons > Reason.NO_SUBJECT_OR_CONDITION))
 
     def subjects(self) -> Labels:

@@ -38,6 +38,7 @@ class Fit(Result):
         flags: For each `Flag` that was raised, which rows of the table have it.
         trials: What was fitted.
         sample: The same trials, sorted into one cell for each row of the table.
+        options: What was asked for.
         spec: The model and the method, at s = 1.
         estimates: The table's numbers as arrays, at s = 1.
 
@@ -51,6 +52,7 @@ class Fit(Result):
     flags: dict[Flag, Mask]
     trials: Trials
     sample: Sample
+    options: ModelOptions
     spec: Spec
     estimates: Estimates
 
@@ -236,6 +238,7 @@ def fit_with(
         flags=raised,
         trials=trials,
         sample=sample,
+        options=options,
         spec=spec,
         estimates=estimates,
     )

@@ -61,7 +61,7 @@ def with_plain_groups(trials: Trials) -> Trials:
 
 
 def with_deadlines_by(trials: Trials, names: list[str]) -> Trials:
-    """Split the trials by those of the columns that bring another deadline to light."""
+    """Split the trials by each of the columns whose levels turn out to have different deadlines."""
     for name in names:
         with suppress(InputError):  # whatever tests the column will say what is wrong with it
             split, _ = with_conditions(trials, [name])

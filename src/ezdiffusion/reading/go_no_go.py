@@ -12,7 +12,7 @@ from ezdiffusion.reading import cells
 from ezdiffusion.reading.deadlines.non_trials import MOST_TIMEOUTS_LOST
 from ezdiffusion.reading.expressions.evaluation import Expression
 from ezdiffusion.reading.rows import Rows
-from ezdiffusion.reading.scoring import ScoredRows, choices, empty_responses
+from ezdiffusion.reading.scoring import ScoredRows, empty_responses, responses
 
 RESPONSES = ("no-go", "go")
 
@@ -32,7 +32,7 @@ def score(
                 given=Setting(no_go=recipe.no_go),
                 trials=trials,
             )
-    response = choices(rows, recipe.response, Option("response"), {})
+    response = responses(rows, recipe, keys={})
     return ScoredRows(
         correct=stimulus,
         stimulus=stimulus,

@@ -1,5 +1,6 @@
 """Which responses were correct, and which of the two responses each trial called for."""
 
+import re
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,6 +16,7 @@ from ezdiffusion.reading.rows import Rows
 # If more than this share of the responses match neither stimulus, they are not slips of the finger:
 # the responses and the stimuli probably have different names.
 MOST_STRAY_RESPONSES = 0.2
+NO_RESPONSE = re.compile(r"timed?[ _-]?out|too[ _-]?(slow|late)|no[ _-]?(resp(onse)?|answer|key)")
 
 
 @dataclass(frozen=True)
@@ -40,8 +42,8 @@ class ScoredRows:
 def score(rows: Rows, recipe: Recipe, timed: Mask, warnings: list[Message]) -> ScoredRows:
     """Score every row. Invalid values are an error only in the `timed` rows, which have an RT."""
     keys = {_key(key): stimulus for key, stimulus in recipe.keys().items()}
-    response = choices(rows, recipe.response, Option("response"), keys)
-    stimulus = choices(rows, recipe.stimulus, Option("stimulus"), keys)
+    response = responses(rows, recipe, keys)
+    stimulus = _choices(rows, recipe.stimulus, Option("stimulus"), keys)
     response_coded = bool(recipe.upper or not recipe.correct)
     pair = _response_pair(response, stimulus, recipe, timed)
     if response_coded and pair is None:
@@ -119,7 +121,15 @@ def _repeats_accuracy(stimulus: Array, correct: Array) -> bool:
     return bool(has_errors and (agree.all() or not agree.any()))
 
 
-def choices(rows: Rows, source: str | None, option: Option, keys: dict[str, str]) -> Labels | None:
+def responses(rows: Rows, recipe: Recipe, keys: dict[str, str]) -> Labels | None:
+    """Each row's response. A word such as "timeout" counts as an empty cell."""
+    labels = _choices(rows, recipe.response, Option("response"), keys)
+    if labels is None:
+        return None
+    return labels.rename(lambda word: None if NO_RESPONSE.fullmatch(word) else word)
+
+
+def _choices(rows: Rows, source: str | None, option: Option, keys: dict[str, str]) -> Labels | None:
     if not source:
         return None
     labels = Labels.of(Expression(source, option).evaluate(rows))
@@ -135,7 +145,7 @@ def _response_pair(
 ) -> tuple[str, str] | None:
     """The lower and the upper response."""
     stimuli = list(stimulus.counts(timed)) if stimulus else []
-    responses = list(response.counts(timed)) if response else []
+    given = list(response.counts(timed)) if response else []
     upper = _key(recipe.upper or "")
     if not recipe.correct and len(stimuli) > 2:
         raise InputError(
@@ -149,7 +159,7 @@ def _response_pair(
     if len(stimuli) == 2 and not (recipe.correct and upper and upper not in stimuli):
         names = stimuli
     else:
-        names = list(dict.fromkeys(responses if recipe.correct else stimuli + responses))[:2]
+        names = list(dict.fromkeys(given if recipe.correct else stimuli + given))[:2]
     if not names:
         return None
     if len(names) == 1:

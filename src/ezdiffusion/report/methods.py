@@ -88,7 +88,7 @@ def _corrections(fit: Fit) -> list[str]:
     sentences = []
     if np.isfinite(window.deadline).any():
         source = "" if fit.trials.recipe.deadline else ", judging by the slowest RTs"
-        sentences.append(f"The deadline {describe_deadline(window)}{source}.")
+        sentences.append(f"The deadline was {describe_deadline(window)}{source}.")
     if not fit.spec.estimator.uses_each_trial:
         solved = f"The equations were solved for the distribution of RTs {describe_range(window)}."
         return [*sentences, solved]

@@ -73,7 +73,7 @@ def write_report(
         force: Replace a file that exists. A file that was read is never replaced.
         **parameters: For any parameter of the model, a number to fix it, or a formula for what it
             varies with, as in `fit`. The diffusion model has `drift`, `boundary`, `nondecision`,
-            `start`, `drift_sd`, `start_range`, `nondecision_range` and `contaminants`.
+            `start`, `drift_sd`, `start_range`, `nondecision_range`, `contaminants` and `omissions`.
 
     Returns:
         An `Analysis`, with the results and the tables that are on the page.

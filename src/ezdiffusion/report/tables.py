@@ -21,12 +21,8 @@ from ezdiffusion.estimation.ez.summaries import EZ_PARAMETERS
 from ezdiffusion.estimation.fit import Fit
 from ezdiffusion.report.wording import describe_deadline, describe_range
 
-MODEL_NOTES = (
-    "fixed",
-    "tied",
-    "coding",
-    "go_no_go_model",
-)  # the codes of the notes that say what was fitted
+# These are the codes of the notes that say what was fitted.
+MODEL_NOTES = ("fixed", "tied", "coding", "go_no_go_model")
 LEAST_FOR_CORRELATION = 4
 LIBRARIES = ("numpy", "scipy", "polars", "numba")
 
@@ -97,11 +93,7 @@ def flag_counts(fit: Fit) -> list[FlagCount]:
     """The flags that were raised, with the commonest first."""
     advice = fit.spec.estimator.advice(fit.spec.model)
     counts = [
-        FlagCount(
-            flag.words,
-            int(cells.sum()),
-            flags.meaning(flag, advice),
-        )
+        FlagCount(flag.words, int(cells.sum()), flags.meaning(flag, advice))
         for flag, cells in fit.flags.items()
     ]
     return sorted(counts, key=lambda flag: (flag.cells, flag.words), reverse=True)
@@ -170,8 +162,8 @@ def settings(fit: Fit, bootstrap: int | None, seed: int) -> pl.DataFrame:
     window = fit.sample.window
     if not window.is_open:
         values["RTs"] = describe_range(window)
-    if window.counts_timeouts:
-        values["no response"] = describe_deadline(window)
+    if np.isfinite(window.deadline).any():
+        values["deadline"] = describe_deadline(window)
     values["intervals"] = f"95%, from {bootstrap} resamples" if bootstrap else "95%"
     values["alpha"] = f"{ALPHA:g}"
     values["seed"] = str(seed)

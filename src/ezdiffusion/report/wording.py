@@ -38,11 +38,11 @@ def effect_name(factors: tuple[str, ...]) -> str:
 
 
 def describe_deadline(window: Window) -> str:
-    """Such as "was 1.5 s", or "ranged from 1 to 1.5 s"."""
+    """Such as "1.5 s", or "between 1 and 1.5 s". Some trials must have a deadline."""
     finite = np.extract(np.isfinite(window.deadline), window.deadline)
     low = round(finite.min(), 3)
     high = round(finite.max(), 3)
-    return f"was {low:g} s" if low == high else f"ranged from {low:g} to {high:g} s"
+    return f"{low:g} s" if low == high else f"between {low:g} and {high:g} s"
 
 
 def describe_range(window: Window) -> str:

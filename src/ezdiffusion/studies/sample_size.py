@@ -93,9 +93,8 @@ def _next_size(curve: pl.DataFrame, target: float, alpha: float) -> int | None:
     least_step = max(1, too_few // 30)
     if enough <= MOST_PARTICIPANTS:
         least_step = max(least_step, (enough - too_few) // 5)
-    least_step = min(
-        least_step, (enough - too_few) // 2
-    )  # or it could return to a size it has tried
+    # A step of over half the range could lead back to a size that has been tried.
+    least_step = min(least_step, (enough - too_few) // 2)
     return int(min(max(guess, too_few + least_step), enough - least_step))
 
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ezdiffusion.base.arrays import Array, Floats
+from ezdiffusion.base.arrays import Floats, matrix_times_vector
 from ezdiffusion.base.errors import InputError
 from ezdiffusion.engine.hierarchy import Coordinates, HierarchyArrays, linearise
 from ezdiffusion.engine.likelihood import Work
@@ -133,7 +133,7 @@ def _quadratic(structure: HierarchyArrays, current: _CurrentEstimate) -> _Quadra
         of_units = slopes[:, k, None] * slopes * current.work.curvature[:, index[k], index]
         information[:, k] = np.add.reduceat(of_units, first_units)
     score = np.add.reduceat(slopes * current.work.gradient[:, index], first_units)
-    return _Quadratic(information, score + _matrix_times_vector(information, current.coefficients))
+    return _Quadratic(information, score + matrix_times_vector(information, current.coefficients))
 
 
 def _mode(hierarchy: Hierarchy, quadratic: _Quadratic, sds: Floats) -> _Mode:
@@ -147,10 +147,10 @@ def _mode(hierarchy: Hierarchy, quadratic: _Quadratic, sds: Floats) -> _Mode:
     own_covariance = np.linalg.inv(information[:, own, own] + np.diag(sds**-2.0))
     regression = information[:, shared, own] @ own_covariance
     left = (information[:, shared, shared] - regression @ information[:, own, shared]).sum(axis=0)
-    right = (target[:, shared] - _matrix_times_vector(regression, target[:, own])).sum(axis=0)
+    right = (target[:, shared] - matrix_times_vector(regression, target[:, own])).sum(axis=0)
     precision = left + np.diag(prior_sds**-2.0)
     effects = np.linalg.solve(precision, right + prior_means / prior_sds**2)
-    deviations = _matrix_times_vector(
+    deviations = matrix_times_vector(
         own_covariance, target[:, own] - information[:, own, shared] @ effects
     )
     return _Mode(
@@ -187,12 +187,7 @@ def _point_at(coordinates: Coordinates, coefficients: Floats, sds: Floats) -> Fl
     """The sampler's point that stands for these coefficients, whose effects are at the centre."""
     effects = len(coordinates.centre)
     factor = np.linalg.cholesky(coordinates.information[:, :, effects:] + np.diag(sds**-2.0))
-    from_data = coordinates.target - _matrix_times_vector(coordinates.information, coefficients)
+    from_data = coordinates.target - matrix_times_vector(coordinates.information, coefficients)
     slope = from_data - coefficients[:, effects:] / sds**2
     z = -np.linalg.solve(factor, slope[..., None])
     return np.concatenate([np.zeros(effects), np.log(sds), z.ravel()])
-
-
-def _matrix_times_vector(matrices: Array, vectors: Array) -> Floats:
-    """Each subject's matrix times their vector."""
-    return np.asarray((matrices @ vectors[..., None])[..., 0])

@@ -16,14 +16,20 @@ from scipy.optimize import newton
 from scipy.optimize.elementwise import find_root
 
 from ezdiffusion.base.arrays import Floats, Ints, expit, logit
-from ezdiffusion.engine.wiener.moments import cumulants, summary_covariance, upper_logit
+from ezdiffusion.engine.wiener.moments import (
+    ACCURACY,
+    MEAN,
+    VARIANCE,
+    cumulants,
+    summary_covariance,
+    upper_logit,
+)
 from ezdiffusion.estimation.ez.summaries import Summaries
 
 GRID = np.linspace(0.02, 0.98, 25)  # the starts at which to look for a bracket around the solution
 CENTRAL_GRID = GRID[np.abs(GRID - 0.5) < 0.18]
 TOLERANCES = {"xatol": 1e-12, "xrtol": 1e-12, "fatol": 1e-12}
 DERIVATIVE_STEP = 1e-5  # the step of numerical derivatives
-ACCURACY, MEAN, VARIANCE = range(3)  # the order of a cell's summaries in their covariance
 UNKNOWNS = 6  # two drifts, a boundary, two non-decision times and a start; as many as summaries
 
 

@@ -13,18 +13,22 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ezdiffusion.base.arrays import Floats, Ints, Mask, expit, logit
+from ezdiffusion.base.arrays import Floats, Ints, Mask, expit, logit, matrix_times_vector
 from ezdiffusion.engine.wiener import truncated_equations
-from ezdiffusion.engine.wiener.moments import cumulants, summary_covariance, upper_logit
+from ezdiffusion.engine.wiener.moments import (
+    MEAN,
+    VARIANCE,
+    cumulants,
+    summary_covariance,
+    upper_logit,
+)
 from ezdiffusion.engine.wiener.partial_moments import VALUE
 from ezdiffusion.engine.wiener.truncated_equations import in_seconds, newton, piles_up
 from ezdiffusion.engine.wiener.truncated_moments import Edges, Truncated, truncated, whole_moments
 from ezdiffusion.estimation.ez import ez2_equations
 from ezdiffusion.estimation.ez.ez2_equations import (
     GRID,
-    MEAN,
     UNKNOWNS,
-    VARIANCE,
     Solution,
     own_starts,
     side_by_side,
@@ -116,7 +120,7 @@ def solve(pairs: Pairs) -> Solution:
             nearby = _residuals((unknowns + nudge) * units[:, which], pairs, which)
             slopes.append((here - nearby) / DERIVATIVE_STEP)
         inverse = ez2_equations.inverted(np.stack(slopes, axis=-1))
-        return np.linalg.norm(here, axis=-1), _matrix_times_vector(inverse, here).T
+        return np.linalg.norm(here, axis=-1), matrix_times_vector(inverse, here).T
 
     return Solution.from_rows(newton(misfit_and_step, first_guess / units) * units)
 
@@ -126,7 +130,7 @@ def standard_errors(solution: Solution, pairs: Pairs) -> Solution:
     edges = _as_held(solution, pairs.edges)
 
     def predicted(nearby: Solution) -> Floats:
-        return _matrix_times_vector(pairs.equations, _predicted(nearby, edges, pairs.pooled))
+        return matrix_times_vector(pairs.equations, _predicted(nearby, edges, pairs.pooled))
 
     of_summaries = ez2_equations.of_pair(_cell_covariance(solution, pairs))
     covariance = pairs.equations @ of_summaries @ pairs.equations.mT
@@ -168,12 +172,7 @@ def _residuals(rows: Floats, pairs: Pairs, which: Ints) -> Floats:
     solution = solution._replace(start=np.where(is_possible, solution.start, np.nan))
     edges = Edges._make(values[..., which] for values in pairs.edges)
     gaps = pairs.observed[which] - _predicted(solution, edges, pairs.pooled)
-    return _matrix_times_vector(pairs.equations[which], gaps)
-
-
-def _matrix_times_vector(matrices: Floats, vectors: Floats) -> Floats:
-    """Each pair's matrix times its vector."""
-    return np.asarray((matrices @ vectors[..., None])[..., 0])
+    return matrix_times_vector(pairs.equations[which], gaps)
 
 
 def _as_held(solution: Solution, edges: Edges) -> Edges:

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ezdiffusion.base.arrays import Floats, Ints, Mask, logit
+from ezdiffusion.base.arrays import Floats, Ints, Mask, logit, matrix_times_vector
 from ezdiffusion.engine.wiener import equations, truncated_equations
 from ezdiffusion.engine.wiener.moments import cumulants, summary_covariance
 from ezdiffusion.engine.wiener.truncated_moments import Edges
@@ -95,7 +95,7 @@ class Targets:
             of_variance[1:],
         ]
         jacobian = np.moveaxis(np.array(rows), (0, 1), (-2, -1))
-        return (self.whitener @ residuals[..., None])[..., 0], self.whitener @ jacobian
+        return matrix_times_vector(self.whitener, residuals), self.whitener @ jacobian
 
 
 def _predictions(drift: Floats, boundary: Floats, nondecision: Floats) -> list[list[Floats]]:

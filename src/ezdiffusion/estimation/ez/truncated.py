@@ -86,9 +86,8 @@ def flags_of(
     """The flags of truncation. `is_solved` tells the cells whose own equations have a solution."""
     with np.errstate(invalid="ignore", divide="ignore"):
         decisions = truncated_equations.decisions_at(parameters, edges, orders=1)
-    return {flags.PILED_UP: (summaries.variance > 0) & ~is_solved} | flags_of_losses(
-        decisions, edges
-    )
+    raised = {flags.PILED_UP: (summaries.variance > 0) & ~is_solved}
+    return raised | flags_of_losses(decisions, edges)
 
 
 def flags_of_losses(decisions: Truncated, edges: Edges) -> dict[Flag, Mask]:

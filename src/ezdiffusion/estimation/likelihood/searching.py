@@ -141,10 +141,9 @@ class Search:
         if not self.has_variability:
             agreeing = self.starts.shape[1]  # these searches are quick, so all starts are tried
         elif self.is_penalised:
+            # Under penalties, a second optimum seldom means that there are more.
             agreeing = 2
-            most_dissenting = (
-                2  # under penalties, a second optimum seldom means that there are more
-            )
+            most_dissenting = 2
         else:
             agreeing = 3
         table = self.spec.table

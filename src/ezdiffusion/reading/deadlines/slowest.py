@@ -85,7 +85,7 @@ def _shorten_singly(deadlines: Floats, responses: Sample, n_timeouts: Ints, numb
     """Give its own deadline to each pool whose RTs plainly end before its present one."""
     numbers = within(numbers, deadlines)
     candidates = pools(numbers)
-    # A pool with several RTs just before its deadline reaches it. That spares most of them the test.
+    # A pool with an RT just before its deadline cannot end earlier, so most pools need no test.
     until = np.repeat(deadlines, responses.sizes)
     at_end = count_by_cell(responses, (responses.rt <= until) & (responses.rt > until - FRAME))
     is_tested = (np.bincount(numbers, n_timeouts) >= LEAST_TIMEOUTS) & (
