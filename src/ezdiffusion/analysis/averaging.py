@@ -33,6 +33,7 @@ class Averaging:
     Attributes:
         sample: The trials, in their cells.
         conditions: The conditions whose levels must be alike in the means that are compared.
+        group: The number of the cell's group of subjects.
         mean: The number of the mean that the cell belongs to.
         level: The number of the cell's level.
         level_set: The number of the set that the cell's level belongs to.
@@ -44,6 +45,7 @@ class Averaging:
 
     sample: Sample
     conditions: list[str]
+    group: Ints
     mean: Ints
     level: Ints
     level_set: Ints
@@ -71,6 +73,7 @@ class Averaging:
         return cls(
             sample=sample,
             conditions=conditions,
+            group=group,
             mean=mean,
             level=level,
             level_set=level_set,

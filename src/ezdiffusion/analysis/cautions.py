@@ -5,15 +5,18 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from ezdiffusion.analysis.effects import table_of_effects
+from ezdiffusion.analysis.consensus import Consensus
+from ezdiffusion.analysis.effects import EstimateTests
 from ezdiffusion.analysis.layout import AllSubjects
-from ezdiffusion.analysis.subject_means import OBSERVED_MEASURES
-from ezdiffusion.base.arrays import Floats, Mask
+from ezdiffusion.analysis.subject_means import SubjectMeans
+from ezdiffusion.analysis.verdicts import ALPHA, IS_OBSERVED
+from ezdiffusion.base.arrays import Mask
 from ezdiffusion.base.messages import Message, Setting
 from ezdiffusion.estimation import flags
 from ezdiffusion.estimation.fit import Fit
 from ezdiffusion.reading.expressions.sql import quote
 
+MOSTLY = 0.5  # a share of the variance
 FAR_IQRS = 5  # A value is far if it lies this many interquartile ranges outside the quartiles.
 
 
@@ -25,16 +28,15 @@ class Retest(NamedTuple):
     warnings: tuple[Message, ...] = ()
 
 
-def without_flagged(
-    table: pl.DataFrame, fit: Fit, subjects: AllSubjects, *, student: bool, alpha: float
-) -> Retest:
-    """Repeat the tests of the `table` without the subjects who have a flagged cell."""
-    is_flagged = subjects.is_included & _has_flagged_cell(fit, subjects)
+def without_flagged(tests: EstimateTests | Consensus, fit: Fit, subjects: AllSubjects) -> Retest:
+    """Run the tests, and repeat them without the subjects who have a flagged cell."""
+    table = tests.effects()
+    is_flagged = tests.is_included & _has_flagged_cell(fit, subjects)
     if not is_flagged.any():
         note = Message("none_flagged", "No subject in the tests has a flagged cell.")
         return Retest(table.with_columns(p_unflagged="p"), notes=(note,))
     who = Message("flagged", "the {n:subject(s)} with flagged cells", n=int(is_flagged.sum()))
-    others = subjects.means.only(subjects.is_included & ~is_flagged)
+    others = tests.only(~is_flagged)
     if others.problem():
         warning = Message(
             "too_few_unflagged",
@@ -42,11 +44,11 @@ def without_flagged(
             who=who,
         )
         return Retest(table.with_columns(p_unflagged=pl.lit(None, pl.Float64)), warnings=(warning,))
-    retested = table_of_effects(others, student).select("parameter", "effect", p_unflagged="p")
+    retested = others.effects().select("parameter", "effect", p_unflagged="p")
     table = table.join(retested, on=["parameter", "effect"], how="left", maintain_order="left")
     changed = table.filter(
-        (pl.col("p") < alpha) != (pl.col("p_unflagged") < alpha),
-        ~pl.col("parameter").is_in(OBSERVED_MEASURES),
+        (pl.col("p") < ALPHA) != (pl.col("p_unflagged") < ALPHA),
+        ~IS_OBSERVED,
     )
     if changed.is_empty():
         note = Message(
@@ -60,7 +62,7 @@ def without_flagged(
     warning = Message(
         "conclusions_change",
         "Without {who}, these effects cross p = {alpha}: {effects}.",
-        alpha=f"{alpha:g}".removeprefix("0"),
+        alpha=f"{ALPHA:g}".removeprefix("0"),
         who=who,
         effects=effects,
     )
@@ -92,10 +94,10 @@ def of_missing_codes(codes: dict[str, list[float]]) -> list[Message]:
     ]
 
 
-def of_far_values(covariates: dict[str, Floats]) -> list[Message]:
+def of_far_values(means: SubjectMeans) -> list[Message]:
     """A warning for each covariate with an extreme value that is not a missing-value code."""
     warnings = []
-    for name, values in covariates.items():
+    for name, values in (means.covariates | means.adjusters).items():
         q25, q75 = np.quantile(values, [0.25, 0.75])
         distance = np.maximum(q25 - values, values - q75)
         far = values[distance > FAR_IQRS * (q75 - q25)]
@@ -114,10 +116,27 @@ def of_far_values(covariates: dict[str, Floats]) -> list[Message]:
     return warnings
 
 
-def of_lapses(table: pl.DataFrame, fit: Fit, alpha: float) -> list[Message]:
+def of_confounded_adjusters(means: SubjectMeans) -> list[Message]:
+    """A warning for each covariate that is held constant although it mostly tells the groups apart."""
+    groups = means.groups
+    within_groups = groups.adjusters - groups.means(groups.adjusters)[groups.number]
+    shares = 1 - within_groups.var(axis=0) / groups.adjusters.var(axis=0)
+    return [
+        Message(
+            "adjuster_confounded",
+            "The groups differ so much in {name} that they can hardly be compared at one value of "
+            "it. Their differences are extrapolated, and imprecise.",
+            name=name,
+        )
+        for name, share in zip(means.adjusters, shares, strict=True)
+        if share > MOSTLY
+    ]
+
+
+def of_lapses(table: pl.DataFrame, fit: Fit) -> list[Message]:
     """A warning if a go/no-go task shows an effect that lapses of attention could have made."""
     at_risk = [x.name for x in fit.spec.table if x.is_tested and not (x.signed or x.is_time)]
-    found = table.filter(pl.col("parameter").is_in(at_risk), pl.col("p_adjusted") < alpha)
+    found = table.filter(pl.col("parameter").is_in(at_risk), pl.col("p_adjusted") < ALPHA)
     if not fit.sample.window.go_no_go or found.is_empty():
         return []
     warning = Message(

@@ -1,23 +1,24 @@
-"""`compare`: tests of group and condition effects on the estimates."""
+"""`compare`: tests of group and condition effects on the parameters."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
 
 import polars as pl
 
-from ezdiffusion.analysis import cautions, factors
-from ezdiffusion.analysis.effects import table_of_effects
+from ezdiffusion.analysis import cautions, factors, judges, remarks
+from ezdiffusion.analysis.consensus import Consensus
+from ezdiffusion.analysis.effects import EstimateTests
 from ezdiffusion.analysis.factors import Names
-from ezdiffusion.analysis.layout import AllSubjects, lay_out
-from ezdiffusion.analysis.subject_means import SubjectMeans
+from ezdiffusion.analysis.layout import lay_out
 from ezdiffusion.base import views
 from ezdiffusion.base.errors import InputError
 from ezdiffusion.base.messages import Message
 from ezdiffusion.base.result import Result
-from ezdiffusion.data.sample import varies_within
-from ezdiffusion.estimation.fit import Fit, fit_with, require_fit
-from ezdiffusion.reading.columns import with_deadlines_by
-
-ALPHA = 0.05
+from ezdiffusion.data.trials import Trials, require_trials
+from ezdiffusion.estimation.fit import Fit, fit_with
+from ezdiffusion.estimation.options import ModelOptions
+from ezdiffusion.reading.columns import with_conditions, with_deadlines_by
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
@@ -28,52 +29,92 @@ class Comparison(Result):
 
     - `parameter`: A parameter of the model, or `rt_mean` or `accuracy`.
     - `effect`: A factor or a covariate. Colons join those of an interaction.
-    - `contrast`: For two levels, which is subtracted from which.
-    - `test`: "paired t", "Welch t", "Student t", "F" or "Pearson".
+    - `contrast`: For factors with two levels, which is subtracted from which.
+    - `test`: "paired t", "Welch t", "Student t", "F" or "Pearson"; in the mixed model, "mixed t",
+      "F" or "mixed r".
     - `statistic`, `df`, `df_error`: t or F, and its degrees of freedom. Those of F have the
       Greenhouse-Geisser correction.
-    - `p`, `p_adjusted`: The p-value, before and after Holm's correction over the parameters of the
-      effect. Mean RT and accuracy are corrected as a family of their own.
+    - `p`, `p_adjusted`: The p-value of the verdict, before and after Holm's correction over the
+      parameters of the effect. Mean RT and accuracy are corrected as a family of their own.
+    - `verdict`: "effect" if `p_adjusted` is under .05. Otherwise it is "no evidence", or "depends on
+      the model" if the mixed model or EZ alone would have found an effect.
     - `effect_size_kind`: "dz", "d", "partial eta²" or "r".
     - `effect_size`, `effect_size_lower`, `effect_size_upper`: Its value and its interval.
     - `bf10`: For a t-test, the default Bayes factor in favour of an effect.
     - `difference`, `difference_lower`, `difference_upper`: The contrast in the parameter's own
-      units and, for a t-test, its interval.
+      units, and its interval.
     - `p_unflagged`: `p` without the subjects who have a flagged cell.
-    - `n_subjects`, `method`, `scale`: How many were tested, and on which estimates.
+    - `n_subjects`, `method`, `scale`: How many were tested, how, and at which within-trial noise.
+
+    By default, a parameter's statistic, effect size and difference are those of the mixed model.
+    What each model found is then in `p_mixed`, `p_adjusted_mixed`, `p_ez`, `p_adjusted_ez` and
+    `difference_ez`.
 
     Attributes:
+        method: "consensus", or the name of the one method that was used.
+        fit: Each cell's estimates. By default they are EZ's.
         left_out: The subjects who are in no test, in the columns `subject` and `reason`.
         incomplete: The subjects who are in the tests, but lack a cell that is averaged over.
         within: The factors that were tested within subjects.
         between: The factors that were tested between subjects.
 
     Examples:
-        >>> result = ezd.compare(ezd.fit(ezd.read("examples/study", by="condition")))
-        >>> result.within, result.between, result.left_out.height
-        (['condition'], [], 0)
+        >>> result = ezd.compare(ezd.read("examples/study", by="condition"))
+        >>> result.method, result.within, result.between, result.left_out.height
+        ('consensus', ['condition'], [], 0)
     """
 
+    method: str
+    fit: Fit
     left_out: pl.DataFrame
     incomplete: list[str]
     within: list[str]
     between: list[str]
-    _subject_means: SubjectMeans
+    _tests: EstimateTests | Consensus
 
     @property
     def means(self) -> pl.DataFrame:
-        """The means that were tested.
+        """The means that were tested. By default, those of the parameters are the mixed model's.
 
         Returns:
             A row for each combination of the factors. The columns are the factors, `n_subjects`,
                 each parameter, `rt_mean` and `accuracy`.
 
         Examples:
-            >>> result = ezd.compare(ezd.fit(ezd.read("examples/study", by="condition")))
+            >>> result = ezd.compare(ezd.read("examples/study", by="condition"))
             >>> result.means["condition", "n_subjects"].rows()
             [('easy', 24), ('hard', 24)]
         """
-        return self._subject_means.table()
+        return self._tests.means()
+
+    @cached_property
+    def contrasts(self) -> pl.DataFrame:
+        """Each pair of levels, each pair at one level of another factor, and linear trends.
+
+        A factor has a trend if it has three or more levels that are numbers, or words of a scale
+        such as low, medium and high.
+
+        Returns:
+            The columns `parameter`; `effect`, the factor; `kind`, which is "pair", "simple effect"
+                or "linear trend"; `contrast`; `at`, the level of the other factor; `difference`
+                with `_lower` and `_upper`; `statistic`, `df`, `p`, `p_adjusted` and `verdict`.
+                Holm's correction is over one kind, factor and parameter; the intervals have none.
+
+        Raises:
+            InputError: If the factors make over 2,000 contrasts.
+
+        Examples:
+            >>> trials = ezd.read("examples/study", by="condition")
+            >>> contrasts = ezd.compare(trials, within="condition", between="group").contrasts
+            >>> contrasts.filter(parameter="drift", effect="condition")["at"].to_list()
+            [None, 'group = older', 'group = younger']
+        """
+        return self._tests.contrasts()
+
+    @property
+    def is_in_model(self) -> bool:
+        """Whether the parameters were tested in the mixed model."""
+        return isinstance(self._tests, Consensus)
 
     @property
     def levels(self) -> dict[str, list[str]]:
@@ -83,157 +124,149 @@ class Comparison(Result):
             The levels of each factor, by its name.
 
         Examples:
-            >>> ezd.compare(ezd.fit(ezd.read("examples/study", by="condition"))).levels
+            >>> ezd.compare(ezd.read("examples/study", by="condition")).levels
             {'condition': ['easy', 'hard']}
         """
-        return self._subject_means.levels()
+        return self._tests.levels()
 
     def brief(self) -> pl.DataFrame:
-        labels = ["parameter", "effect", "contrast", "test"]
-        evidence = ["statistic", "df", "df_error", "p", "p_adjusted"]
-        table = views.with_intervals(self.table, ["effect_size"])
+        labels = ["parameter", "effect", "verdict", "contrast", "difference"]
+        evidence = ["test", "statistic", "df", "df_error", "p", "p_adjusted"]
+        table = views.with_intervals(self.table, ["difference", "effect_size"])
         table = table.select(*labels, *evidence, "effect_size_kind", "effect_size", "bf10")
         return table.select(column for column in table if column.count() > 0)
 
 
 def compare(
-    fit: Fit,
+    fit: Trials | Fit,
     *,
     within: Names = None,
     between: Names = None,
     covariate: Names = None,
+    adjust: Names = None,
     student: bool = False,
+    jobs: int | None = None,
+    **options: Any,
 ) -> Comparison:
     """Test each parameter, and mean RT and accuracy, for effects.
 
-    One factor with two levels gets a t-test, and any other design an ANOVA. The estimates are
-    averaged over the conditions that are not tested.
+    By default, effects are tested in the mixed model. EZ must confirm any that could have leaked
+    from another parameter. With any method but "mixed" named, each subject's estimates get a t-test
+    or an ANOVA instead. Conditions that are not tested are averaged over.
 
     Args:
-        fit: The result of `fit`, by any method.
+        fit: The result of `read`, or of `fit`. If that was given a method, its estimates are tested.
         within: Conditions that each subject did. If no factor is named, all conditions are tested.
         between: Columns that put subjects into groups.
-        covariate: Columns with a number for each subject, to correlate the estimates with.
-        student: Assume equal variances in two groups, in place of Welch's test.
+        covariate: Columns with a number for each subject, to correlate the parameters with. By
+            default, that is the correlation with the true values, within any groups.
+        adjust: Columns with a number for each subject, to hold constant in all tests.
+        student: Assume equal variances in two groups, in place of Welch's test of their estimates.
+        jobs: The number of cores to use; by default, all.
+        **options: What to fit to the result of `read`, as in `fit`. `method` is "consensus", which
+            is the default, or a method of `fit`. `model` is "ddm" or your own subclass of `Model`.
+            The name of any parameter takes a number or a formula. `scale` is the within-trial noise.
+            `objective` is "likelihood" or "quantile". `pool_errors` takes EZ's RT mean and variance
+            from errors too.
 
     Returns:
         A `Comparison`. Its table has `parameter`, `effect`, `contrast`, `test`, `statistic`, `df`,
-            `df_error`, `p`, `p_adjusted` and `p_unflagged`; `effect_size_kind`; `effect_size` and
-            `difference`, each with `_lower` and `_upper`; `bf10`, `n_subjects`, `method` and `scale`.
+            `df_error`, `p`, `p_adjusted`, `verdict` and `p_unflagged`; `effect_size_kind`;
+            `effect_size` and `difference`, each with `_lower` and `_upper`; `bf10`, `n_subjects`,
+            `method` and `scale`. By default it also has `p_mixed`, `p_adjusted_mixed`, `p_ez`,
+            `p_adjusted_ez` and `difference_ez`.
 
     Raises:
         InputError: If there is no factor or covariate, if a factor does not vary within or
             between subjects as you specified, or if too few subjects can be tested.
 
     Examples:
-        >>> fit = ezd.fit(ezd.read("examples/study", by="condition"))
-        >>> drift = ezd.compare(fit, within="condition").table.row(0, named=True)
-        >>> drift["parameter"], drift["contrast"], drift["test"], drift["p_adjusted"] < 0.05
-        ('drift', 'hard - easy', 'paired t', True)
+        >>> trials = ezd.read("examples/study", by="condition")
+        >>> drift = ezd.compare(trials, within="condition").table.row(0, named=True)
+        >>> drift["parameter"], drift["contrast"], drift["verdict"]
+        ('drift', 'hard - easy', 'effect')
+        >>> ezd.compare(trials, method="ez").table["test"][0]
+        'paired t'
     """
-    require_fit(fit)
-    tested = factors.resolve(fit.trials, fit.sample.cells, within, between)
-    if not (tested.within or tested.between or covariate):
-        raise InputError(_nothing_to_test(fit))
-    fit, about_deadlines = _with_deadlines_of_groups(fit, tested.between)
-    subjects = lay_out(fit, tested, factors.as_list(covariate))
-    means = subjects.means.only(subjects.is_included)
-    if problem := means.problem():
-        raise InputError(_cannot_test(problem, subjects))
-    table = table_of_effects(means, student)
-    retest = cautions.without_flagged(table, fit, subjects, student=student, alpha=ALPHA)
-    left_out = [(name, str(reason)) for name, reason in subjects.left_out.items()]
+    if isinstance(fit, Fit):
+        if options:
+            raise InputError(
+                "options_for_fit",
+                "This was fitted already. Give {names} to ezd.fit, or pass the trials instead.",
+                names=list(options),
+            )
+        fit, notes = _with_deadlines_of_groups(fit, factors.as_list(between))
+        model_options = fit.options
+    else:
+        require_trials(fit)
+        trials, _ = with_conditions(fit, factors.as_list(within))
+        trials = with_deadlines_by(trials, factors.as_list(between))
+        notes = [note for note in trials.notes if note not in fit.notes]
+        model_options = judges.without_consensus(ModelOptions.of(options))
+        fit = judges.fit_of_cells(trials, model_options, jobs)
+    asked = Asked(within, between, factors.as_list(covariate), factors.as_list(adjust), student)
+    result = compare_with(fit, model_options, asked, jobs)
+    return replace(result, notes=(*notes, *result.notes))
+
+
+@dataclass(frozen=True)
+class Asked:
+    """What to test. `compare` explains each."""
+
+    within: Names
+    between: Names
+    covariate: list[str]
+    adjust: list[str]
+    student: bool = False
+
+
+def compare_with(fit: Fit, options: ModelOptions, asked: Asked, jobs: int | None) -> Comparison:
+    """`fit` has each cell's estimates, and `options` say how to test."""
+    tested = factors.resolve(fit.trials, fit.sample.cells, asked.within, asked.between)
+    if not (tested.within or tested.between or asked.covariate):
+        raise InputError(remarks.nothing_to_test(fit.trials))
+    subjects = lay_out(fit, tested, asked.covariate, asked.adjust)
+    of_estimates = EstimateTests(
+        everyone=subjects.means, is_included=subjects.is_included, student=asked.student
+    )
+    if problem := of_estimates.problem():
+        raise InputError(remarks.cannot_test(problem, subjects))
+    judge = judges.choose(fit, options, subjects, of_estimates, jobs)
+    retest = cautions.without_flagged(judge.tests, fit, subjects)
+    is_included = judge.tests.is_included
+    left_out = [(name, str(why)) for name, why in subjects.with_reasons(~is_included).items()]
     return Comparison(
-        table=retest.table.with_columns(
-            n_subjects=subjects.is_included.sum(), method=pl.lit(fit.method), scale=fit.scale
+        table=retest.table.with_columns(method=pl.lit(judge.method), scale=fit.scale),
+        notes=(
+            *remarks.of_method(judge, fit, subjects),
+            *remarks.of_design(fit, subjects),
+            *remarks.of_disputes(retest.table),
+            *retest.notes,
         ),
-        notes=(*about_deadlines, *_description(fit, subjects, tested.within), *retest.notes),
         warnings=(
-            *_warnings_about_subjects(subjects),
+            *judge.warnings,
+            *remarks.of_subjects(subjects, is_included),
             *retest.warnings,
-            *cautions.of_far_values(means.covariates),
-            *cautions.of_lapses(table, fit, ALPHA),
+            *cautions.of_far_values(subjects.means.only(is_included)),
+            *cautions.of_confounded_adjusters(subjects.means.only(is_included)),
+            *cautions.of_lapses(retest.table, fit),
         ),
         inputs=fit.inputs,
+        method=judge.method,
+        fit=fit,
         left_out=pl.DataFrame(left_out, {"subject": pl.String, "reason": pl.String}, orient="row"),
-        incomplete=subjects.averaging.incomplete(subjects.included),
+        incomplete=subjects.averaging.incomplete(subjects.named(subjects.is_included)),
         within=tested.within,
         between=tested.between,
-        _subject_means=means,
+        _tests=judge.tests,
     )
 
 
-def _with_deadlines_of_groups(fit: Fit, between: list[str]) -> tuple[Fit, list[Message]]:
+def _with_deadlines_of_groups(fit: Fit, between: list[str]) -> tuple[Fit, list[str]]:
     """The same fit or, if the groups turn out to have different deadlines, a new one and its notes."""
     trials = with_deadlines_by(fit.trials, between)
     if trials is fit.trials:
         return fit, []
-    notes = [note for note in trials.notes if note.code == "deadline"]
+    notes: list[str] = [note for note in trials.notes if note.code == "deadline"]
     notes.append(Message("refitted", "So the model was fitted again, with each group's deadline."))
     return fit_with(trials, fit.options, jobs=fit.spec.jobs), notes
-
-
-def _nothing_to_test(fit: Fit) -> Message:
-    if not fit.trials.candidates:
-        return Message(
-            "nothing_to_test", "Name what to test, with {--within}, {--between} or {--covariate}."
-        )
-    return Message(
-        "nothing_to_test",
-        "Name what to test, with {--within}, {--between} or {--covariate}. Candidates: {choices}.",
-        choices=list(fit.trials.candidates),
-    )
-
-
-def _cannot_test(problem: Message, subjects: AllSubjects) -> Message:
-    if not subjects.left_out:
-        return Message("cannot_test", "Cannot test: {problem}.", problem=problem)
-    left_out = Message("left_out", "Left out: {subjects}.", subjects=_with_reasons(subjects))
-    return Message(
-        "cannot_test",
-        "Cannot test: {problem}. {causes:sentences}",
-        problem=problem,
-        causes=[left_out, *cautions.of_missing_codes(subjects.missing_codes)],
-    )
-
-
-def _with_reasons(subjects: AllSubjects) -> list[Message]:
-    """Each subject who is left out, with the reason in brackets."""
-    return [
-        Message("subject_left_out", "{subject} ({reason})", subject=name, reason=reason)
-        for name, reason in subjects.left_out.items()
-    ]
-
-
-def _warnings_about_subjects(subjects: AllSubjects) -> list[Message]:
-    """Who is left out of the tests, and who is in them with incomplete data."""
-    warnings = []
-    if left_out := _with_reasons(subjects):
-        warnings.append(
-            Message("left_out", "Left out of the tests: {subjects}.", subjects=left_out)
-        )
-    warnings += cautions.of_missing_codes(subjects.missing_codes)
-    warnings += subjects.averaging.warnings(subjects.included)
-    return warnings
-
-
-def _description(fit: Fit, subjects: AllSubjects, within: list[str]) -> list[Message]:
-    notes = [
-        Message(
-            "estimates_tested",
-            "Tests on the {method} estimates of {n:subject(s)}.",
-            method=fit.method,
-            n=len(subjects.included),
-        )
-    ]
-    untested = [name for name in fit.sample.conditions if name not in within]
-    averaged = [name for name in untested if varies_within(fit.sample.cells, name)]
-    if averaged:
-        notes.append(
-            Message("averaged", "Estimates were averaged over {conditions}.", conditions=averaged)
-        )
-    if fit.estimates.toward_upper:
-        notes.append(Message("toward_correct", "Drift is taken toward the correct response."))
-    if fit.sample.window.go_no_go:
-        notes.append(Message("go_rt", "Mean RT is that of the go trials."))
-    return notes

@@ -1,99 +1,127 @@
-"""Choosing the tests that a design calls for, and putting their results into a table."""
+"""Tests on each subject's own estimates: t-tests, ANOVAs and Pearson's correlations."""
 
 from collections.abc import Iterator
-from dataclasses import asdict, replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
 
-from ezdiffusion.analysis import statistics
+from ezdiffusion.analysis import contrasts, statistics, verdicts, weights
 from ezdiffusion.analysis.anova import anova
-from ezdiffusion.analysis.statistics import EffectTest
-from ezdiffusion.analysis.subject_means import OBSERVED_MEASURES, SubjectMeans
-from ezdiffusion.base.arrays import Floats
+from ezdiffusion.analysis.statistics import EffectTest, MeanDifference
+from ezdiffusion.analysis.subject_means import SubjectMeans
+from ezdiffusion.base.arrays import Floats, Mask
 from ezdiffusion.base.errors import InputError
+from ezdiffusion.base.messages import Message
 
 
-def table_of_effects(means: SubjectMeans, student: bool) -> pl.DataFrame:
-    """One row for each effect and measure. `student` asks for Student's test in place of Welch's."""
-    rows = [
-        {"parameter": measure} | asdict(test)
-        for measure in means.values
-        for test in _tests(means, measure, student)
-    ]
-    if not rows:
-        raise InputError("nothing_varies", "Cannot test: no estimate varies over subjects.")
-    table = pl.DataFrame(rows, schema_overrides={"contrast": pl.String}).fill_nan(None)
-    in_order_of_appearance = pl.Enum(table["effect"].unique(maintain_order=True))
-    return _with_adjusted_p(
-        table.sort(pl.col("effect").cast(in_order_of_appearance), maintain_order=True)
-    )
+@dataclass(frozen=True, kw_only=True)
+class EstimateTests:
+    """The tests that a design calls for.
+
+    Attributes:
+        everyone: The means of all subjects.
+        is_included: Which of them are tested.
+        student: Whether two groups get Student's test in place of Welch's.
+        as_in_model: Whether correlations are those that the mixed model tests: within groups, and
+            also with the effect of each factor that has two levels within subjects.
+    """
+
+    everyone: SubjectMeans
+    is_included: Mask
+    student: bool = False
+    as_in_model: bool = False
+
+    def only(self, subjects: Mask) -> "EstimateTests":
+        return replace(self, is_included=self.is_included & subjects)
+
+    def problem(self) -> Message | None:
+        return self.everyone.only(self.is_included).problem()
+
+    def levels(self) -> dict[str, list[str]]:
+        return self.everyone.only(self.is_included).levels()
+
+    def means(self) -> pl.DataFrame:
+        return self.everyone.only(self.is_included).table()
+
+    def effects(self) -> pl.DataFrame:
+        """One row for each effect and measure."""
+        means = self.everyone.only(self.is_included)
+        tests = [(name, test) for name in means.values for test in self._tests(means, name)]
+        if not tests:
+            raise InputError("nothing_varies", "Cannot test: no estimate varies over subjects.")
+        return verdicts.table_of_effects(tests, int(self.is_included.sum()))
+
+    def contrasts(self) -> pl.DataFrame:
+        means = self.everyone.only(self.is_included)
+
+        def estimate(measure: str, own: weights.Weights) -> MeanDifference | None:
+            if self._has_two_groups_only(means):
+                return statistics.mean_difference(*_two_groups(means, measure), self._two_groups_by)
+            return means.difference(measure, own)
+
+        measures = [name for name, x in means.values.items() if _varies(x, compared_with=x)]
+        table = contrasts.table_of_contrasts(means.levels(), measures, estimate)
+        return verdicts.judged(table, contrasts.FAMILY)
+
+    @property
+    def _two_groups_by(self) -> statistics.KindOfTTest:
+        return "Student" if self.student else "Welch"
+
+    def _has_two_groups_only(self, means: SubjectMeans) -> bool:
+        return _is_one_pair(means) and not means.within
+
+    def _tests(self, means: SubjectMeans, measure: str) -> Iterator[EffectTest]:
+        """A t-test for one factor with two levels and an ANOVA otherwise, and then the correlations."""
+        values = means.values[measure]
+        if not _varies(values, compared_with=values):
+            return
+        if _is_one_pair(means):
+            [(factor, (first, second))] = means.levels().items()
+            contrast = f"{second} - {first}"
+            if not means.within:
+                pair = _two_groups(means, measure)
+                yield statistics.t_test(factor, contrast, *pair, self._two_groups_by)
+            elif _varies(np.diff(values), compared_with=values):
+                yield statistics.t_test(factor, contrast, values[:, 0], values[:, 1], "paired")
+        else:
+            yield from _anova_tests(means, measure)
+        yield from self._correlations(means, measure)
+
+    def _correlations(self, means: SubjectMeans, measure: str) -> Iterator[EffectTest]:
+        """Those of each covariate with differences between two conditions, and with the mean."""
+        values = means.values[measure].reshape(len(means.values[measure]), -1)
+        groups = means.groups
+        if not self.as_in_model:
+            groups = groups._replace(levels={}, number=np.zeros_like(groups.number))
+        has_differences = self.as_in_model or len(means.levels()) == 1
+        for factors, contrast, own in weights.correlated_scores(means.within):
+            scores = values @ weights.over_cells(means.within, own).T
+            if (factors and not has_differences) or not _varies(scores, compared_with=values):
+                continue
+            for name, covariate in means.covariates.items():
+                x, y = groups.fit(np.column_stack([covariate, scores])).residuals.T
+                test = statistics.correlation(":".join([name, *factors]), x, y, groups.df_error - 1)
+                yield replace(test, contrast=contrast)
 
 
-def _with_adjusted_p(table: pl.DataFrame) -> pl.DataFrame:
-    """Holm's correction within each effect: once for the parameters, once for RT and accuracy."""
-    adjusted = np.empty(table.height)
-    is_observed = pl.col("parameter").is_in(OBSERVED_MEASURES)
-    for _, family in table.with_row_index().group_by("effect", is_observed):
-        adjusted[family["index"]] = statistics.holm(family["p"].to_numpy())
-    return table.insert_column(table.get_column_index("p") + 1, pl.Series("p_adjusted", adjusted))
+def _is_one_pair(means: SubjectMeans) -> bool:
+    return [len(x) for x in means.levels().values()] == [2] and not means.adjusters
 
 
-def _tests(means: SubjectMeans, measure: str, student: bool) -> Iterator[EffectTest]:
-    """A t-test for one factor with two levels and an ANOVA otherwise, and then the correlations."""
-    values = means.values[measure]
-    if not _varies(values, compared_with=values):
-        return
-    level_counts = [len(levels) for levels in means.levels().values()]
-    if level_counts == [2] and means.within:
-        yield from _paired_tests(means, measure)
-    elif level_counts == [2]:
-        yield _two_group_test(means, measure, student)
-    elif level_counts:
-        yield from _anova_tests(means, measure)
-    mean_over_conditions = values.reshape(len(values), -1).mean(axis=1)
-    for name, covariate in means.covariates.items():
-        yield statistics.correlation(name, covariate, mean_over_conditions)
-
-
-def _paired_tests(means: SubjectMeans, measure: str) -> Iterator[EffectTest]:
-    """The test of the change between two conditions, and its correlation with each covariate."""
-    [factor] = means.within
-    first, second = means.values[measure].T
-    change = second - first
-    if not _varies(change, compared_with=means.values[measure]):
-        return
-    contrast = _contrast(means.within[factor])
-    yield replace(statistics.t_test(factor, first, second, "paired"), contrast=contrast)
-    for name, covariate in means.covariates.items():
-        test = statistics.correlation(f"{name}:{factor}", covariate, change)
-        yield replace(test, contrast=contrast)
-
-
-def _two_group_test(means: SubjectMeans, measure: str, student: bool) -> EffectTest:
-    [factor] = means.between
-    group = means.between[factor].codes
-    first = means.values[measure][group == 0]
-    second = means.values[measure][group == 1]
-    test = statistics.t_test(factor, first, second, "Student" if student else "Welch")
-    return replace(test, contrast=_contrast(means.levels()[factor]))
+def _two_groups(means: SubjectMeans, measure: str) -> tuple[Floats, Floats]:
+    group = means.groups.number
+    return means.values[measure][group == 0], means.values[measure][group == 1]
 
 
 def _anova_tests(means: SubjectMeans, measure: str) -> Iterator[EffectTest]:
-    """The ANOVA's tests. The main effect of a factor with two levels also gets its difference."""
-    groups = {name: labels.codes for name, labels in means.between.items()}
-    for test in anova(means.values[measure], list(means.within), groups):
-        levels = means.levels().get(test.effect, [])
-        if len(levels) == 2:
-            difference = means.difference(measure, test.effect)
-            yield replace(test, contrast=_contrast(levels), difference=difference)
+    """The ANOVA's tests. An effect of factors with two levels each also gets its difference."""
+    for factors, test in anova(means.values[measure], list(means.within), means.groups):
+        pair = weights.second_minus_first(means.levels(), factors)
+        if pair and (difference := means.difference(measure, pair[1])):
+            yield test.with_difference(pair[0], difference)
         else:
             yield test
-
-
-def _contrast(levels: list[str]) -> str:
-    first, second = levels
-    return f"{second} - {first}"
 
 
 def _varies(values: Floats, compared_with: Floats) -> bool:

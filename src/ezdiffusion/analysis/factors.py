@@ -1,10 +1,9 @@
 """Finding the factors of a test, within or between subjects, and the estimates to compare."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import combinations
 from typing import NamedTuple
 
-import numpy as np
 import polars as pl
 
 from ezdiffusion.base.arrays import Floats
@@ -13,6 +12,7 @@ from ezdiffusion.base.messages import Setting
 from ezdiffusion.data.sample import Sample, varies_within
 from ezdiffusion.data.trials import Trials
 from ezdiffusion.data.values import column_name, fold
+from ezdiffusion.design.coding import sign_of_correct
 from ezdiffusion.estimation.estimates import Estimates
 from ezdiffusion.estimation.fit import Fit
 from ezdiffusion.reading.columns import subject_values, with_conditions
@@ -37,6 +37,17 @@ def as_list(names: Names) -> list[str]:
 def subsets(names: list[str]) -> list[tuple[str, ...]]:
     """Every subset of the names, from the empty one to the one that has them all."""
     return [x for size in range(len(names) + 1) for x in combinations(names, size)]
+
+
+def effects_by_name(factors: Iterable[str], covariates: list[str]) -> dict[str, tuple[str, ...]]:
+    """Map each possible name in the column `effect` to its factors, any covariate first.
+
+    That column joins the factors' names with colons. Splitting it at the colons would be unsafe,
+    because a factor's own name may contain a colon.
+    """
+    effects = subsets(list(factors))[::-1]
+    effects += [(name, *some) for name in covariates for some in effects if len(some) < 2]
+    return {":".join(effect): effect for effect in effects}
 
 
 def resolve(trials: Trials, cells: pl.DataFrame, within: Names, between: Names) -> Factors:
@@ -99,11 +110,9 @@ def comparable(sample: Sample, estimates: Estimates) -> dict[str, Floats]:
     """The main estimates, with drift toward the correct response so that stimuli can be averaged."""
     values = {name: estimates.values[name] for name in estimates.tested}
     if estimates.toward_upper and sample.stimulus is not None:
-        lower_stimulus_trials, upper_stimulus_trials = sample.stimulus_counts.T
-        sign = np.where(lower_stimulus_trials > upper_stimulus_trials, -1, 1)
         for name in values:
             if estimates.table[name].signed:
-                values[name] = values[name] * sign
+                values[name] = values[name] * sign_of_correct(sample)
     return values
 
 

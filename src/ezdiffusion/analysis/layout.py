@@ -31,16 +31,20 @@ class AllSubjects:
     Attributes:
         names: The subjects' ids, in the order of their numbers.
         of_cell: The number of the subject to whom each cell of the fit belongs.
+        position: Where each cell lies in the flattened array of a measure's `means`.
         means: The means of all subjects, including those who are left out.
-        reasons: Why some subjects are left out.
+        reasons: Why some subjects' own estimates cannot be tested.
+        unusable: Why some are not in the mixed model either, though that needs no complete cells.
         averaging: How the cells were averaged.
         missing_codes: The numbers, such as 999, that stand for a missing value in each covariate.
     """
 
     names: list[str]
     of_cell: Ints
+    position: Ints
     means: SubjectMeans
     reasons: Reasons
+    unusable: Reasons
     averaging: Averaging
     missing_codes: dict[str, list[float]]
 
@@ -49,14 +53,15 @@ class AllSubjects:
         return _is_included(len(self.names), self.reasons)
 
     @property
-    def included(self) -> list[str]:
-        """The ids of the subjects who are tested."""
-        return [name for i, name in enumerate(self.names) if i not in self.reasons]
+    def is_in_model(self) -> Mask:
+        return _is_included(len(self.names), self.unusable)
 
-    @property
-    def left_out(self) -> dict[str, Message]:
-        """The ids of the subjects who are left out, with the reason for each."""
-        return {self.names[i]: self.reasons[i] for i in sorted(self.reasons)}
+    def named(self, subjects: Mask) -> list[str]:
+        return [self.names[i] for i in np.flatnonzero(subjects)]
+
+    def with_reasons(self, subjects: Mask) -> dict[str, Message]:
+        """The ids of some subjects who are left out, with the reason for each."""
+        return {self.names[i]: self.reasons[int(i)] for i in np.flatnonzero(subjects)}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -74,7 +79,7 @@ class _SubjectsByLevels:
     cell_counts: Ints
 
 
-def lay_out(fit: Fit, tested: Factors, covariates: list[str]) -> AllSubjects:
+def lay_out(fit: Fit, tested: Factors, covariates: list[str], adjusters: list[str]) -> AllSubjects:
     """Average the fit's estimates for each subject and each combination of the `tested` factors."""
     subjects = Labels.of(fit.sample.cells["subject"]).rename(str)
     names = level_names(subjects)
@@ -85,16 +90,16 @@ def lay_out(fit: Fit, tested: Factors, covariates: list[str]) -> AllSubjects:
         measures["rt_mean"] = _go_rts(fit.sample, measures["rt_mean"])
     has_estimate = np.asarray(~np.isnan(list(measures.values())).any(axis=0))
 
-    traits = {name: _trait(fit, name, names) for name in (*tested.between, *covariates)}
+    traits = {name: _trait(fit, name, names) for name in (*tested.between, *covariates, *adjusters)}
     groups = {name: traits[name] for name in tested.between}
-    numbers = {name: _as_numbers(name, traits[name]) for name in covariates}
+    numbers = {name: _as_numbers(name, traits[name]) for name in (*covariates, *adjusters)}
     codes = {name: missing_codes(x) for name, x in numbers.items()}
 
     # If a subject has several reasons, the last one here is reported, as it is the most basic.
     reasons = _without_estimate(fit, subjects, grid, has_estimate)
     reasons |= _without_trials(grid)
-    reasons |= _without_trait(traits)
-    reasons |= _with_missing_code(numbers, codes)
+    without_traits = _without_trait(traits) | _with_missing_code(numbers, codes)
+    reasons |= without_traits
 
     usable = has_estimate & _is_included(len(names), reasons)[subjects.codes]
     group = _group_numbers(groups, len(names))
@@ -103,11 +108,21 @@ def lay_out(fit: Fit, tested: Factors, covariates: list[str]) -> AllSubjects:
     for name, x in measures.items():
         means = averaging.means(x, grid.position, grid.cell_counts.size)
         values[name] = means.reshape(grid.cell_counts.shape)
+    reasons = _without_shared_level(values["accuracy"], averaging) | reasons
+    unusable = _without_part_in_model(fit.sample, subjects, group, reasons) | without_traits
     return AllSubjects(
         names=names,
         of_cell=subjects.codes,
-        means=SubjectMeans(values=values, within=grid.levels, between=groups, covariates=numbers),
-        reasons=_without_shared_level(values["accuracy"], averaging) | reasons,
+        position=grid.position,
+        means=SubjectMeans(
+            values=values,
+            within=grid.levels,
+            between=groups,
+            covariates={name: numbers[name] for name in covariates},
+            adjusters={name: numbers[name] for name in adjusters},
+        ),
+        reasons=reasons,
+        unusable=unusable,
         averaging=averaging,
         missing_codes=codes,
     )
@@ -227,3 +242,12 @@ def _without_shared_level(means: Floats, averaging: Averaging) -> Reasons:
         conditions=averaging.conditions,
     )
     return dict.fromkeys(np.flatnonzero(has_empty_mean).tolist(), reason)
+
+
+def _without_part_in_model(
+    sample: Sample, subjects: Labels, group: Ints, reasons: Reasons
+) -> Reasons:
+    """Those with a reason who also have no trials to fit, or whose whole group has a reason."""
+    has_trials = np.bincount(subjects.codes, sample.has_trials_to_fit) > 0
+    group_is_tested = np.bincount(group, _is_included(len(group), reasons))[group] > 0
+    return {i: x for i, x in reasons.items() if not (has_trials[i] and group_is_tested[i])}

@@ -1,8 +1,8 @@
-"""t-tests and correlations, with their effect sizes and Bayes factors, and Holm's correction."""
+"""t-tests, F-tests and correlations, with their effect sizes and Bayes factors, and Holm's correction."""
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -13,9 +13,11 @@ from ezdiffusion.base.arrays import Z95, Floats
 CAUCHY_SCALE = 0.5**0.5  # The scale of the default prior on effect size (Rouder et al., 2009).
 LARGEST_LOG = 700  # A float overflows soon after exp(700).
 
-# These are the names of two tests in the column `test` of `compare`'s table.
+# These are the names of some tests in the column `test` of `compare`'s table.
 F_TEST = "F"
+MODEL_T = "mixed t"
 PEARSON = "Pearson"
+TRUE_CORRELATION = "mixed r"
 
 KindOfTTest = Literal["paired", "Student", "Welch"]
 
@@ -40,6 +42,16 @@ class EffectTest:
     difference_lower: float = math.nan
     difference_upper: float = math.nan
 
+    def with_difference(self, contrast: str, difference: "MeanDifference") -> "EffectTest":
+        lower, upper = difference.interval
+        return replace(
+            self,
+            contrast=contrast,
+            difference=difference.value,
+            difference_lower=lower,
+            difference_upper=upper,
+        )
+
 
 class MeanDifference(NamedTuple):
     """A difference with its standard error and degrees of freedom, as numbers or as arrays."""
@@ -55,6 +67,11 @@ class MeanDifference(NamedTuple):
     @property
     def p(self) -> Any:
         return _two_sided_p(self.t, self.df)
+
+    @property
+    def interval(self) -> tuple[Any, Any]:
+        margin = special.stdtrit(self.df, 0.975) * self.error
+        return self.value - margin, self.value + margin
 
 
 def mean_difference(first: Floats, second: Floats, kind: KindOfTTest) -> MeanDifference:
@@ -86,39 +103,70 @@ def _two_sided_p(t: Any, df: Any) -> Any:
     return 2 * special.stdtr(df, -np.abs(t))
 
 
-def t_test(effect: str, first: Floats, second: Floats, kind: KindOfTTest) -> EffectTest:
-    """A t-test of `second` minus `first`, with its effect size and Bayes factor.
+def t_test(
+    effect: str, contrast: str, first: Floats, second: Floats, kind: KindOfTTest
+) -> EffectTest:
+    """A t-test of `second` minus `first`.
 
     For two groups, Cohen's d and the Bayes factor pool the variances, even in Welch's test.
     """
     difference = mean_difference(first, second, kind)
     if kind == "paired":
-        pooled = difference
-        effective_n: float = len(first)
+        test = of_t(effect, "paired t", difference, difference, len(first), "dz")
     else:
         pooled = mean_difference(first, second, "Student")
         effective_n = 1 / (1 / len(first) + 1 / len(second))
+        test = of_t(effect, f"{kind} t", difference, pooled, effective_n, "d")
+    return test.with_difference(contrast, difference)
+
+
+def of_t(
+    effect: str,
+    test: str,
+    difference: MeanDifference,
+    pooled: MeanDifference,
+    effective_n: float,
+    effect_size_kind: str,
+) -> EffectTest:
+    """The test of a `difference`, with the effect size and the Bayes factor of `pooled`."""
     search_width = 6 * np.sqrt(1 + pooled.t * pooled.t / pooled.df)
     lower, upper = noncentrality_limits(
         lambda noncentrality: special.nctdtr(pooled.df, noncentrality, pooled.t),
         lowest=pooled.t - search_width,
         highest=pooled.t + search_width,
     )
-    margin = special.stdtrit(difference.df, 0.975) * difference.error
     return EffectTest(
         effect=effect,
-        test=f"{kind} t",
+        test=test,
         statistic=difference.t,
         df=float(difference.df),
         p=difference.p,
-        effect_size_kind="dz" if kind == "paired" else "d",
+        effect_size_kind=effect_size_kind,
         effect_size=pooled.t / effective_n**0.5,
         effect_size_lower=lower / effective_n**0.5,
         effect_size_upper=upper / effective_n**0.5,
         bf10=jzs_bayes_factor(pooled.t, effective_n, pooled.df),
-        difference=difference.value,
-        difference_lower=difference.value - margin,
-        difference_upper=difference.value + margin,
+    )
+
+
+def f_test(effect: str, f: float, df: float, df_error: float, sphericity: float) -> EffectTest:
+    """An F-test, in which both degrees of freedom are multiplied by the `sphericity`."""
+    lower, upper = noncentrality_limits(
+        lambda noncentrality: special.ncfdtr(df, df_error, noncentrality, f),
+        lowest=0,
+        highest=50 + 20 * df * f,
+    )
+    return EffectTest(
+        effect=effect,
+        test=F_TEST,
+        statistic=f,
+        df=df * sphericity,
+        df_error=df_error * sphericity,
+        p=special.fdtrc(df * sphericity, df_error * sphericity, f),
+        effect_size_kind="partial eta²",
+        effect_size=f * df / (f * df + df_error),
+        effect_size_lower=lower / (lower + df_error),
+        effect_size_upper=upper / (upper + df_error),
     )
 
 
@@ -137,12 +185,11 @@ def jzs_bayes_factor(t: float, n: float, df: float) -> float:
     return float(np.exp(min(log_bayes_factor, LARGEST_LOG)))
 
 
-def correlation(effect: str, x: Floats, y: Floats) -> EffectTest:
+def correlation(effect: str, x: Floats, y: Floats, df: int) -> EffectTest:
     """Pearson's correlation. A perfect one is moved just inside ±1, so that t stays finite."""
     r = np.clip(np.corrcoef(x, y)[0, 1], -1 + 1e-15, 1 - 1e-15)
-    df = len(x) - 2
     t = r * np.sqrt(df / (1 - r * r))
-    lower, upper = fisher_interval(r, len(x))
+    lower, upper = fisher_interval(r, df + 2)
     return EffectTest(
         effect=effect,
         test=PEARSON,

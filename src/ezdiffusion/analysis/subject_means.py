@@ -1,16 +1,20 @@
 """The numbers that `compare` tests: each subject's mean in each combination of the factors."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import product
 
 import numpy as np
 import polars as pl
 
-from ezdiffusion.analysis.anova import group_means
-from ezdiffusion.base.arrays import Array, Floats, Ints, Mask
+from ezdiffusion.analysis import weights
+from ezdiffusion.analysis.anova import Groups
+from ezdiffusion.analysis.statistics import MeanDifference
+from ezdiffusion.base.arrays import Array, Floats, Mask
 from ezdiffusion.base.messages import Message
 from ezdiffusion.data.sample import beside
 from ezdiffusion.data.values import Labels, combine
+from ezdiffusion.design.matrices import independent
 
 OBSERVED_MEASURES = ("rt_mean", "accuracy")  # These are tested beside the model's parameters.
 
@@ -24,12 +28,14 @@ class SubjectMeans:
         within: The levels of each factor within subjects.
         between: Each subject's level of each factor between subjects.
         covariates: Each subject's value of each covariate.
+        adjusters: Their value of each covariate that is held constant.
     """
 
     values: dict[str, Floats]
     within: dict[str, list[str]]
     between: dict[str, Labels]
     covariates: dict[str, Floats]
+    adjusters: dict[str, Floats]
 
     def only(self, subjects: Mask) -> "SubjectMeans":
         """The means of some of the subjects."""
@@ -40,12 +46,13 @@ class SubjectMeans:
                 name: _without_empty_levels(x.at(subjects)) for name, x in self.between.items()
             },
             covariates={name: x[subjects] for name, x in self.covariates.items()},
+            adjusters={name: x[subjects] for name, x in self.adjusters.items()},
         )
 
     def problem(self) -> Message | None:
         """Why these means cannot be tested, if they cannot."""
         subjects = len(self.values["accuracy"])
-        least = 4 if self.covariates else 2
+        least = (4 if self.covariates else 2) + len(self.adjusters)
         if subjects < least:
             return Message(
                 "too_few_subjects",
@@ -59,14 +66,25 @@ class SubjectMeans:
                 "each of two or more groups of {factors} needs two subjects",
                 factors=list(self.between),
             )
-        for name, covariate in self.covariates.items():
+        for name, covariate in (self.adjusters | self.covariates).items():
             if np.ptp(covariate) == 0:
                 return Message(
                     "constant_covariate",
                     "{name} is the same for all subjects who are left",
                     name=name,
                 )
-        return None
+        return self._repeating_adjuster()
+
+    def _repeating_adjuster(self) -> Message | None:
+        is_in_group = np.equal.outer(self.groups.number, np.arange(len(self.groups.sizes)))
+        _, is_new = independent(np.column_stack([is_in_group, self.groups.adjusters]))
+        if is_new.all() and self.groups.df_error > 0:
+            return None
+        return Message(
+            "adjuster_repeats",
+            "with {names} held constant, the subjects of a group no longer differ",
+            names=list(self.adjusters),
+        )
 
     def _has_enough_in_each_group(self) -> bool:
         """Whether each factor has at least two levels, and each group at least two subjects."""
@@ -79,28 +97,39 @@ class SubjectMeans:
         """Each factor's levels, with the factors between subjects first."""
         return {name: level_names(labels) for name, labels in self.between.items()} | self.within
 
-    def difference(self, measure: str, factor: str) -> float:
-        """A factor's second level minus its first, with each cell of the design counting once."""
-        means, _ = self._over_subjects(measure)
-        axis = list(self.levels()).index(factor)
-        return float(np.diff(means, axis=axis).mean())
+    @cached_property
+    def groups(self) -> Groups:
+        levels = {name: level_names(labels) for name, labels in self.between.items()}
+        number = np.zeros(len(self.values["accuracy"]), np.int64)
+        for name, labels in self.between.items():
+            number = number * len(levels[name]) + labels.codes
+        adjusters = np.reshape(list(self.adjusters.values()), (-1, len(number))).T
+        return Groups(levels, number, adjusters)
+
+    def difference(self, measure: str, own: weights.Weights) -> MeanDifference | None:
+        """A contrast of the means, with the ANOVA's error. None if it is the same for all subjects."""
+        values = self.values[measure].reshape(len(self.groups.number), -1)
+        fit = self.groups.fit(values @ weights.over_cells(self.within, own).T)
+        variance = (fit.residuals**2).sum() / self.groups.df_error
+        if variance < 1e-20 * (values**2).mean():
+            return None
+        (row,) = weights.over_cells(self.groups.levels, own)
+        error = np.sqrt(variance * row @ fit.covariance @ row)
+        return MeanDifference(row @ fit.means[:, 0], error, self.groups.df_error)
 
     def table(self) -> pl.DataFrame:
         """The means over subjects, with one row for each combination of the factors."""
+        sizes = self.groups.sizes
         columns: dict[str, Array] = {}
-        for measure in self.values:
-            means, sizes = self._over_subjects(measure)
-            columns["n_subjects"] = np.repeat(sizes, means.size // sizes.size)
+        for measure, values in self.values.items():
+            means = self.groups.fit(values.reshape(len(values), -1)).means
+            columns["n_subjects"] = np.repeat(sizes, means.shape[1])
             columns[measure] = means.ravel()
         levels = self.levels()
         if not levels:
             return pl.DataFrame(columns)
         cells = pl.DataFrame(list(product(*levels.values())), list(levels), orient="row")
         return beside(cells, columns)
-
-    def _over_subjects(self, measure: str) -> tuple[Floats, Ints]:
-        """Means over subjects, with an axis for each factor, and the size of each group."""
-        return group_means(self.values[measure], [x.codes for x in self.between.values()])
 
 
 def level_names(labels: Labels) -> list[str]:

@@ -1,9 +1,13 @@
+from dataclasses import asdict
+
 from ezdiffusion.analysis.comparison import compare
+from ezdiffusion.analysis.contrasts import brief
 from ezdiffusion.cli.options import (
     COMPUTING,
     FITTING,
     PLOTTED,
     READING,
+    Adjust,
     Between,
     Computing,
     Covariate,
@@ -14,7 +18,7 @@ from ezdiffusion.cli.options import (
     Within,
     say,
 )
-from ezdiffusion.estimation.fit import fit_with
+from ezdiffusion.estimation.fit import POINTER_TO_COMPARE
 from ezdiffusion.reading.columns import with_deadlines_by
 
 
@@ -25,6 +29,8 @@ def command(
     within: Within = None,
     between: Between = None,
     covariate: Covariate = None,
+    adjust: Adjust = None,
+    contrasts: bool = False,
     student: bool = False,
     reading: Reading = READING,
     fitting: Fitting = FITTING,
@@ -33,14 +39,26 @@ def command(
 ) -> None:
     """
     Args:
-        student: Assume equal variances in two groups, in place of Welch's test.
+        contrasts: Give pairs of levels, simple effects and linear trends, in place of the effects.
+        student: Assume equal variances in two groups, in place of Welch's test of their estimates.
     """
     output.check(reading.inputs(files))
     trials = with_deadlines_by(reading.load(files, within), between or [])
     say(trials.messages())
-    fit = fit_with(trials, fitting.options(), jobs=computing.jobs)
-    say(fit.messages())
-    output.deliver(
-        compare(fit, within=within, between=between, covariate=covariate, student=student)
+    result = compare(
+        trials,
+        within=within,
+        between=between,
+        covariate=covariate,
+        adjust=adjust,
+        student=student,
+        jobs=computing.jobs,
+        **asdict(fitting),
     )
-    output.draw(lambda plots: plots.estimates(fit))
+    say(x for x in result.fit.messages() if x != POINTER_TO_COMPARE)
+    if contrasts:
+        output.write(result.contrasts, lambda: brief(result.contrasts))
+        say(result.messages())
+    else:
+        output.deliver(result)
+    output.draw(lambda plots: plots.estimates(result.fit))

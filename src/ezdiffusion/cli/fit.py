@@ -28,6 +28,7 @@ def command(
     *,
     bootstrap: int | None = None,
     coefficients: bool = False,
+    population: bool = False,
     figure: FigureName = "estimates",
     reading: Reading = READING,
     fitting: Fitting = FITTING,
@@ -38,6 +39,7 @@ def command(
     Args:
         bootstrap: Take intervals from this many resamples of the trials.
         coefficients: Give the coefficients of the formulas, in place of the cells.
+        population: Give the population's means, SDs and correlations, with --method mixed.
         figure: What --plot draws. agreement compares EZ with your --method, or with the full model
             if your method is ez or ez2.
     """
@@ -45,8 +47,8 @@ def command(
     fit = fit_with(
         reading.read(files), fitting.options(), bootstrap, computing.seed, computing.jobs
     )
-    if coefficients:
-        output.write(fit.coefficients)
+    if coefficients or population:
+        output.write(fit.coefficients if coefficients else fit.population)
         say(fit.messages())
     else:
         output.deliver(fit)

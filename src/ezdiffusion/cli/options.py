@@ -36,6 +36,10 @@ Between = Annotated[list[str] | None, Parameter(help="A column that puts subject
 Covariate = Annotated[
     list[str] | None, Parameter(help="A number for each subject, such as age, to correlate with.")
 ]
+Adjust = Annotated[
+    list[str] | None,
+    Parameter(help="A number for each subject, such as age, to hold constant in the tests."),
+]
 
 
 def numbers(option: Option, text: str) -> list[float]:
@@ -111,8 +115,8 @@ class ModelChoice:
 class Fitting(ModelChoice, options_to_fit()):  # type: ignore[misc]
     """
     Attributes:
-        method: ez; ez2 for a biased start; or by likelihood: simple, full or regularized.
-            The default is ez, or regularized for a go/no-go task.
+        method: ez; ez2 for a biased start; or by likelihood: simple, full, regularized or mixed.
+            Estimates are by ez unless the task is go/no-go. Tests are by the consensus of mixed and ez.
         objective: Exact likelihood, or quantile maximum proportions.
         pool_errors: Take EZ's RT mean and variance from errors too.
     """

@@ -83,7 +83,7 @@ def _what_each_method_does(parameter: Parameter) -> str:
             fixing.append(f"{estimator.name} takes {fixed[parameter.name]:g}")
         elif parameter.name in estimator.parameters(ALL_PARAMETERS):
             estimating.append(estimator.name)
-    return ", and ".join([f"{' and '.join(estimating)} estimate it", *fixing])
+    return ", and ".join([f"{', '.join(estimating)} estimate it", *fixing])
 
 
 def _help_for_hierarchy(parameter: Parameter) -> str:

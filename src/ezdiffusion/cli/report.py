@@ -9,6 +9,7 @@ from ezdiffusion.cli.options import (
     COMPUTING,
     FITTING,
     READING,
+    Adjust,
     Between,
     Computing,
     Covariate,
@@ -27,7 +28,7 @@ from ezdiffusion.report.threats import threats
 
 # A recipe's [report] section may set these options, because their values (column names and
 # formulas) may contain characters that cannot be typed in a shell.
-TEXT_OPTIONS = ("within", "between", "covariate", *ALL_PARAMETERS.names)
+TEXT_OPTIONS = ("within", "between", "covariate", "adjust", *ALL_PARAMETERS.names)
 
 
 def command(
@@ -39,6 +40,7 @@ def command(
     within: Within = None,
     between: Between = None,
     covariate: Covariate = None,
+    adjust: Adjust = None,
     bootstrap: int | None = None,
     reading: Reading = READING,
     fitting: Fitting = FITTING,
@@ -55,6 +57,7 @@ def command(
         "within": within,
         "between": between,
         "covariate": covariate,
+        "adjust": adjust,
         **asdict(fitting),
     }
     if reading.recipe:

@@ -27,11 +27,12 @@ import numpy as np
 import polars as pl
 
 from ezdiffusion.base.arrays import Z95, Array, Floats, Ints, Mask
+from ezdiffusion.base.errors import InputError
 from ezdiffusion.data.sample import Sample
 from ezdiffusion.data.values import Labels
 from ezdiffusion.design.formulas import Formula
 from ezdiffusion.design.grouping import Covariance, Grouping, WeightedSums
-from ezdiffusion.design.matrices import Matrix, Variable, as_variable, model_matrix
+from ezdiffusion.design.matrices import Matrix, Variable, as_variable, independent, model_matrix
 from ezdiffusion.models.parameters import Table
 
 
@@ -148,6 +149,23 @@ def unit_matrix(sample: Sample, formula: Formula, units: Units) -> Matrix:
         else:
             variables[name] = of_cells[units.cell]
     return model_matrix(formula, variables, len(units.cell))
+
+
+def first_identified(name: str, choices: list[Formula], sample: Sample, units: Units) -> Matrix:
+    """The matrix of the first formula whose columns are all independent."""
+    for formula in choices:
+        matrix = unit_matrix(sample, formula, units)
+        _, added = independent(matrix.values)
+        if added.all():
+            return matrix
+    raise InputError(
+        "unidentified_term",
+        "In {parameter} {formula}, the term '{term}' cannot be identified: it is constant, repeats "
+        "other terms, or has combinations with no trials. Drop it.",
+        parameter=name,
+        formula=formula,
+        term=":".join(matrix.terms[int(added.argmin())]),
+    )
 
 
 def separate_cells(sample: Sample, table: Table, free: list[str], usable: Mask) -> Design:

@@ -65,6 +65,12 @@ def _explained(design: Design, table: Table, outcome: Floats) -> float:
     return total
 
 
+def sign_of_correct(sample: Sample) -> Floats:
+    """For each cell, 1 if its trials mostly called for the upper response, and otherwise −1."""
+    lower_stimulus_trials, upper_stimulus_trials = sample.stimulus_counts.T
+    return np.where(lower_stimulus_trials > upper_stimulus_trials, -1.0, 1.0)
+
+
 def describe(sample: Sample, mirrored: bool) -> Message:
     """A note on what the upper boundary is, and where positive drift leads."""
     if not sample.response_coded:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
-from itertools import product
+from itertools import combinations, product
 from typing import NamedTuple
 
 from ezdiffusion.base.errors import InputError
@@ -167,3 +167,17 @@ class _Parser:
 
 def formulas_among(rules: Mapping[str, Rule]) -> dict[str, Formula]:
     return {name: rule for name, rule in rules.items() if isinstance(rule, Formula)}
+
+
+def saturated(conditions: list[str]) -> list[Formula]:
+    """Two formulas that give a value to each combination of the conditions.
+
+    The first crosses them all. Nested conditions cannot be crossed, so the second has only their
+    highest interaction.
+    """
+    all_terms: tuple[Term, ...] = ()
+    for size in range(1, len(conditions) + 1):
+        all_terms += tuple(combinations(conditions, size))
+    highest_interaction = all_terms[-1:]
+    factors = frozenset(conditions)
+    return [Formula(terms, factors=factors) for terms in (all_terms, highest_interaction)]

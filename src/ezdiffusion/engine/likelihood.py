@@ -124,14 +124,21 @@ def unit_barrier(data: Data, work: Work, unit: int, height: float) -> float:
 
 @kernel
 def evaluate_units(data: Data, parameters: Floats) -> Work:
-    """Each unit's log likelihood, gradient and curvature, for a row of `parameters` each."""
+    """Each unit's log likelihood, gradient and curvature, for a row of `parameters` each.
+
+    The log likelihood is minus infinity where the parameters are impossible, or are NaN.
+    """
     units, width = parameters.shape
     work = workspace(data, units, width)
     for unit in range(units):
         clear_unit(work, unit, TRUE)
         for k in range(width):
             work.parameters[unit, k] = parameters[unit, k]
-    add_runs(data, ZERO, len(data.runs) - 1, work, TRUE)
+        work.loglik[unit] = unit_barrier(data, work, unit, 0.0)
+    is_possible = work.loglik > -math.inf
+    for run in range(len(data.runs) - 1):
+        if is_possible[data.runs[run, UNIT]]:
+            add_runs(data, run, run + 1, work, TRUE)
     return work
 
 

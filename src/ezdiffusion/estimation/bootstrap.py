@@ -13,6 +13,7 @@ from ezdiffusion.data.sample import STIMULUS_CLASSES, Sample, sort_by_cell
 from ezdiffusion.estimation import flags
 from ezdiffusion.estimation.estimates import Estimates, Interval
 from ezdiffusion.estimation.estimator import Spec
+from ezdiffusion.estimation.methods import require_subjects_apart
 
 LEAST_RESAMPLES = 20
 MOST_DRAWS = 100_000_000  # limits resamples × cells, since all those estimates stay in memory
@@ -26,6 +27,7 @@ def with_bootstrap(
     sample: Sample, spec: Spec, fitted: Estimates, resamples: int, seed: int
 ) -> Estimates:
     """Replace the intervals by percentiles over trials redrawn within each cell."""
+    require_subjects_apart(spec.estimator)
     require_whole(Option("bootstrap"), resamples, LEAST_RESAMPLES)
     if resamples > MOST_RESAMPLES or resamples * len(sample) > MOST_DRAWS:
         raise InputError(

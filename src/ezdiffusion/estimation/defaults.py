@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 from ezdiffusion.base.errors import InputError
 from ezdiffusion.data.sample import Sample
+from ezdiffusion.design.formulas import Rule
 from ezdiffusion.estimation.estimator import Spec
 from ezdiffusion.models.observation import OMISSIONS
 from ezdiffusion.models.parameters import Parameter
@@ -40,3 +41,12 @@ def conditions_for(parameter: Parameter, sample: Sample, conditions: list[str]) 
     if parameter.role == "bias" or (sample.window.go_no_go and not parameter.signed):
         return sample.apart_from_stimulus(conditions)
     return conditions
+
+
+def rule_for(parameter: Parameter, sample: Sample, spec: Spec, conditions: list[str]) -> Rule:
+    """What a free parameter varies with, when a subject's cells are fitted together."""
+    rule = spec.rules.get(parameter.name, conditions if parameter.is_tested else [])
+    is_ours_to_choose = parameter.name not in spec.rules or sample.window.go_no_go
+    if isinstance(rule, list) and is_ours_to_choose:
+        return conditions_for(parameter, sample, rule)
+    return rule

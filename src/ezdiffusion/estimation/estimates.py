@@ -33,6 +33,7 @@ class Estimates:
         flags: For each problem, the cells that have it.
         statistics: Measures of fit.
         coefficients: The coefficients of formulas.
+        population: The mean, SD and correlations of each parameter, if the method learns them.
         notes: What a reader must know of the model.
         toward_upper: Whether drift points to a named response, not to the correct one.
         mirrored: Whether the boundaries are named responses, and drift changes sign with the stimulus.
@@ -44,6 +45,7 @@ class Estimates:
     flags: dict[Flag, Mask] = field(default_factory=dict)
     statistics: dict[str, Array] = field(default_factory=dict)
     coefficients: pl.DataFrame | None = None
+    population: pl.DataFrame | None = None
     notes: tuple[Message, ...] = ()
     toward_upper: bool = False
     mirrored: bool = False

@@ -32,6 +32,8 @@ class Estimator:
         can_tie: Whether it takes formulas and fixed values.
         needs_both_stimuli: Whether each subject must have seen two stimuli, which it tells apart.
         needs_both_responses: Whether it needs two timed responses, which a go/no-go task lacks.
+        pools_subjects: Whether it fits all subjects at once. Their estimates are then shrunk toward
+            each other, and must not be treated as independent.
         needs_checks: Whether it rests on the assumptions that `check` tests.
         second_opinion: The method with which a report compares this method's findings.
     """
@@ -41,6 +43,7 @@ class Estimator:
     can_tie: ClassVar[bool] = True
     needs_both_stimuli: ClassVar[bool] = False
     needs_both_responses: ClassVar[bool] = True
+    pools_subjects: ClassVar[bool] = False
     needs_checks: ClassVar[bool] = False
     second_opinion: ClassVar[str] = "regularized"
 

@@ -10,7 +10,7 @@ from ezdiffusion.base import views
 from ezdiffusion.base.arrays import Floats, Mask
 from ezdiffusion.base.errors import InputError
 from ezdiffusion.base.forks import require_working_polars
-from ezdiffusion.base.messages import Message, Setting
+from ezdiffusion.base.messages import Command, Message, Setting
 from ezdiffusion.base.result import Result
 from ezdiffusion.base.seeds import DEFAULT_SEED
 from ezdiffusion.data.sample import Sample, beside
@@ -27,6 +27,11 @@ from ezdiffusion.models.model import Model
 
 # At this level for each, the four checks together raise a false alarm less than one time in 20.
 CHECKS_ALPHA = 0.01
+POINTER_TO_COMPARE = Message(
+    "use_compare",
+    "To test effects, use {compare}. Tests of these estimates can find one in the wrong parameter.",
+    compare=Command("compare"),
+)
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
@@ -63,7 +68,7 @@ class Fit(Result):
 
     @property
     def coefficients(self) -> pl.DataFrame:
-        """Each subject's coefficients of the formulas.
+        """Each subject's coefficients of the formulas; by "mixed", those of the population.
 
         Returns:
             The columns `subject`, `parameter`, `term`, `estimate`, `se`, `lower` and `upper` (a 95%
@@ -84,10 +89,32 @@ class Fit(Result):
                 "Coefficients belong to formulas. Give one, such as {example}.",
                 example=Setting({self.estimates.estimated[0]: "~ load"}),
             )
+        return self._at_scale(table, ["estimate", "se", "lower", "upper"])
+
+    @property
+    def population(self) -> pl.DataFrame:
+        """How the true parameters are distributed over people, by the method "mixed".
+
+        Returns:
+            A row for each `parameter`, averaged over a subject's conditions. It has the `mean`, the
+                `sd` within groups, and a correlation with each parameter, such as `r_drift`.
+
+        Raises:
+            InputError: If the fit was by another method.
+
+        Examples:
+            >>> fit = ezd.fit(ezd.read("examples/study", by="condition"), "mixed")
+            >>> fit.population["parameter"].head(3).to_list()
+            ['drift', 'boundary', 'nondecision']
+        """
+        if self.estimates.population is None:
+            raise InputError("no_population", "Only {--method mixed} estimates the population.")
+        return self._at_scale(self.estimates.population, ["mean", "sd"])
+
+    def _at_scale(self, table: pl.DataFrame, columns: list[str]) -> pl.DataFrame:
         factors = {x.name: x.to_scale(1.0, self.scale) for x in self.spec.table}
-        numbers = pl.col("estimate", "se", "lower", "upper")
         return table.with_columns(
-            numbers * pl.col("parameter").replace_strict(factors), scale=self.scale
+            pl.col(columns) * pl.col("parameter").replace_strict(factors), scale=self.scale
         )
 
     @cached_property
@@ -149,7 +176,8 @@ def fit(
         trials: The result of `read`.
         method: "ez" is the closed form, and "ez2" adds a biased start. "simple", "full" and
             "regularized" maximise the likelihood: without variability across trials, with it, and
-            with weak penalties on it. The default is "ez", or "regularized" for a go/no-go task.
+            with weak penalties on it. "mixed" fits the full model to all subjects at once.
+            The default is "ez", or "regularized" for a go/no-go task.
         model: "ddm" for the diffusion model, or your own subclass of `Model`.
         scale: The within-trial noise s at which to report (default 0.1). It is required if you fix
             a drift or a boundary.
@@ -162,14 +190,14 @@ def fit(
             varies with, such as "~ frequency"; "~ 1" is one value for a subject. The diffusion model
             has `drift`, `boundary`, `nondecision`, `start`, `drift_sd`, `start_range` and
             `nondecision_range`. The start is 0.5 unless the trials were read with `upper`. The
-            share of `contaminants` is estimated by "full" and "regularized", and is 0.005 in "simple".
-            All three estimate the share of `omissions` if there are time-outs, except in go/no-go.
+            share of `contaminants` is 0.005 in "simple", and estimated by the other likelihoods.
+            They all estimate the share of `omissions` if there are time-outs, except in go/no-go.
 
     Returns:
         A `Fit`. Its table has `subject` and the conditions; `n_trials`, which counts responses,
             and `n_timeouts`; `n_correct`, `accuracy`, `rt_mean` and `rt_variance`; each parameter
             with its `_se` and its 95% interval, `_lower` and `_upper`; `method`, `scale` and `flags`.
-            A likelihood adds `loglik`, `aic` and `bic`.
+            A likelihood adds `loglik` and, except for "mixed", `aic` and `bic`.
             EZ with a formula or a fixed value adds `fit_chi2`, `fit_df`, `fit_p`, `aic` and `bic`.
 
     Raises:
@@ -334,6 +362,8 @@ def _description(trials: Trials, spec: Spec, estimates: Estimates, scale: float)
                 ties="; ".join(ties),
             )
         )
+    if trials.sample.conditions and trials.sample.cells["subject"].n_unique() > 1:
+        notes.append(POINTER_TO_COMPARE)
     if spec.binned:
         notes.append(Message("binned", "The log likelihood is that of the quantile bins."))
     if not _has_right_answer(trials):

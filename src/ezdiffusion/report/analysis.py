@@ -1,19 +1,20 @@
 """Everything that a report shows, as results and tables."""
 
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import polars as pl
 
-from ezdiffusion.analysis.comparison import Comparison, compare
-from ezdiffusion.analysis.factors import Names, as_list, resolve
+from ezdiffusion.analysis import judges
+from ezdiffusion.analysis.comparison import Asked, Comparison, compare_with
+from ezdiffusion.analysis.factors import as_list, resolve
 from ezdiffusion.base.errors import InputError
 from ezdiffusion.data.recipe import Recipe
 from ezdiffusion.data.trials import Trials
 from ezdiffusion.estimation.ez.checks import Checks, check
 from ezdiffusion.estimation.fit import Fit, fit_with
-from ezdiffusion.estimation.methods import simplest_method
+from ezdiffusion.estimation.methods import CONSENSUS, simplest_method
 from ezdiffusion.estimation.options import ModelOptions
 from ezdiffusion.reading.columns import with_conditions, with_deadlines_by, with_plain_conditions
 from ezdiffusion.report import tables
@@ -24,17 +25,18 @@ class Analysis:
     """What `write_report` returns: the results and the tables that are on the page.
 
     Attributes:
-        fit: The estimates by the method that was asked for.
+        fit: The estimates by the method that was asked for, which by default is EZ.
         checks: EZ's three checks of the same trials, or None for a go/no-go task.
-        tests: The tests of effects on `fit`, or None if there were none to make.
+        tests: The tests of effects, or None if there were none to make.
         untested: If `tests` is None, the `Message` that says why; otherwise empty.
         ez: Plain EZ's estimates for the same cells. In a go/no-go task, `simple` stands in for EZ.
         regularized: The regularized full model's estimates for the same cells.
         tables: Each table of the page, unrounded, by its name: "reading", "totals", "cells",
             "means", "estimates", "flags", "check_summary", "checks", "agreement" and "settings".
             Time-outs add "timeouts", and a go/no-go task has no checks.
-            Formulas add "coefficients". Tests add "tests", "tested_means" and "left_out", and
-            "confirmation" if they could be repeated on a second method's estimates. As on the page,
+            Formulas add "coefficients". Tests add "tests", "tested_means" and "left_out"; "contrasts"
+            if there are over two cells; and "confirmation" if a method was named, and they could be
+            repeated on a second method's estimates. As on the page,
             any advice in them is worded for the command line.
         recipe: The options with which the trials were read. It omits any split into cells that a
             formula caused, because the formula splits them again when the analysis is repeated.
@@ -79,22 +81,21 @@ class Analysis:
 def analyse(
     trials: Trials,
     options: ModelOptions,
+    asked: Asked,
     *,
-    within: Names,
-    between: Names,
-    covariate: Names,
     bootstrap: int | None,
     seed: int,
     jobs: int | None,
 ) -> Analysis:
-    trials, _ = with_conditions(trials, as_list(within))
+    options = judges.without_consensus(options)
+    trials, _ = with_conditions(trials, as_list(asked.within))
     if not options.has_formula:
         trials = with_plain_conditions(trials)
-    trials = with_deadlines_by(trials, as_list(between))
-    factors = _factors(trials, within, between, covariate)
-    fit = fit_with(trials, options, bootstrap, seed, jobs)
+    trials = with_deadlines_by(trials, as_list(asked.between))
+    to_test = _with_all_factors(asked, trials)
+    fit = judges.fit_of_cells(trials, options, jobs, bootstrap, seed)
     _require_estimates(fit)
-    plain_fits = _plain_fits(fit, options, jobs)
+    plain_fits = _plain_fits(fit, jobs)
     checks = None if fit.sample.window.go_no_go else check(fit.trials)
     page_tables = _tables_of_fit(fit, checks)
     page_tables["agreement"] = tables.agreement(plain_fits["ez"], plain_fits["regularized"])
@@ -102,15 +103,19 @@ def analyse(
     tests = None
     untested = ""
     try:
-        tests = compare(fit, **factors)
+        tests = compare_with(fit, options, to_test, jobs)
     except InputError as error:
         # A test that the user asked for must not be skipped, so its failure is an error.
-        if within or between or covariate:
+        if any(asdict(asked).values()):
             raise
         untested = error.message
     if tests:
+        page_tables |= _tables_of_tests(tests)
+    if tests and options.method is not None:
         other = plain_fits[fit.spec.estimator.second_opinion]
-        page_tables |= _tables_of_tests(tests, other, factors)
+        with suppress(InputError):  # the other method may have estimates for too few subjects
+            other_tests = compare_with(other, replace(options, method=other.method), to_test, jobs)
+            page_tables["confirmation"] = tables.confirmation(tests, other_tests)
     return Analysis(
         fit=fit,
         checks=checks,
@@ -121,22 +126,23 @@ def analyse(
         tables=page_tables,
         recipe=trials.recipe,
         options={
-            **_model_keywords(options, fit.method),
-            **factors,
+            **_model_keywords(options),
+            "within": to_test.within,
+            "between": to_test.between,
+            "covariate": to_test.covariate,
+            "adjust": to_test.adjust,
             "bootstrap": bootstrap,
             "seed": seed,
         },
     )
 
 
-def _factors(trials: Trials, within: Names, between: Names, covariate: Names) -> dict[str, Any]:
-    """The keywords of `compare`. Where no factor of a kind is named, all of that kind are tested."""
-    all_within, all_between = resolve(trials, trials.sample.cells, None, None)
-    return {
-        "within": as_list(within) or all_within,
-        "between": as_list(between) or all_between,
-        "covariate": as_list(covariate),
-    }
+def _with_all_factors(asked: Asked, trials: Trials) -> Asked:
+    """Where no factor of a kind is named, all of that kind are tested."""
+    within, between = resolve(trials, trials.sample.cells, None, None)
+    return replace(
+        asked, within=as_list(asked.within) or within, between=as_list(asked.between) or between
+    )
 
 
 def _require_estimates(fit: Fit) -> None:
@@ -148,12 +154,12 @@ def _require_estimates(fit: Fit) -> None:
         )
 
 
-def _plain_fits(fit: Fit, options: ModelOptions, jobs: int | None) -> dict[str, Fit]:
+def _plain_fits(fit: Fit, jobs: int | None) -> dict[str, Fit]:
     """Fit the same cells by EZ and the regularized full model, with no fixed value or formula."""
     fits = {}
     for role, method in {"ez": simplest_method(fit.sample), "regularized": "regularized"}.items():
-        plain = ModelOptions(method=method, scale=options.scale)
-        is_same = plain == replace(options, method=fit.method)
+        plain = ModelOptions(method=method, scale=fit.options.scale)
+        is_same = plain == replace(fit.options, method=fit.method)
         fits[role] = fit if is_same else fit_with(fit.trials, plain, jobs=jobs)
     return fits
 
@@ -177,20 +183,19 @@ def _tables_of_fit(fit: Fit, checks: Checks | None) -> dict[str, pl.DataFrame]:
     return page_tables
 
 
-def _tables_of_tests(
-    tests: Comparison, other: Fit, factors: dict[str, Any]
-) -> dict[str, pl.DataFrame]:
+def _tables_of_tests(tests: Comparison) -> dict[str, pl.DataFrame]:
     page_tables = {"tests": tests.table, "tested_means": tests.means, "left_out": tests.left_out}
-    with suppress(InputError):  # the other method may have estimates for too few subjects
-        other_tests = compare(other, **factors)
-        page_tables["confirmation"] = tables.confirmation(tests, other_tests, other.method)
+    # The contrast of a single pair would only repeat its test.
+    if sum(map(len, tests.levels.values())) > 2:
+        with suppress(InputError):  # there may be too many
+            page_tables["contrasts"] = tests.contrasts
     return page_tables
 
 
-def _model_keywords(options: ModelOptions, method: str) -> dict[str, Any]:
+def _model_keywords(options: ModelOptions) -> dict[str, Any]:
     """The method, and those of the model's options that differ from their defaults."""
     keywords = options.keywords()
-    keywords["method"] = method
+    keywords["method"] = options.method or CONSENSUS
     if isinstance(options.model, type):  # a model of the user's own has no name on the command line
         keywords["model"] = options.model.__name__
     return keywords

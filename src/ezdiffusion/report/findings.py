@@ -6,13 +6,16 @@ from typing import Any
 
 import polars as pl
 
-from ezdiffusion.analysis.comparison import ALPHA, Comparison
-from ezdiffusion.analysis.statistics import F_TEST, PEARSON
+from ezdiffusion.analysis.comparison import Comparison
+from ezdiffusion.analysis.factors import effects_by_name
+from ezdiffusion.analysis.remarks import what_each_found
+from ezdiffusion.analysis.statistics import F_TEST
 from ezdiffusion.analysis.subject_means import OBSERVED_MEASURES
+from ezdiffusion.analysis.verdicts import DEPENDS, EFFECT, NO_EVIDENCE
 from ezdiffusion.base.views import show
 from ezdiffusion.models.parameters import Parameter, label_with_meaning
 from ezdiffusion.report.analysis import Analysis
-from ezdiffusion.report.wording import effect_name, possible_effects, series
+from ezdiffusion.report.wording import effect_name, series
 
 
 def findings(analysis: Analysis) -> list[str]:
@@ -37,15 +40,20 @@ def _means(analysis: Analysis) -> Iterator[str]:
 def _effects(analysis: Analysis, tests: Comparison) -> Iterator[str]:
     """For each effect, a sentence per significant parameter, and one for the other parameters."""
     parameters = {x.name: _as_tested(x, analysis) for x in analysis.fit.spec.table}
-    factors_of = possible_effects(tests, analysis.options["covariate"])
+    factors_of = effects_by_name(tests.levels, analysis.options["covariate"])
     parameter_tests = tests.table.filter(~pl.col("parameter").is_in(OBSERVED_MEASURES))
     for (effect,), rows in parameter_tests.group_by("effect", maintain_order=True):
         factors = factors_of[effect]
-        for row in rows.filter(pl.col("p_adjusted") < ALPHA).iter_rows(named=True):
+        for row in rows.filter(verdict=EFFECT).iter_rows(named=True):
             parameter = label_with_meaning(parameters[row["parameter"]])
             claim = _claim(row, factors, tests.levels)
             yield f"{parameter[0].upper()}{parameter[1:]} {claim}: {_evidence(row)}."
-        unclear = rows.filter(pl.col("p_adjusted") >= ALPHA)["parameter"]
+        for row in rows.filter(verdict=DEPENDS).iter_rows(named=True):
+            yield (
+                f"An effect of {effect_name(factors)} on {parameters[row['parameter']].label} "
+                f"depends on the model: {what_each_found(row)}."
+            )
+        unclear = rows.filter(verdict=NO_EVIDENCE)["parameter"]
         if not unclear.is_empty():
             labels = series([parameters[name].label for name in unclear], "or")
             yield f"There is no clear effect of {effect_name(factors)} on {labels}."
@@ -60,11 +68,12 @@ def _as_tested(parameter: Parameter, analysis: Analysis) -> Parameter:
 
 def _claim(row: dict[str, Any], factors: tuple[str, ...], levels: dict[str, list[str]]) -> str:
     """What a significant test says of its parameter, such as "rises with age"."""
-    if row["test"] == PEARSON:
-        covariate, *_ = factors
+    if row["effect_size_kind"] == "r":
+        covariate, *condition = factors
         direction = "rises" if row["statistic"] > 0 else "falls"
-        if row["contrast"]:
-            return f"difference {direction} with {covariate}"
+        if condition:
+            first, second = levels[condition[0]]
+            return f"for “{second}” minus “{first}” {direction} with {covariate}"
         return f"{direction} with {covariate}"
     if len(factors) > 1:
         return f"shows an interaction of {effect_name(factors)}"
@@ -83,7 +92,11 @@ def _evidence(row: dict[str, Any]) -> str:
         statistic = f"F({show(row['df'])}, {show(row['df_error'])})"
     else:
         statistic = f"t({show(row['df'])})"
-    return (
-        f"{statistic} = {show(row['statistic'])}, adjusted p = {show(row['p_adjusted'])}, "
+    p = row.get("p_adjusted_mixed") or row["p_adjusted"]  # the one that belongs to the statistic
+    evidence = (
+        f"{statistic} = {show(row['statistic'])}, adjusted p = {show(p)}, "
         f"{row['effect_size_kind']} = {show(row['effect_size'])}"
     )
+    if row.get("p_adjusted_ez") is None:
+        return evidence
+    return f"{evidence} (by EZ, adjusted p = {show(row['p_adjusted_ez'])})"

@@ -3,12 +3,14 @@
 import numpy as np
 
 from ezdiffusion import __version__
-from ezdiffusion.analysis.comparison import ALPHA, Comparison
+from ezdiffusion.analysis.comparison import Comparison
 from ezdiffusion.analysis.statistics import F_TEST, PEARSON
+from ezdiffusion.analysis.verdicts import ALPHA, LEAKING
 from ezdiffusion.base.messages import for_command_line
 from ezdiffusion.data import screening
 from ezdiffusion.estimation.estimator import Spec
 from ezdiffusion.estimation.fit import Fit
+from ezdiffusion.estimation.mixed.estimator import Mixed
 from ezdiffusion.estimation.references import EZ_2007, RATCLIFF_2002
 from ezdiffusion.report.analysis import Analysis
 from ezdiffusion.report.tables import counted_timeouts, dropped_rows, notes_on_model, rows_read
@@ -32,7 +34,7 @@ def paragraph(analysis: Analysis) -> str:
     if analysis.has_second_opinion:
         sentences.append(NO_CHECKS if analysis.checks is None else CHECKS_APPLIED)
     if analysis.tests:
-        sentences.append(_testing(analysis.tests))
+        sentences += _testing(analysis, analysis.tests)
     return " ".join(for_command_line(sentences))
 
 
@@ -111,17 +113,34 @@ def _model_and_criterion(spec: Spec) -> str:
     model = spec.estimator.citation(spec.model).description
     if spec.binned:
         return f"{model} by quantile maximum proportions"
-    if spec.estimator.uses_each_trial:
+    if spec.estimator.uses_each_trial and not spec.estimator.pools_subjects:
         return f"{model} by maximum likelihood"
-    if spec.parameters:
+    if spec.parameters and not spec.estimator.uses_each_trial:
         return f"{model} by weighted least squares"
     return model
 
 
-def _testing(tests: Comparison) -> str:
-    kinds = tests.table["test"].unique(maintain_order=True)
-    names = " and ".join(TEST_NAMES.get(kind, f"{kind}-tests") for kind in kinds)
-    return (
-        f"Effects were tested in {tests.table['n_subjects'][0]} subjects by {names}, at "
-        f"α = {ALPHA:g} with Holm's correction over the parameters."
-    )
+def _testing(analysis: Analysis, tests: Comparison) -> list[str]:
+    subjects = tests.table["n_subjects"][0]
+    level = f"at α = {ALPHA:g} with Holm's correction over the parameters"
+    if tests.is_in_model:
+        model = Mixed().citation(analysis.fit.spec.model).description
+        sentences = [
+            f"Effects were tested in {subjects} subjects by fitting {model} and taking standard "
+            f"errors from a jackknife over subjects, {level}."
+        ]
+    else:
+        kinds = tests.table["test"].unique(maintain_order=True)
+        names = " and ".join(TEST_NAMES.get(kind, f"{kind}-tests") for kind in kinds)
+        sentences = [f"Effects were tested in {subjects} subjects by {names}, {level}."]
+    if "p_ez" in tests.table.columns:
+        sentences.append(
+            "An effect also had to go the same way in the EZ estimates, and to be significant in "
+            f"them wherever the same factors affected another parameter at p < {LEAKING:g}."
+        )
+    if tests.is_in_model and analysis.options["covariate"]:
+        where = ", within groups" if tests.between else ""
+        sentences.append(f"Correlations are those with the model's true parameters{where}.")
+    if adjusters := analysis.options["adjust"]:
+        sentences.append(f"We held {series(adjusters, 'and')} constant.")
+    return sentences

@@ -10,8 +10,9 @@ import polars as pl
 from matplotlib.figure import Figure
 
 from ezdiffusion import plots
-from ezdiffusion.analysis.comparison import Comparison
-from ezdiffusion.analysis.factors import Names
+from ezdiffusion.analysis import contrasts
+from ezdiffusion.analysis.comparison import Asked, Comparison
+from ezdiffusion.analysis.factors import Names, as_list
 from ezdiffusion.base import views
 from ezdiffusion.base.messages import Message, for_command_line
 from ezdiffusion.base.output import as_csv, check_target, write_file
@@ -39,6 +40,7 @@ def write_report(
     within: Names = None,
     between: Names = None,
     covariate: Names = None,
+    adjust: Names = None,
     method: str | None = None,
     model: str | type[Model] = DEFAULT_MODEL,
     scale: float | None = None,
@@ -60,8 +62,10 @@ def write_report(
         path: The file to write, ending in .html or .htm.
         within: Conditions that each subject did. By default, all such conditions are tested.
         between: Columns that put subjects into groups. By default, all such conditions are tested.
-        covariate: Numbers, one for each subject, to correlate the estimates with.
-        method: "ez", "ez2", "simple", "full" or "regularized", with the default of `fit`.
+        covariate: Numbers, one for each subject, to correlate the parameters with.
+        adjust: Numbers, one for each subject, to hold constant in the tests.
+        method: A method of `fit`, for both the estimates and the tests. The default, "consensus",
+            estimates as `fit` does and tests as `compare` does.
         model: "ddm" for the diffusion model, or your own subclass of `Model`.
         scale: The within-trial noise s at which to report (default 0.1). It is required if you fix
             a drift or a boundary.
@@ -102,9 +106,7 @@ def write_report(
     analysis = analyse(
         trials,
         ModelOptions.of(keywords),
-        within=within,
-        between=between,
-        covariate=covariate,
+        Asked(within, between, as_list(covariate), as_list(adjust)),
         bootstrap=bootstrap,
         seed=seed,
         jobs=jobs,
@@ -142,11 +144,12 @@ def _notes_on_tests(analysis: Analysis) -> list[str]:
     """The notes and warnings on the tests, or else the reason why no test was made."""
     if analysis.tests is None:
         return [analysis.untested]
-    # One note is left out, because the page gives its method and number of subjects elsewhere.
+    # The page says elsewhere which method tested how many subjects, and where the models disagree.
+    said_elsewhere = ("estimates_tested", "depends_on_model")
     return [
         note
         for note in analysis.tests.messages()
-        if not (isinstance(note, Message) and note.code == "estimates_tested")
+        if not (isinstance(note, Message) and note.code in said_elsewhere)
     ]
 
 
@@ -160,12 +163,14 @@ def _tables(analysis: Analysis) -> dict[str, dict[str, Any]]:
         shown["checks"] = analysis.checks.table.filter(result="fail")
     if analysis.tests:
         shown["tests"] = _brief_tests(analysis.tests)
+    if "contrasts" in analysis.tables:
+        shown["contrasts"] = contrasts.brief(analysis.tables["contrasts"])
     return {name: _table(whole, shown.get(name, whole)) for name, whole in analysis.tables.items()}
 
 
 def _brief_tests(tests: Comparison) -> pl.DataFrame:
-    """The columns that a terminal shows, and three more unless they are empty."""
-    more = tests.table.select("difference", "p_unflagged", "n_subjects")
+    """The columns that a terminal shows, and some more unless they are empty."""
+    more = tests.table.select(pl.col("^p_adjusted_(mixed|ez)$"), "p_unflagged", "n_subjects")
     return tests.brief().with_columns(column for column in more if column.count() > 0)
 
 

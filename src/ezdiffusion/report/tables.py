@@ -8,9 +8,10 @@ import numpy as np
 import polars as pl
 
 from ezdiffusion import __version__
-from ezdiffusion.analysis.comparison import ALPHA, Comparison
+from ezdiffusion.analysis.comparison import Comparison
 from ezdiffusion.analysis.factors import comparable_at_scale
 from ezdiffusion.analysis.subject_means import OBSERVED_MEASURES
+from ezdiffusion.analysis.verdicts import ALPHA, LEAKING
 from ezdiffusion.base.messages import Message, for_command_line
 from ezdiffusion.data import screening
 from ezdiffusion.data.ledger import Reason
@@ -137,13 +138,13 @@ def agreement(ez: Fit, regularized: Fit) -> pl.DataFrame:
     return pl.concat(rows).fill_nan(None)
 
 
-def confirmation(tests: Comparison, other_tests: Comparison, other_method: str) -> pl.DataFrame:
+def confirmation(tests: Comparison, other_tests: Comparison) -> pl.DataFrame:
     """Whether the same tests come to the same conclusions on another method's estimates."""
     own = tests.table.select("parameter", "effect", "p_adjusted")
     other = other_tests.table.select("parameter", "effect", p_adjusted_other="p_adjusted")
     both = own.join(other, on=["parameter", "effect"], maintain_order="left")
     return both.filter(pl.col("parameter").is_in(EZ_PARAMETERS)).with_columns(
-        other_method=pl.lit(other_method),
+        other_method=pl.lit(other_tests.method),
         agree=(pl.col("p_adjusted") < ALPHA) == (pl.col("p_adjusted_other") < ALPHA),
     )
 
@@ -166,6 +167,7 @@ def settings(fit: Fit, bootstrap: int | None, seed: int) -> pl.DataFrame:
         values["deadline"] = describe_deadline(window)
     values["intervals"] = f"95%, from {bootstrap} resamples" if bootstrap else "95%"
     values["alpha"] = f"{ALPHA:g}"
+    values["p at which an effect can leak"] = f"{LEAKING:g}"
     values["seed"] = str(seed)
     values["ezdiffusion"] = __version__
     values["Python"] = platform.python_version()

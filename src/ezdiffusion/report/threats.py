@@ -8,14 +8,16 @@ from collections.abc import Iterator
 import polars as pl
 
 from ezdiffusion.analysis.cautions import of_lapses
-from ezdiffusion.analysis.comparison import ALPHA, Comparison
+from ezdiffusion.analysis.comparison import Comparison
+from ezdiffusion.analysis.factors import effects_by_name
 from ezdiffusion.analysis.subject_means import OBSERVED_MEASURES
+from ezdiffusion.analysis.verdicts import ALPHA
 from ezdiffusion.base.messages import Message
 from ezdiffusion.base.views import show
 from ezdiffusion.estimation.ez.advice import advice_for
 from ezdiffusion.report.analysis import Analysis
 from ezdiffusion.report.tables import flag_counts
-from ezdiffusion.report.wording import effect_name, possible_effects
+from ezdiffusion.report.wording import effect_name
 
 POOR_AGREEMENT = 0.7
 # A warning names at most this many subjects. It does not say how many more there are, because
@@ -27,7 +29,7 @@ def threats(analysis: Analysis) -> list[str]:
     """All the report's warnings, as `Message`s. Those about reading the files come first."""
     warnings: list[str] = list(analysis.fit.trials.warnings)
     if analysis.tests:
-        warnings += of_lapses(analysis.tests.table, analysis.fit, ALPHA)
+        warnings += of_lapses(analysis.tests.table, analysis.fit)
     if analysis.has_second_opinion:
         if analysis.tests:
             warnings += _disputed_effects(analysis, analysis.tests)
@@ -43,7 +45,7 @@ def threats(analysis: Analysis) -> list[str]:
 def _disputed_effects(analysis: Analysis, tests: Comparison) -> Iterator[Message]:
     if "confirmation" not in analysis.tables:
         return
-    factors_of = possible_effects(tests, analysis.options["covariate"])
+    factors_of = effects_by_name(tests.levels, analysis.options["covariate"])
     for row in analysis.tables["confirmation"].filter(~pl.col("agree")).iter_rows(named=True):
         yield Message(
             "methods_disagree",
@@ -119,7 +121,7 @@ def _fragile_effects(analysis: Analysis, tests: Comparison) -> Iterator[Message]
         pl.col("p_adjusted") < ALPHA,
         pl.col("p_unflagged").is_null() | (pl.col("p_unflagged") >= ALPHA),
     )
-    factors_of = possible_effects(tests, analysis.options["covariate"])
+    factors_of = effects_by_name(tests.levels, analysis.options["covariate"])
     effects = [
         f"{effect_name(factors_of[effect])} on {analysis.fit.spec.table[name].label}"
         for effect, name in fragile["effect", "parameter"].rows()

@@ -25,11 +25,12 @@ class Variant(NamedTuple):
 
 
 def _all_variants() -> dict[str, Variant]:
-    variants = {name: Variant(estimator) for name, estimator in METHODS.items()}
-    for name, estimator in METHODS.items():
+    methods = {name: x for name, x in METHODS.items() if not x.pools_subjects}
+    variants = {name: Variant(estimator) for name, estimator in methods.items()}
+    for name, estimator in methods.items():
         if estimator.uses_each_trial:
             variants[f"{name}-quantile"] = Variant(estimator, binned=True)
-    for name, estimator in METHODS.items():
+    for name, estimator in methods.items():
         if estimator.can_tie:
             variants[f"{name}-tied"] = Variant(estimator, tied=True)
     return variants

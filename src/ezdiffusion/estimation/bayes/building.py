@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from itertools import combinations
 
 import numpy as np
 
@@ -10,9 +9,9 @@ from ezdiffusion.base.errors import InputError
 from ezdiffusion.base.messages import Command, Option, Setting
 from ezdiffusion.data.sample import Sample, varies_within
 from ezdiffusion.data.trials import Trials
-from ezdiffusion.design.blocks import Units, unit_matrix, units_of
-from ezdiffusion.design.formulas import Formula, formulas_among
-from ezdiffusion.design.matrices import INTERCEPT, Matrix, independent
+from ezdiffusion.design.blocks import first_identified, units_of
+from ezdiffusion.design.formulas import Formula, formulas_among, saturated
+from ezdiffusion.design.matrices import INTERCEPT, Matrix
 from ezdiffusion.estimation import defaults, preparation
 from ezdiffusion.estimation.bayes.hierarchy import Coefficient, Hierarchy
 from ezdiffusion.estimation.bayes.likelihoods import Likelihood, OfTrials
@@ -73,7 +72,7 @@ def hierarchy_for(
                 choices = [formulas[name]]
             else:
                 choices = _default_formulas(parameter, sample, conditions)
-            matrix = _first_identified(name, choices, sample, units)
+            matrix = first_identified(name, choices, sample, units)
             own_effects, own_deviations = _slopes(
                 name, matrix, prior, within, stimulus_conditions if parameter.signed else set()
             )
@@ -160,35 +159,8 @@ def _prior_for(name: str, priors: Priors, formula: Formula | None) -> Prior | Gr
 
 
 def _default_formulas(parameter: Parameter, sample: Sample, conditions: list[str]) -> list[Formula]:
-    """Two formulas that give a value to each combination of the conditions.
-
-    The first crosses them all. Nested conditions cannot be crossed, so the second has only their
-    highest interaction.
-    """
     names = [x for x in conditions if sample.cells[x].n_unique() > 1]
-    names = defaults.conditions_for(parameter, sample, names)
-    all_terms: tuple[tuple[str, ...], ...] = ()
-    for size in range(1, len(names) + 1):
-        all_terms += tuple(combinations(names, size))
-    highest_interaction = all_terms[-1:]
-    return [Formula(terms, factors=frozenset(names)) for terms in (all_terms, highest_interaction)]
-
-
-def _first_identified(name: str, choices: list[Formula], sample: Sample, units: Units) -> Matrix:
-    """The matrix of the first formula whose columns are all independent."""
-    for formula in choices:
-        matrix = unit_matrix(sample, formula, units)
-        _, added = independent(matrix.values)
-        if added.all():
-            return matrix
-    raise InputError(
-        "unidentified_term",
-        "In {parameter} {formula}, the term '{term}' cannot be identified: it is constant, repeats "
-        "other terms, or has combinations with no trials. Drop it.",
-        parameter=name,
-        formula=formula,
-        term=":".join(matrix.terms[int(added.argmin())]),
-    )
+    return saturated(defaults.conditions_for(parameter, sample, names))
 
 
 def _slopes(

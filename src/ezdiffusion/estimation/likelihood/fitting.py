@@ -9,7 +9,7 @@ from ezdiffusion.base.arrays import Floats, Mask
 from ezdiffusion.data.sample import Sample
 from ezdiffusion.design import coding
 from ezdiffusion.design.blocks import Design, separate_cells
-from ezdiffusion.design.formulas import Rule, formulas_among
+from ezdiffusion.design.formulas import formulas_among
 from ezdiffusion.design.grouping import Covariance, WeightedSums
 from ezdiffusion.design.tying import tied_cells
 from ezdiffusion.estimation import defaults, flags, prediction
@@ -108,14 +108,9 @@ def _design(sample: Sample, spec: Spec, free: list[str], usable: Mask) -> Design
     is_tied = spec.tied or sample.window.go_no_go
     if not is_tied or not (sample.conditions or formulas_among(spec.rules)):
         return separate_cells(sample, spec.table, free, usable)
-    rules: dict[str, Rule] = {}
-    for name in free:
-        parameter = spec.table[name]
-        rule = spec.rules.get(name, sample.conditions if parameter.is_tested else [])
-        is_ours_to_choose = name not in spec.rules or sample.window.go_no_go
-        if isinstance(rule, list) and is_ours_to_choose:
-            rule = defaults.conditions_for(parameter, sample, rule)
-        rules[name] = rule
+    rules = {
+        name: defaults.rule_for(spec.table[name], sample, spec, sample.conditions) for name in free
+    }
     return tied_cells(sample, spec.table, rules, usable)
 
 

@@ -21,11 +21,13 @@ OUTCOMES = 3
 LOWER, UPPER, TIMEOUT = range(OUTCOMES)
 
 
-def pack(sample: Sample, design: Design, mirrored: Mask, binned: bool) -> tuple[engine.Data, Ints]:
+def pack(
+    sample: Sample, design: Design, mirrored: Mask, binned: bool, shared_guesses: bool = False
+) -> tuple[engine.Data, Ints]:
     """The data, not yet bound to a model, and the first run of each block.
 
     A run has the trials of one span that agree in their response. `mirrored` has an entry for each
-    of `sample.all_trials`.
+    of `sample.all_trials`. With `shared_guesses`, the guesses of all cells have one range.
     """
     trials = sample.all_trials
     window = sample.window
@@ -42,6 +44,8 @@ def pack(sample: Sample, design: Design, mirrored: Mask, binned: bool) -> tuple[
     span, response = np.nonzero(has_run)
     offsets = np.append(0, np.cumsum(sizes[span, response]))
     slowest = sample.slowest_rts[design.unit_cell[units[spans.position[span]]], None]
+    if shared_guesses:
+        slowest = np.full_like(slowest, slowest.max())
     deadline = spans.deadline[span]
     entries, guesses = _entries(rt, offsets, slowest, window, deadline, binned)
 

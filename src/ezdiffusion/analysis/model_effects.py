@@ -1,0 +1,139 @@
+"""Tests of the population's effects in the mixed model."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+from scipy import special
+
+from ezdiffusion.analysis import contrasts, statistics, verdicts, weights
+from ezdiffusion.analysis.anova import effective_df
+from ezdiffusion.analysis.factors import subsets
+from ezdiffusion.analysis.model_means import ModelMeans
+from ezdiffusion.analysis.statistics import EffectTest, MeanDifference
+from ezdiffusion.analysis.subject_means import SubjectMeans
+from ezdiffusion.base.arrays import Mask
+from ezdiffusion.base.errors import InputError
+
+
+@dataclass(frozen=True, kw_only=True)
+class ModelTests:
+    """The same effects as in an ANOVA, and correlations with the true parameters.
+
+    Attributes:
+        design: The factors and covariates of all subjects.
+        main: The model in which the factors are tested.
+        with_covariate: For each covariate, a model that also has slopes on it.
+    """
+
+    design: SubjectMeans
+    main: ModelMeans
+    with_covariate: dict[str, ModelMeans]
+
+    def only(self, subjects: Mask) -> "ModelTests":
+        others = {name: x.only(subjects) for name, x in self.with_covariate.items()}
+        return replace(self, main=self.main.only(subjects), with_covariate=others)
+
+    def effects(self) -> pl.DataFrame:
+        """One row for each effect and parameter."""
+        tests = []
+        for name in self.main.parameters:
+            own = [*self._factor_tests(name), *self._correlations(name)]
+            tests += [(name, test) for test in own]
+        if not tests:
+            raise InputError(
+                "nothing_varies",
+                "Cannot test: the formulas let no parameter vary with the factors.",
+            )
+        return verdicts.table_of_effects(tests, int(self.main.is_included.sum()))
+
+    def contrasts(self) -> pl.DataFrame:
+        levels = self.main.places.levels
+        table = contrasts.table_of_contrasts(levels, self.main.parameters, self.main.difference)
+        return verdicts.judged(table, contrasts.FAMILY)
+
+    def _factor_tests(self, parameter: str) -> Iterator[EffectTest]:
+        levels = self.main.places.levels
+        for within in subsets(list(self.design.within)):
+            for between in subsets(list(self.design.between)):
+                factors = between + within
+                if not factors:
+                    continue
+                pair = weights.second_minus_first(levels, factors)
+                if pair and len(factors) == 1:
+                    test = self._t_test(parameter, factors[0], *pair)
+                else:
+                    test = self._f_test(parameter, between, within)
+                    if test and pair and (difference := self.main.difference(parameter, pair[1])):
+                        test = test.with_difference(pair[0], difference)
+                if test:
+                    yield test
+
+    def _t_test(
+        self, parameter: str, factor: str, contrast: str, own: weights.Weights
+    ) -> EffectTest | None:
+        difference = self.main.difference(parameter, own)
+        if difference is None:
+            return None
+        # The difference gives each group an equal weight, so this many subjects would be as precise.
+        sizes = self.main.group_sizes
+        effective_n = len(sizes) ** 2 / (1 / sizes).sum()
+        if factor in self.design.between:
+            effective_n /= 4
+        kind = "d" if factor in self.design.between else "dz"
+        test = statistics.of_t(
+            factor, statistics.MODEL_T, difference, difference, effective_n, kind
+        )
+        return test.with_difference(contrast, difference)
+
+    def _f_test(
+        self, parameter: str, between: tuple[str, ...], within: tuple[str, ...]
+    ) -> EffectTest | None:
+        """The ANOVA-type statistic of Brunner et al. (1997), which assumes no equal variances."""
+        levels = self.main.places.levels
+        found = self.main.contrasts(parameter, weights.of_effect(levels, between + within))
+        if found is None:
+            return None
+        f = (found.values**2).sum() / (found.errors**2).sum()
+        df_within = math.prod(len(levels[name]) - 1 for name in within)
+        sphericity = effective_df(found.errors) / len(found.values)
+        effect = ":".join(between + within)
+        return statistics.f_test(effect, f, len(found.values), found.df * df_within, sphericity)
+
+    def _correlations(self, parameter: str) -> Iterator[EffectTest]:
+        design = self.design.only(self.main.is_included)
+        for factors, contrast, own in weights.correlated_scores(design.within):
+            for name, means in self.with_covariate.items():
+                slope = means.difference(parameter, own, slope_on=name)
+                if slope is None:
+                    continue
+                # The slope is within groups, so the covariate's spread is taken within them too.
+                spread = design.groups.fit(design.covariates[name][:, None]).residuals
+                covariate_sd = math.sqrt((spread**2).sum() / design.groups.df_error)
+                to_ratio = covariate_sd / means.true_sd(parameter, own)
+                test = _true_correlation(":".join([name, *factors]), slope, to_ratio)
+                yield replace(test, contrast=contrast)
+
+
+def _true_correlation(effect: str, slope: MeanDifference, to_ratio: float) -> EffectTest:
+    """`to_ratio` turns the slope into the SD that the covariate explains, over the SD that is left."""
+    fisher_z = np.arcsinh(slope.value * to_ratio)
+    r = np.tanh(fisher_z)
+    # Trial noise inflates the squared error of the slope by this factor, and so that of the true SD.
+    inflation = max(slope.df * (slope.error * to_ratio) ** 2, 1)
+    of_slope = (1 - r**2) * (slope.error * to_ratio) ** 2
+    of_sds = r**2 * (1 + inflation**2) / (2 * slope.df)
+    margin = special.stdtrit(slope.df, 0.975) * np.sqrt(of_slope + of_sds)
+    return EffectTest(
+        effect=effect,
+        test=statistics.TRUE_CORRELATION,
+        statistic=slope.t,
+        df=slope.df,
+        p=slope.p,
+        effect_size_kind="r",
+        effect_size=r,
+        effect_size_lower=np.tanh(fisher_z - margin),
+        effect_size_upper=np.tanh(fisher_z + margin),
+    )

@@ -1,0 +1,81 @@
+"""Fitting the mixed model for the factors and covariates that are to be tested."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from ezdiffusion.analysis.averaging import Averaging
+from ezdiffusion.analysis.layout import AllSubjects
+from ezdiffusion.analysis.model_effects import ModelTests
+from ezdiffusion.analysis.model_means import ModelMeans, Places
+from ezdiffusion.base.arrays import Floats, Ints, Mask
+from ezdiffusion.data.sample import Sample
+from ezdiffusion.estimation.estimator import Spec
+from ezdiffusion.estimation.mixed.structure import PopulationDesign
+
+MOST_CELLS = (
+    40  # a subject's untested conditions are pooled, if they would give more cells than this
+)
+
+
+def tests_in_model(sample: Sample, spec: Spec, subjects: AllSubjects, scale: float) -> ModelTests:
+    """Fit one model for the factors, and one more for each covariate."""
+    # Imported only now, since numba is slow to import and EZ does without it.
+    from ezdiffusion.estimation.mixed.fitting import fit_mixed
+
+    is_included = subjects.is_in_model
+    design = subjects.means.only(is_included)
+    group = np.zeros(len(is_included), np.int64)
+    group[is_included] = design.groups.number
+    in_model = is_included[subjects.of_cell] & sample.has_trials_to_fit
+    within = list(design.within)
+    averaging = Averaging.of(sample, within, in_model, group[subjects.of_cell])
+    conditions = _modelled_conditions(sample, within, averaging)
+
+    within_cells = math.prod(map(len, design.within.values()))
+    position = averaging.group * within_cells + subjects.position % within_cells
+    places = Places(
+        levels=design.levels(),
+        subject=subjects.of_cell,
+        group=averaging.group,
+        position=position,
+        weight=_weights(sample, conditions, position, in_model & ~averaging.unmatched),
+    )
+
+    def means_given(covariates: dict[str, Floats]) -> ModelMeans:
+        in_cells = {name: x[subjects.of_cell] for name, x in covariates.items()}
+        population = PopulationDesign(conditions, in_model, places.group, in_cells)
+        model = fit_mixed(sample, replace(spec, intervals=False), population)
+        return ModelMeans(model=model, places=places, is_included=is_included, scale=scale)
+
+    adjusters = subjects.means.adjusters
+    return ModelTests(
+        design=subjects.means,
+        main=means_given(adjusters),
+        with_covariate={
+            name: means_given(adjusters | {name: x})
+            for name, x in subjects.means.covariates.items()
+        },
+    )
+
+
+def _modelled_conditions(sample: Sample, within: list[str], averaging: Averaging) -> list[str]:
+    """The tested conditions, and as many of those that are averaged over as there is room for."""
+    conditions = list(within)
+    for name in averaging.conditions:
+        if sample.cells.select(*conditions, name).n_unique() <= MOST_CELLS:
+            conditions.append(name)
+    if sample.window.go_no_go:
+        conditions += [name for name in sample.conditions if sample.tells_stimulus(name)]
+    return [name for name in sample.conditions if name in conditions]
+
+
+def _weights(sample: Sample, conditions: list[str], position: Ints, counts: Mask) -> Floats:
+    """Each cell's share in its mean, such that all levels of the untested conditions count equally."""
+    kinds = np.column_stack([position, sample.group_cells(conditions)])[counts]
+    _, kind, cells_of_kind = np.unique(kinds, axis=0, return_inverse=True, return_counts=True)
+    shares = np.zeros(len(sample))
+    shares[counts] = 1 / cells_of_kind[kind.ravel()]
+    totals = np.bincount(position, shares)[position]
+    return np.asarray(np.divide(shares, totals, out=shares, where=counts))

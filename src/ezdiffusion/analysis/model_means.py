@@ -1,0 +1,161 @@
+"""The population's means in the cells of a design, as a mixed model estimates them."""
+
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from ezdiffusion.analysis import weights
+from ezdiffusion.analysis.statistics import MeanDifference
+from ezdiffusion.analysis.weights import Levels, Weights
+from ezdiffusion.base.arrays import Floats, Ints, Mask
+from ezdiffusion.design import coding
+
+if TYPE_CHECKING:  # the model imports numba, which is slow to import
+    from ezdiffusion.estimation.mixed.model import MixedModel
+
+NEGLIGIBLE = 1e-9
+
+
+class Places(NamedTuple):
+    """Where each cell of a sample belongs in a design.
+
+    Attributes:
+        levels: The design's factors and their levels, with those between subjects first.
+        subject: The number of the cell's subject.
+        group: The number of the subject's group.
+        position: The number of the cell of the design.
+        weight: The cell's share in the mean of that cell of the design.
+    """
+
+    levels: Levels
+    subject: Ints
+    group: Ints
+    position: Ints
+    weight: Floats
+
+
+class Contrasts(NamedTuple):
+    """Some contrasts of the means.
+
+    Attributes:
+        values: Their estimates.
+        errors: Rows whose outer products add up to their sampling covariance.
+        df: The degrees of freedom that the subjects give to that covariance.
+    """
+
+    values: Floats
+    errors: Floats
+    df: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class ModelMeans:
+    """Drift is taken toward the correct response, and all numbers are at the user's `scale`.
+
+    Attributes:
+        is_included: For each subject of the sample, whether they count.
+    """
+
+    model: "MixedModel"
+    places: Places
+    is_included: Mask
+    scale: float
+
+    @property
+    def parameters(self) -> list[str]:
+        return [x.name for x in self.model.structure.table if x.is_tested]
+
+    def only(self, subjects: Mask) -> "ModelMeans":
+        model = self.model.only(subjects[self.places.subject[self._first_cells]])
+        return replace(self, model=model, is_included=self.is_included & subjects)
+
+    @cached_property
+    def group_sizes(self) -> Ints:
+        return np.bincount(self._group[self._counts], minlength=self._group.max() + 1)
+
+    @property
+    def df_error(self) -> int:
+        covariates = len(self.model.structure.covariates)
+        return int(self.group_sizes.sum() - len(self.group_sizes) - covariates)
+
+    def means(self, parameter: str) -> Floats:
+        """The mean in each cell of the design, at the mean of every covariate."""
+        return np.asarray(self._effect_rows(parameter, "") @ self.model.population.effects)
+
+    def difference(self, parameter: str, own: Weights, slope_on: str = "") -> MeanDifference | None:
+        """One contrast of the means, or of the slopes on a covariate. None if a formula rules it out."""
+        found = self.contrasts(parameter, own, slope_on)
+        if found is None:
+            return None
+        return MeanDifference(found.values[0], float(np.linalg.norm(found.errors)), found.df)
+
+    def contrasts(self, parameter: str, own: Weights, slope_on: str = "") -> Contrasts | None:
+        """The errors are those of the jackknife, and the df are Welch's."""
+        of_cells = self._effect_rows(parameter, slope_on)
+        rows = weights.over_cells(self.places.levels, own) @ of_cells
+        if np.abs(rows).max() <= NEGLIGIBLE * np.abs(of_cells).max():
+            return None
+        influences = self._influences @ rows.T
+        of_groups = np.bincount(self._group, (influences**2).sum(axis=1))
+        welch = of_groups.sum() ** 2 / (of_groups**2 / (self.group_sizes - 1)).sum()
+        return Contrasts(
+            values=rows @ self.model.population.effects,
+            errors=np.vstack([influences, self.model.doubt() @ rows.T]),
+            df=welch * self.df_error / (self.group_sizes - 1).sum(),
+        )
+
+    def true_sd(self, parameter: str, own: Weights) -> float:
+        """The SD over subjects of a contrast of their true values, given group and covariates."""
+        structure = self.model.structure
+        is_own = np.array(structure.coefficient_parameter) == parameter
+        of_cells = self._in_design(parameter, structure.columns * is_own)
+        (row,) = weights.over_cells(self.places.levels, own) @ of_cells
+        return math.sqrt(row @ self.model.population.covariance @ row)
+
+    def _effect_rows(self, parameter: str, covariate: str) -> Floats:
+        """The cells of the design by the effects."""
+        if (parameter, covariate) not in self._known_rows:
+            effects = self.model.structure.effects
+            is_own = [x.parameter == parameter and x.covariate == covariate for x in effects]
+            columns = np.column_stack([x.column for x in effects]) * is_own
+            self._known_rows[parameter, covariate] = self._in_design(parameter, columns)
+        return self._known_rows[parameter, covariate]
+
+    @cached_property
+    def _known_rows(self) -> dict[tuple[str, str], Floats]:
+        return {}
+
+    def _in_design(self, name: str, of_units: Floats) -> Floats:
+        """Average the units' rows over each cell of the design."""
+        parameter = self.model.structure.table[name]
+        sample, places = self.model.sample, self.places
+        share = parameter.to_scale(places.weight, self.scale)
+        if parameter.signed and self.model.toward_upper and sample.stimulus is not None:
+            share = share * coding.sign_of_correct(sample)
+        of_cells = np.nan_to_num(self.model.structure.cell_means(of_units))
+        rows = np.zeros((math.prod(map(len, places.levels.values())), of_units.shape[1]))
+        np.add.at(rows, places.position, share[:, None] * of_cells)
+        return rows
+
+    @property
+    def _first_cells(self) -> Ints:
+        """A cell of each of the model's subjects."""
+        return self.model.structure.cell[self.model.structure.first_units]
+
+    @property
+    def _group(self) -> Ints:
+        return self.places.group[self._first_cells]
+
+    @property
+    def _counts(self) -> Mask:
+        return self.is_included[self.places.subject[self._first_cells]]
+
+    @cached_property
+    def _influences(self) -> Floats:
+        shrinkage = (self.group_sizes - 1) / self.group_sizes
+        return np.asarray(
+            self.model.population.influences() * np.sqrt(shrinkage)[self._group, None]
+        )

@@ -1,0 +1,132 @@
+"""What `fit` shows of a mixed model: each cell's estimates, and the population."""
+
+import numpy as np
+import polars as pl
+from scipy import special
+
+from ezdiffusion.base.arrays import Z95, Floats, matrix_times_vector
+from ezdiffusion.base.messages import Message
+from ezdiffusion.design import coding
+from ezdiffusion.design.formulas import formulas_among
+from ezdiffusion.estimation import flags
+from ezdiffusion.estimation.estimates import Estimates, Interval
+from ezdiffusion.estimation.estimator import Spec
+from ezdiffusion.estimation.mixed.model import MixedModel
+from ezdiffusion.models.observation import CONTAMINANTS, OMISSIONS
+from ezdiffusion.models.parameters import from_search
+
+POPULATION = "population"  # the column `subject` of the coefficients has this
+QUANTILES = special.ndtri((np.arange(400) + 0.5) / 400)  # these stand for a standard normal
+
+SHRUNKEN = Message("shrunken", "Each subject's estimates are drawn toward the population's.")
+
+
+def estimates_of(model: MixedModel, spec: Spec) -> Estimates:
+    sample, structure = model.sample, model.structure
+    linear, errors = _cell_posteriors(model)
+    found = _in_cells(model, linear)
+    lower = _in_cells(model, linear - Z95 * errors)
+    upper = _in_cells(model, linear + Z95 * errors)
+    is_fitted = np.isin(np.arange(len(sample)), structure.cell)
+    values = found | {name: np.where(is_fitted, x, np.nan) for name, x in model.fixed.items()}
+    raised = {flags.TOO_FEW: ~is_fitted, flags.UNCONVERGED: is_fitted & (not model.converged)}
+    if CONTAMINANTS.name in found:
+        raised[flags.GUESSES] = found[CONTAMINANTS.name] > flags.MANY_GUESSES
+    shown = [x for x in spec.table.names if x != OMISSIONS.name or sample.window.counts_timeouts]
+    return Estimates(
+        table=spec.table,
+        values={name: values[name] for name in shown},
+        intervals={
+            x: Interval((upper[x] - lower[x]) / (2 * Z95), lower[x], upper[x]) for x in found
+        },
+        flags=raised,
+        statistics={"loglik": _loglik(model)},
+        coefficients=_coefficients(model, spec),
+        population=_population(model),
+        notes=(coding.describe(sample, model.mirrored), SHRUNKEN),
+        toward_upper=model.toward_upper,
+        mirrored=model.mirrored,
+    )
+
+
+def _cell_posteriors(model: MixedModel) -> tuple[Floats, Floats]:
+    """Cells by parameters: the mean and the SD of each linear predictor."""
+    structure, population = model.structure, model.population
+    # The effects are uncertain too, and each subject's coefficients move with them.
+    shrinkage = population.subject_covariances @ np.linalg.inv(population.covariance)
+    by_effects = shrinkage @ structure.to_coefficients
+    covariances = population.subject_covariances + by_effects @ model.covariance() @ by_effects.mT
+
+    slopes = structure.cell_means(structure.by_unit(structure.to_parameters))
+    subject = np.zeros(len(slopes), np.int64)
+    subject[structure.cell] = structure.subject
+    variances = ((slopes @ covariances[subject]) * slopes).sum(axis=-1)
+    return matrix_times_vector(slopes, population.coefficients[subject]), np.sqrt(variances)
+
+
+def _own_scales(model: MixedModel, linear: Floats) -> dict[str, Floats]:
+    links = model.likelihood.links
+    # The lower bound of a square is tiny, and stands for zero.
+    values = np.where(links.below_zero(linear) < 0, 0, links.values(linear))
+    return {x.name: from_search(x, values[..., k]) for k, x in enumerate(model.structure.table)}
+
+
+def _in_cells(model: MixedModel, linear: Floats) -> dict[str, Floats]:
+    """Each parameter's values, with the guesses counted only up to each cell's slowest RT.
+
+    That is their range in every other method, and in predictions.
+    """
+    values = _own_scales(model, linear)
+    if CONTAMINANTS.name in values:
+        slowest = model.sample.slowest_rts
+        values[CONTAMINANTS.name] *= slowest / slowest[model.structure.cell].max()
+    return values
+
+
+def _loglik(model: MixedModel) -> Floats:
+    """That of each cell's trials, at the subject's estimates."""
+    structure = model.structure
+    linear = structure.linear_predictors(model.population.coefficients)
+    (of_units,) = model.likelihood.evaluate(linear[None], model.possible).loglik
+    loglik = np.bincount(structure.cell, of_units, minlength=len(model.sample))
+    return np.where(np.isin(np.arange(len(loglik)), structure.cell), loglik, np.nan)
+
+
+def _coefficients(model: MixedModel, spec: Spec) -> pl.DataFrame | None:
+    """The population's effects in the formulas of the tested parameters."""
+    names = [name for name in formulas_among(spec.rules) if spec.table[name].is_tested]
+    errors = np.sqrt(np.diag(model.covariance()))
+    steps = special.stdtrit(len(model.population.coefficients) - 1, 0.975) * errors
+    table = pl.DataFrame(
+        {
+            "subject": POPULATION,
+            "parameter": [effect.parameter for effect in model.structure.effects],
+            "term": [effect.term for effect in model.structure.effects],
+            "estimate": model.population.effects,
+            "se": errors,
+            "lower": model.population.effects - steps,
+            "upper": model.population.effects + steps,
+        }
+    )
+    return table.filter(pl.col("parameter").is_in(names)) if names else None
+
+
+def _population(model: MixedModel) -> pl.DataFrame:
+    """The distribution over subjects of each parameter's mean over a subject's conditions."""
+    structure = model.structure
+    table = structure.table
+    to_levels = structure.by_unit(structure.to_parameters).mean(axis=0)
+    coefficients = (structure.to_coefficients @ model.population.effects)[structure.subject]
+    means = matrix_times_vector(structure.by_unit(structure.to_parameters), coefficients)
+    covariance = to_levels @ model.population.covariance @ to_levels.T
+    sds = np.sqrt(np.diag(covariance))
+    people = _own_scales(model, means.mean(axis=0) + np.outer(QUANTILES, sds))
+    correlations = covariance / np.outer(sds, sds)
+    return pl.DataFrame(
+        {
+            "parameter": list(table.names),
+            "mean": [people[name].mean() for name in table.names],
+            "sd": [people[name].std() for name in table.names],
+            **{f"r_{name}": x for name, x in zip(table.names, correlations, strict=True)},
+        }
+    )
