@@ -75,12 +75,11 @@ class PlainEZ(_FromSummaries):
     def prediction_error(
         self, sample: Sample, estimates: Estimates, source: Ints, spec: Spec
     ) -> Floats:
-        """The χ² of each cell's summaries."""
+        """The deviance of each cell's summaries."""
         parameters = np.stack([estimates.values[name][source] for name in EZ_PARAMETERS], axis=-1)
         summaries = summarise(sample, spec.pool_errors)
         edges = edges_of(sample, summaries, spec.pool_errors)
-        residuals, _ = Targets.of(summaries, edges).residuals(parameters)
-        return np.asarray((residuals**2).sum(axis=-1))
+        return Targets.of(summaries, edges).prediction_error(parameters)
 
 
 class BiasedEZ(_FromSummaries):

@@ -2,6 +2,7 @@
 
 The summaries are logit accuracy, RT mean and log RT variance. Their weights are the inverse of
 their exact covariance at the cell's own EZ estimates, so all models of a data set share them.
+The residual of accuracy is scaled so that its share of χ² is the binomial deviance.
 `design.blocks` explains the words block, pattern, group and slot.
 """
 
