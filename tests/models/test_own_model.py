@@ -117,7 +117,8 @@ def test_reliability_covers_its_parameters(small_study):
     # With the shapes known, a delay's error is small beside its SD of 0.12 s over subjects.
     table = ezd.reliability(small_study, "simple", model=Lognormal, repeats=2, **SHAPES).table
     assert set(table["parameter"]) == {"drift", "boundary", "delay"}
-    assert table.filter(parameter="delay")["reliability"].min() > 0.9
+    of_levels = table.filter(~pl.col("load").str.contains(" - "))
+    assert of_levels.filter(parameter="delay")["reliability"].min() > 0.9
 
 
 def test_power_finds_an_effect_on_its_parameter():

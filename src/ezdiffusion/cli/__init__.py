@@ -27,7 +27,7 @@ COMMANDS = {
     "compare": "Test group and condition effects on the estimates.",
     "select": "Find which parameters an effect needs.",
     "bayes": "Fit a hierarchical Bayesian model, with Bayes factors.",
-    "reliability": "Split-half reliability of each parameter.",
+    "reliability": "Split-half or test-retest reliability of parameters and their differences.",
     "calc": "EZ from three numbers, or from a table of them.",
     "simulate": "Simulate trials from the full model, exactly.",
     "recover": "See by simulation how well each method recovers the parameters.",

@@ -18,6 +18,7 @@ def command(
     files: Files,
     /,
     *,
+    retest: str | None = None,
     repeats: int = DEFAULT_REPEATS,
     reading: Reading = READING,
     fitting: Fitting = FITTING,
@@ -26,11 +27,13 @@ def command(
 ) -> None:
     """
     Args:
+        retest: A column of occasions, such as session, to compare in place of random halves.
         repeats: The number of random splits.
     """
     output.check(reading.inputs(files))
     result = reliability(
-        reading.read(files),
+        reading.read(files, [retest] if retest else None),
+        retest=retest,
         repeats=repeats,
         seed=computing.seed,
         jobs=computing.jobs,

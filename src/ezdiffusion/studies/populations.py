@@ -9,7 +9,8 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from ezdiffusion.analysis.factors import comparable
-from ezdiffusion.analysis.reliability import LEAST_SUBJECTS, agreement, split_halves
+from ezdiffusion.analysis.scores import LEAST_SUBJECTS
+from ezdiffusion.analysis.split_half import agreement, split_halves
 from ezdiffusion.base.arrays import Floats
 from ezdiffusion.base.errors import InputError, require_choice, require_positive
 from ezdiffusion.base.forks import require_working_polars
