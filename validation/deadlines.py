@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 import ezdiffusion as ezd
-from validation.common import table
+from validation.common import fail_if, table
 
 PARTICIPANTS = 2000  # so a coverage of .95 is good to ±.01
 TRIALS = 400
@@ -119,11 +119,6 @@ def go_no_go():
             missed.append(task)
     table(rows)
     return missed
-
-
-def fail_if(missed):
-    if missed:
-        raise SystemExit(f"Targets were missed for: {'; '.join(missed)}.")
 
 
 def run():

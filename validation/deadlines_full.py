@@ -1,6 +1,7 @@
 """The full model with no penalties, under deadlines."""
 
-from validation.deadlines import fail_if, recovery
+from validation.common import fail_if
+from validation.deadlines import recovery
 
 
 def run():

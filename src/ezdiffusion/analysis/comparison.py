@@ -57,6 +57,7 @@ class Comparison(Result):
         incomplete: The subjects who are in the tests, but lack a cell that is averaged over.
         within: The factors that were tested within subjects.
         between: The factors that were tested between subjects.
+        judge: What made the tests.
 
     Examples:
         >>> result = ezd.compare(ezd.read("examples/study", by="condition"))
@@ -70,7 +71,7 @@ class Comparison(Result):
     incomplete: list[str]
     within: list[str]
     between: list[str]
-    _tests: EstimateTests | Consensus
+    judge: EstimateTests | Consensus
 
     @property
     def means(self) -> pl.DataFrame:
@@ -85,7 +86,7 @@ class Comparison(Result):
             >>> result.means["condition", "n_subjects"].rows()
             [('easy', 24), ('hard', 24)]
         """
-        return self._tests.means()
+        return self.judge.means()
 
     @cached_property
     def contrasts(self) -> pl.DataFrame:
@@ -109,12 +110,12 @@ class Comparison(Result):
             >>> contrasts.filter(parameter="drift", effect="condition")["at"].to_list()
             [None, 'group = older', 'group = younger']
         """
-        return self._tests.contrasts()
+        return self.judge.contrasts()
 
     @property
     def is_in_model(self) -> bool:
         """Whether the parameters were tested in the mixed model."""
-        return isinstance(self._tests, Consensus)
+        return isinstance(self.judge, Consensus)
 
     @property
     def levels(self) -> dict[str, list[str]]:
@@ -127,7 +128,7 @@ class Comparison(Result):
             >>> ezd.compare(ezd.read("examples/study", by="condition")).levels
             {'condition': ['easy', 'hard']}
         """
-        return self._tests.levels()
+        return self.judge.levels()
 
     def brief(self) -> pl.DataFrame:
         labels = ["parameter", "effect", "verdict", "contrast", "difference"]
@@ -258,7 +259,7 @@ def compare_with(fit: Fit, options: ModelOptions, asked: Asked, jobs: int | None
         incomplete=subjects.averaging.incomplete(subjects.named(subjects.is_included)),
         within=tested.within,
         between=tested.between,
-        _tests=judge.tests,
+        judge=judge.tests,
     )
 
 

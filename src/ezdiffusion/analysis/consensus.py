@@ -9,8 +9,9 @@ from ezdiffusion.analysis import contrasts, verdicts
 from ezdiffusion.analysis.effects import EstimateTests
 from ezdiffusion.analysis.factors import effects_by_name
 from ezdiffusion.analysis.model_effects import ModelTests
+from ezdiffusion.analysis.model_means import Contrasts
 from ezdiffusion.analysis.verdicts import IS_OBSERVED, LEAKING
-from ezdiffusion.base.arrays import Array, Mask
+from ezdiffusion.base.arrays import Array, Floats, Mask
 from ezdiffusion.base.messages import Message
 
 EFFECT_KEYS = ["parameter", "effect"]
@@ -76,6 +77,18 @@ class Consensus:
                 table, of_estimates, could_leak, contrasts.KEYS, contrasts.FAMILY
             )
         return _with_observed(table, of_estimates)
+
+    def p_of(self, parameter: str, rows: Floats) -> float:
+        """The larger p of both models, for orthonormal contrasts in a design with no groups."""
+        found = [self.model.main.contrasts(parameter, rows)]
+        means = self.estimates.everyone.only(self.estimates.is_included)
+        if self.asks_ez and parameter in means.values:
+            values = means.values[parameter]
+            scores = values.reshape(len(values), -1) @ rows.T
+            df = len(scores) - 1
+            errors = (scores - scores.mean(axis=0)) / np.sqrt(len(scores) * df)
+            found.append(Contrasts(scores.mean(axis=0), errors, df))
+        return max(x.f_test("", len(rows)).p if x else 1.0 for x in found)
 
 
 def _could_leak(table: pl.DataFrame, factors: list[set[str]]) -> pl.Series:

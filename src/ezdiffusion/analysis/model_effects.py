@@ -9,7 +9,6 @@ import polars as pl
 from scipy import special
 
 from ezdiffusion.analysis import contrasts, statistics, verdicts, weights
-from ezdiffusion.analysis.anova import effective_df
 from ezdiffusion.analysis.factors import subsets
 from ezdiffusion.analysis.model_means import ModelMeans
 from ezdiffusion.analysis.statistics import EffectTest, MeanDifference
@@ -91,16 +90,11 @@ class ModelTests:
     def _f_test(
         self, parameter: str, between: tuple[str, ...], within: tuple[str, ...]
     ) -> EffectTest | None:
-        """The ANOVA-type statistic of Brunner et al. (1997), which assumes no equal variances."""
         levels = self.main.places.levels
-        found = self.main.contrasts(parameter, weights.of_effect(levels, between + within))
-        if found is None:
-            return None
-        f = (found.values**2).sum() / (found.errors**2).sum()
+        rows = weights.over_cells(levels, weights.of_effect(levels, between + within))
+        found = self.main.contrasts(parameter, rows)
         df_within = math.prod(len(levels[name]) - 1 for name in within)
-        sphericity = effective_df(found.errors) / len(found.values)
-        effect = ":".join(between + within)
-        return statistics.f_test(effect, f, len(found.values), found.df * df_within, sphericity)
+        return found.f_test(":".join(between + within), df_within) if found else None
 
     def _correlations(self, parameter: str) -> Iterator[EffectTest]:
         design = self.design.only(self.main.is_included)

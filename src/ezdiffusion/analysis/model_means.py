@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from ezdiffusion.analysis import weights
-from ezdiffusion.analysis.statistics import MeanDifference
+from ezdiffusion.analysis.anova import effective_df
+from ezdiffusion.analysis.statistics import EffectTest, MeanDifference, f_test
 from ezdiffusion.analysis.weights import Levels, Weights
 from ezdiffusion.base.arrays import Floats, Ints, Mask
 from ezdiffusion.design import coding
@@ -50,6 +51,15 @@ class Contrasts(NamedTuple):
     errors: Floats
     df: float
 
+    def f_test(self, effect: str, df_within: int) -> EffectTest:
+        """The ANOVA-type statistic of Brunner et al. (1997), which assumes no equal variances.
+
+        The contrasts must be orthonormal. `df_within` is how many of them each subject has.
+        """
+        f = (self.values**2).sum() / (self.errors**2).sum()
+        sphericity = effective_df(self.errors) / len(self.values)
+        return f_test(effect, f, len(self.values), self.df * df_within, sphericity)
+
 
 @dataclass(frozen=True, kw_only=True)
 class ModelMeans:
@@ -87,15 +97,15 @@ class ModelMeans:
 
     def difference(self, parameter: str, own: Weights, slope_on: str = "") -> MeanDifference | None:
         """One contrast of the means, or of the slopes on a covariate. None if a formula rules it out."""
-        found = self.contrasts(parameter, own, slope_on)
+        found = self.contrasts(parameter, weights.over_cells(self.places.levels, own), slope_on)
         if found is None:
             return None
         return MeanDifference(found.values[0], float(np.linalg.norm(found.errors)), found.df)
 
-    def contrasts(self, parameter: str, own: Weights, slope_on: str = "") -> Contrasts | None:
-        """The errors are those of the jackknife, and the df are Welch's."""
+    def contrasts(self, parameter: str, over_cells: Floats, slope_on: str = "") -> Contrasts | None:
+        """Each row of weights `over_cells` is a contrast. The degrees of freedom are Welch's."""
         of_cells = self._effect_rows(parameter, slope_on)
-        rows = weights.over_cells(self.places.levels, own) @ of_cells
+        rows = over_cells @ of_cells
         if np.abs(rows).max() <= NEGLIGIBLE * np.abs(of_cells).max():
             return None
         influences = self._influences @ rows.T
@@ -103,7 +113,7 @@ class ModelMeans:
         welch = of_groups.sum() ** 2 / (of_groups**2 / (self.group_sizes - 1)).sum()
         return Contrasts(
             values=rows @ self.model.population.effects,
-            errors=np.vstack([influences, self.model.doubt() @ rows.T]),
+            errors=np.vstack([influences, self.model.other_errors @ rows.T]),
             df=welch * self.df_error / (self.group_sizes - 1).sum(),
         )
 
@@ -155,7 +165,4 @@ class ModelMeans:
 
     @cached_property
     def _influences(self) -> Floats:
-        shrinkage = (self.group_sizes - 1) / self.group_sizes
-        return np.asarray(
-            self.model.population.influences() * np.sqrt(shrinkage)[self._group, None]
-        )
+        return self.model.influences(self._group, self.group_sizes)

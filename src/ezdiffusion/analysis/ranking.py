@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from ezdiffusion.analysis.candidates import Candidate, label
 from ezdiffusion.base.arrays import Floats, Ints
 from ezdiffusion.base.messages import Message
 
@@ -34,19 +33,31 @@ class Scores:
     warnings: list[Message]
 
 
-def ranked(factor: str, candidates: list[Candidate], scores: Scores) -> pl.DataFrame:
-    """The overall rows and then each subject's, each from the best candidate to the worst."""
+def ranked(
+    factor: str, sizes: dict[str, int], scores: Scores, costs: Floats | None
+) -> pl.DataFrame:
+    """The overall rows and then each subject's, each from the best candidate to the worst.
+
+    `sizes` has the number of parameters that vary in each candidate. If the mixed model has given
+    them `costs`, those decide the overall rank.
+    """
+    candidates = list(sizes)
     values = scores.criteria
-    margins = MARGIN * np.array([len(candidate) for candidate in candidates])
+    by_cross_validation = values["cv_error"] + MARGIN * np.array(list(sizes.values()))
+    all_costs = np.full_like(by_cross_validation, np.nan)
+    if costs is not None:
+        all_costs[0] = costs - costs.min()
     table = pl.DataFrame(
         {
             "factor": factor,
             "subject": [subject for subject in scores.subjects for _ in candidates],
-            "model": [label(candidate) for _ in scores.subjects for candidate in candidates],
+            "model": candidates * len(scores.subjects),
             **{name: values[name].ravel() for name in CRITERIA},
-            "rank": _ranks(values["cv_error"] + margins),
+            "rank": _ranks(np.where(np.isnan(all_costs), by_cross_validation, all_costs)),
             "rank_aic": _ranks(values["aic"]),
             "rank_bic": _ranks(values["bic"]),
+            "rank_cv": _ranks(by_cross_validation),
+            "cost": pl.Series(all_costs.ravel(), nan_to_null=True),
         }
     )
     subject_number = pl.int_range(pl.len()) // len(candidates)
@@ -66,11 +77,15 @@ def verdict(factor: str, table: pl.DataFrame, subjects: int) -> Message:
     """The note that names the winners in one factor's table."""
     overall = table.filter(subject=OVERALL)
     best = overall.filter(rank=1)["model"][0]
+    template = "cross-validation picks '{by_cv}', AIC '{by_aic}' and BIC '{by_bic}'"
+    if overall["cost"].count():
+        template = "the tests pick '{best}'. Of the subjects' own fits, " + template
     winners = Message(
         "winners",
-        "For {factor}, cross-validation picks '{best}', AIC '{by_aic}' and BIC '{by_bic}'",
+        "For {factor}, " + template,
         factor=factor,
         best=best,
+        by_cv=overall.filter(rank_cv=1)["model"][0],
         by_aic=overall.filter(rank_aic=1)["model"][0],
         by_bic=overall.filter(rank_bic=1)["model"][0],
     )

@@ -21,6 +21,7 @@ from ezdiffusion.data.values import Labels, fold
 from ezdiffusion.design.formulas import Formula, formulas_among
 from ezdiffusion.estimation import preparation
 from ezdiffusion.estimation.estimator import Spec
+from ezdiffusion.estimation.methods import require_subjects_apart
 from ezdiffusion.estimation.options import ModelOptions
 from ezdiffusion.reading.columns import with_conditions
 
@@ -58,6 +59,7 @@ def fit_occasions(
     split, [column] = with_conditions(trials, [retest])
     warnings = [warning for warning in split.warnings if warning not in trials.warnings]
     split, spec = preparation.prepare(split, options.spec(split.sample, jobs))
+    require_subjects_apart(spec.estimator)
     sample = spec.estimator.in_own_cells(split.sample)
     require_subjects(sample)
     _require_occasions(sample, column)

@@ -6,18 +6,25 @@ from typing import Any
 
 import polars as pl
 
-from ezdiffusion.analysis import factors, ranking
-from ezdiffusion.analysis.candidates import find_candidates
+from ezdiffusion.analysis import factors, judges, ranking
+from ezdiffusion.analysis.candidates import (
+    Written,
+    are_formulas,
+    as_several,
+    find_candidates,
+    find_formulas,
+)
+from ezdiffusion.analysis.contest import Contest
 from ezdiffusion.analysis.factors import Names
 from ezdiffusion.analysis.ranking import CRITERIA, OVERALL, Scores
-from ezdiffusion.analysis.selection_between import score_between
-from ezdiffusion.analysis.selection_within import score_within
 from ezdiffusion.base.errors import InputError
 from ezdiffusion.base.messages import Message
 from ezdiffusion.base.result import Result
 from ezdiffusion.base.seeds import DEFAULT_SEED
 from ezdiffusion.data.trials import Trials, require_trials
 from ezdiffusion.estimation import preparation
+from ezdiffusion.estimation.estimator import Spec
+from ezdiffusion.estimation.mixed.estimator import Mixed
 from ezdiffusion.estimation.options import ModelOptions
 from ezdiffusion.reading.columns import with_conditions, with_deadlines_by
 
@@ -33,12 +40,15 @@ class Selection(Result):
     - `factor`: The factor that was tried.
     - `subject`: A subject, or "overall" for all of them together. The overall rows come first, and
       a factor between subjects has only those rows.
-    - `model`: The candidate, named by the parameters that vary with the factor.
+    - `model`: The candidate, named by the parameters that vary with the factor, or by its formulas.
     - `cv_error`: The error with which each half of the data predicts the other.
     - `aic`, `bic`: The information criteria of the fit to all of the data.
-    - `rank`: The rank by `cv_error`, after 2 is added for each parameter that varies.
+    - `cost`: In the overall rows, how much worse than the best the candidate does in the default
+      tests of `compare`. It is empty if a method was named, or if there are under 8 subjects.
+    - `rank`: The rank by `cost` or, where that is empty, `rank_cv`.
+    - `rank_cv`: The rank by `cv_error`, after 2 is added for each parameter that varies.
     - `rank_aic`, `rank_bic`: The ranks by the other criteria.
-    - `method`: The method of the fits.
+    - `method`: The method of each subject's fits.
 
     Examples:
         >>> result = ezd.select(ezd.read("examples/study"), within="condition", repeats=2)
@@ -62,7 +72,7 @@ class Selection(Result):
 
     @property
     def best(self) -> dict[str, str]:
-        """The winners by cross-validation.
+        """The winners.
 
         Returns:
             For each factor, the candidate that ranks first overall.
@@ -75,7 +85,8 @@ class Selection(Result):
 
     def brief(self) -> pl.DataFrame:
         above_best = (pl.col(CRITERIA) - pl.col(CRITERIA).min().over("factor")).name.prefix("Δ ")
-        return self.overall.select("factor", "rank", "model", above_best)
+        table = self.overall.select("factor", "rank", "model", "cost", above_best)
+        return table.select(column for column in table if column.count() > 0)
 
 
 def select(
@@ -84,24 +95,28 @@ def select(
     *,
     within: Names = None,
     between: Names = None,
-    candidates: Sequence[str] | None = None,
+    candidates: Sequence[Written] | None = None,
     repeats: int = DEFAULT_REPEATS,
     seed: int = DEFAULT_SEED,
     jobs: int | None = None,
     **options: Any,
 ) -> Selection:
-    """Rank candidates by repeated split-half cross-validation, and by AIC and BIC.
+    """Rank candidates, each of which lets some parameters vary with a factor and ties the others.
 
-    A candidate lets some parameters vary with a factor, and ties the others.
+    By default, the tests of `compare` decide over all subjects. Each subject's own fits are ranked
+    by repeated split-half cross-validation, and by AIC and BIC.
 
     Args:
         trials: The result of `read`.
-        method: "ez", "simple", "full" or "regularized", with the default of `fit`.
+        method: "ez", "simple", "full" or "regularized" ranks by that method's cross-validation
+            alone. With "mixed", the mixed model's tests decide without EZ's.
         within: Conditions that each subject did. If no factor is named, all conditions are tried.
         between: Columns that put subjects into groups.
         candidates: Sets of parameters, such as "drift+boundary" or "none". By default, they are all
             combinations of the free main parameters, which is eight for the diffusion model. With
-            more than five such parameters, you must name the candidates.
+            more than five such parameters, you must name the candidates. Or else models by their
+            formulas, as "drift ~ load; boundary ~ cue" or as a dictionary. These name their own
+            factors, and any other main parameter is one value for each subject.
         repeats: The number of random splits, at most 1,000.
         seed: The seed of those splits.
         jobs: The number of cores to use; by default, all.
@@ -112,7 +127,7 @@ def select(
 
     Returns:
         A `Selection`. Its table has `factor`, `subject`, `model` (the candidate), `cv_error`, `aic`,
-            `bic`, `rank`, `rank_aic`, `rank_bic` and `method`.
+            `bic`, `rank`, `rank_aic`, `rank_bic`, `rank_cv`, `cost` and `method`.
 
     Raises:
         InputError: If there is no factor, if a candidate or an option is unknown, if there would be
@@ -125,42 +140,54 @@ def select(
         {'group': 'boundary'}
     """
     require_trials(trials)
-    model_options = ModelOptions.of({"method": method, **options})
-    spec = model_options.spec(trials.sample, jobs)
-    method = spec.estimator.name
+    asked = judges.without_consensus(ModelOptions.of({"method": method, **options}))
+    is_by_tests = asked.method in (None, Mixed.name)
+    for_subjects = replace(asked, method=None) if is_by_tests else asked
+    spec = _spec_that_ties(trials, for_subjects, jobs)
+    trials, _ = with_conditions(trials, factors.as_list(within))
+    trials = with_deadlines_by(trials, factors.as_list(between))
+    trials, spec = preparation.prepare(trials, spec, by_trial=False)
+    contest = Contest(trials, spec, asked if is_by_tests else None, repeats, seed)
+    written = as_several(candidates)
+    if are_formulas(written):
+        if within or between:
+            raise InputError(
+                "formulas_name_factors",
+                "The candidates' formulas name the factors, so leave out {--within} and {--between}.",
+            )
+        outcomes = [contest.of_formulas(find_formulas(written, spec))]
+    else:
+        tried = _factors_to_try(trials, within, between)
+        sets = find_candidates(written, spec)
+        outcomes = [contest.within(name, sets) for name in tried.within]
+        outcomes += [contest.between(name, sets) for name in tried.between]
+    verdicts = [ranking.verdict(x.factor, x.table, len(x.scores.included)) for x in outcomes]
+    splits = Message(
+        "splits",
+        "Method {method}; {repeats} random splits (seed {seed}).",
+        method=spec.estimator.name,
+        repeats=repeats,
+        seed=seed,
+    )
+    table = pl.concat(x.table for x in outcomes)
+    table = table.sort(pl.col("subject") != OVERALL, maintain_order=True)
+    return Selection(
+        table=table.with_columns(method=pl.lit(spec.estimator.name)),
+        notes=(*verdicts, *for_subjects.notes(spec, trials.sample), splits),
+        warnings=_warnings({x.factor: x.scores for x in outcomes}),
+        inputs=trials.inputs,
+    )
+
+
+def _spec_that_ties(trials: Trials, options: ModelOptions, jobs: int | None) -> Spec:
+    spec = options.spec(trials.sample, jobs)
     if not spec.estimator.can_tie:
         raise InputError(
             "cannot_tie",
             "{method} cannot tie parameters. Use {--method ez}, or {--method simple} with {--upper}.",
-            method=method,
+            method=spec.estimator.name,
         )
-    trials, _ = with_conditions(trials, factors.as_list(within))
-    trials = with_deadlines_by(trials, factors.as_list(between))
-    trials, spec = preparation.prepare(trials, spec, by_trial=False)
-    spec = replace(spec, intervals=False)
-    tried = _factors_to_try(trials, within, between)
-    to_rank = find_candidates(candidates, spec)
-    scores = {}
-    for name in tried.within:
-        scores[name] = score_within(trials.sample, spec, name, to_rank, repeats=repeats, seed=seed)
-    for name in tried.between:
-        scores[name] = score_between(trials, spec, name, to_rank, repeats=repeats, seed=seed)
-    tables = {name: ranking.ranked(name, to_rank, scores[name]) for name in scores}
-    verdicts = [ranking.verdict(name, tables[name], len(scores[name].included)) for name in scores]
-    splits = Message(
-        "splits",
-        "Method {method}; {repeats} random splits (seed {seed}).",
-        method=method,
-        repeats=repeats,
-        seed=seed,
-    )
-    table = pl.concat(tables.values()).sort(pl.col("subject") != OVERALL, maintain_order=True)
-    return Selection(
-        table=table.with_columns(method=pl.lit(method)),
-        notes=(*verdicts, *model_options.notes(spec, trials.sample), splits),
-        warnings=_warnings(scores),
-        inputs=trials.inputs,
-    )
+    return replace(spec, intervals=False)
 
 
 def _factors_to_try(trials: Trials, within: Names, between: Names) -> factors.Factors:

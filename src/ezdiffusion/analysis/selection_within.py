@@ -17,10 +17,9 @@ from ezdiffusion.estimation.estimator import Spec
 
 
 def score_within(
-    sample: Sample, spec: Spec, factor: str, candidates: list[Candidate], *, repeats: int, seed: int
+    sample: Sample, specs: list[Spec], factors: list[str], *, repeats: int, seed: int
 ) -> Scores:
-    """Each subject's criteria, and their sums over subjects."""
-    specs = _specs(sample, spec, factor, candidates)
+    """Each subject's criteria, and their sums over subjects. `specs` has each candidate's model."""
     fits = [x.estimate(sample) for x in progress(specs, len(specs), "Fitting")]
     by_cell = {
         "cv_error": _cross_validate(sample, specs, repeats, seed),
@@ -31,12 +30,12 @@ def score_within(
     # compared on the same data.
     usable = ~np.isnan(np.vstack(list(by_cell.values()))).any(axis=0)
     subject = sample.group_cells(["subject"])
-    is_included = _has_two_levels(subject, sample.group_cells([factor]), usable)
+    is_included = _has_two_levels(subject, sample.group_cells(factors), usable)
     if not is_included.any():
         raise InputError(
             "too_few_to_split",
             "No subject has enough trials in two levels of {factor} to split them.",
-            factor=factor,
+            factor=factors,
         )
     criteria = {}
     for name, values in by_cell.items():
@@ -50,11 +49,13 @@ def score_within(
         criteria=criteria,
         included=included,
         left_out=names.filter(~is_included).to_list(),
-        warnings=_warnings(sample, factor, usable, included),
+        warnings=_warnings(sample, factors, usable, included),
     )
 
 
-def _specs(sample: Sample, spec: Spec, factor: str, candidates: list[Candidate]) -> list[Spec]:
+def specs_of_sets(
+    sample: Sample, spec: Spec, factor: str, candidates: list[Candidate]
+) -> list[Spec]:
     """What to fit for each candidate: its parameters vary with the factor, and the rest are tied.
 
     Parameters are tied only within each level of the other conditions, so a missing cell cannot
@@ -110,9 +111,11 @@ def _has_two_levels(subject: Ints, level: Ints, usable: Mask) -> Mask:
     return np.asarray(has_level.sum(axis=1) >= 2)
 
 
-def _warnings(sample: Sample, factor: str, usable: Mask, included: list[str]) -> list[Message]:
+def _warnings(
+    sample: Sample, factors: list[str], usable: Mask, included: list[str]
+) -> list[Message]:
     one_group = np.zeros(len(sample), np.int64)
-    averaging = Averaging.of(sample, [factor], usable, one_group)
+    averaging = Averaging.of(sample, factors, usable, one_group)
     incomplete = averaging.incomplete(included)
     if not incomplete:
         return []
@@ -120,6 +123,6 @@ def _warnings(sample: Sample, factor: str, usable: Mask, included: list[str]) ->
         "incomplete_subjects",
         "{who} For {factor}, they are judged on their other cells.",
         who=averaging.who_lacks_cells(incomplete),
-        factor=factor,
+        factor=factors,
     )
     return [warning]

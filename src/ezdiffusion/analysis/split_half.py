@@ -15,6 +15,7 @@ from ezdiffusion.data.sample import Sample
 from ezdiffusion.data.trials import Trials
 from ezdiffusion.estimation import preparation
 from ezdiffusion.estimation.estimator import Spec
+from ezdiffusion.estimation.methods import require_subjects_apart
 from ezdiffusion.estimation.options import ModelOptions
 
 ALMOST_ONE = 1 - 1e-15  # A correlation is kept within this, so that its Fisher's z is finite.
@@ -49,6 +50,7 @@ def split_halves(
 ) -> SplitHalves:
     """Fit both halves of each of `repeats` random splits."""
     trials, spec = preparation.prepare(trials, options.spec(trials.sample, jobs))
+    require_subjects_apart(spec.estimator)
     spec = replace(spec, intervals=False)
     sample = spec.estimator.in_own_cells(trials.sample)
     require_subjects(sample)

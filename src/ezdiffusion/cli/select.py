@@ -31,7 +31,8 @@ def command(
 ) -> None:
     """
     Args:
-        candidates: A model to rank, such as drift+boundary or none. Repeat it; by default, all eight.
+        candidates: A model to rank, such as drift+boundary or none, or "drift ~ load; boundary ~ cue".
+            Repeat it; by default, all eight sets of parameters.
         repeats: The number of random splits.
     """
     output.check(reading.inputs(files))

@@ -1,10 +1,11 @@
 """A fitted mixed model, and the sampling errors of its effects."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
-from ezdiffusion.base.arrays import Floats, Mask
+from ezdiffusion.base.arrays import Floats, Ints, Mask
 from ezdiffusion.data.sample import Sample
 from ezdiffusion.estimation.mixed.population import (
     Gaussians,
@@ -15,6 +16,9 @@ from ezdiffusion.estimation.mixed.population import (
 from ezdiffusion.estimation.mixed.structure import Structure
 from ezdiffusion.estimation.mixed.subjects import UnitLikelihood
 
+# Variances from a jackknife over subjects hold even where the model is wrong, but are a little too
+# small. The model's own are a little too large. So the model's get this share in their mean.
+SHARE_OF_MODEL = 1 / 3
 # The trials say so little of a squared variability that it errs by this many times its standard error.
 DOUBT = 2.0
 
@@ -53,19 +57,25 @@ class MixedModel:
             self, population=meta_analysis(kept, design, self.population.covariance, self.prior)
         )
 
-    def doubt(self) -> Floats:
-        """Rows whose outer products are what `DOUBT` adds to the covariance of the effects.
+    def influences(self, group: Ints, sizes: Ints) -> Floats:
+        """Subjects by effects: the jackknife's part of the errors, given each subject's group."""
+        share = (1 - SHARE_OF_MODEL) * (sizes - 1) / sizes
+        return np.asarray(self.population.influences() * np.sqrt(share)[group, None])
 
-        It reaches a contrast only if the cells in it differ much in some parameter.
-        """
+    @cached_property
+    def other_errors(self) -> Floats:
+        """The rest of the errors. The outer products of all these rows add up to their covariance."""
+        covariance = self.population.effect_covariance
+        of_model = np.sqrt(SHARE_OF_MODEL) * np.linalg.cholesky(covariance).T
+        # The doubt reaches a contrast only if the cells in it differ much in some parameter.
         table = self.structure.table
         is_squared = np.array([table[x.parameter].is_squared for x in self.structure.effects])
-        covariances = self.population.effect_covariance[is_squared]
-        root = np.linalg.cholesky(covariances[:, is_squared])
-        return np.asarray(np.sqrt(DOUBT**2 - 1) * np.linalg.solve(root, covariances))
+        root = np.linalg.cholesky(covariance[is_squared][:, is_squared])
+        doubt = np.sqrt(DOUBT**2 - 1) * np.linalg.solve(root, covariance[is_squared])
+        return np.vstack([of_model, doubt])
 
     def covariance(self) -> Floats:
-        """The sampling covariance of the effects, by the jackknife over subjects."""
-        influences = self.population.influences()
-        shrinkage = (len(influences) - 1) / len(influences)
-        return np.asarray(shrinkage * influences.T @ influences + self.doubt().T @ self.doubt())
+        """The sampling covariance of the effects."""
+        one_group = np.zeros(len(self.population.coefficients), np.int64)
+        errors = np.vstack([self.influences(one_group, np.bincount(one_group)), self.other_errors])
+        return np.asarray(errors.T @ errors)

@@ -1,0 +1,70 @@
+"""Ranking the candidates over all subjects, by the tests that `compare` makes by default.
+
+Cross-validation judges each subject's fit by one method, so it rewards a parameter for making up for
+what that method lacks. Here a candidate is charged for the evidence against what it ties, as a χ²,
+and for each coefficient that it frees.
+"""
+
+import numpy as np
+from scipy import linalg, special
+
+from ezdiffusion.analysis import judges
+from ezdiffusion.analysis.candidates import Candidate, Formulas
+from ezdiffusion.analysis.comparison import Asked, Comparison, compare_with
+from ezdiffusion.analysis.consensus import Consensus
+from ezdiffusion.analysis.verdicts import ALPHA
+from ezdiffusion.base.arrays import Floats
+from ezdiffusion.base.errors import InputError
+from ezdiffusion.data.trials import Trials
+from ezdiffusion.design.blocks import Units, unit_matrix
+from ezdiffusion.estimation.options import ModelOptions
+
+LEAST_SUBJECTS = 8  # fewer say too little of a population, however clear each one's own effects are
+SMALLEST_P = 1e-300
+
+
+def tests_for(
+    trials: Trials, options: ModelOptions, asked: Asked, jobs: int | None
+) -> Comparison | None:
+    """The tests in the mixed model, or None if the study does not allow them."""
+    if trials.sample.cells["subject"].n_unique() < LEAST_SUBJECTS:
+        return None
+    try:
+        tests = compare_with(judges.fit_of_cells(trials, options, jobs), options, asked, jobs)
+    except InputError:
+        return None  # Cross-validation needs less, such as no crossed factors.
+    return tests if tests.is_in_model else None
+
+
+def costs_of_sets(tests: Comparison, factor: str, candidates: list[Candidate]) -> Floats:
+    """The cheapest candidate frees just those parameters whose verdict is "effect"."""
+    p = dict(tests.table.filter(effect=factor)["parameter", "p_adjusted"].iter_rows())
+    names = {name for candidate in candidates for name in candidate}
+    if_tied = {name: _chi_square(p.get(name, 1.0), 1) for name in names}
+    if_free = _chi_square(ALPHA, 1)
+    return np.array(
+        [sum(if_free if x in candidate else if_tied[x] for x in names) for candidate in candidates]
+    )
+
+
+def costs_of_formulas(tests: Comparison, candidates: list[Formulas]) -> Floats:
+    """Each formula is tested against a mean of its own for every combination of the conditions."""
+    judge = tests.judge
+    assert isinstance(judge, Consensus)
+    sample = tests.fit.sample
+    _, cells = np.unique(sample.group_cells(tests.within), return_index=True)
+    one_of_each = Units(np.zeros(0, np.int64), cells, {})
+    costs = np.zeros(len(candidates))
+    for k, candidate in enumerate(candidates):
+        per_coefficient = _chi_square(ALPHA / len(candidate), 1)
+        for name, formula in candidate.items():
+            columns = unit_matrix(sample, formula, one_of_each).values
+            ruled_out = linalg.null_space(columns.T).T
+            costs[k] += per_coefficient * columns.shape[1]
+            if len(ruled_out):
+                costs[k] += _chi_square(judge.p_of(name, ruled_out), len(ruled_out))
+    return costs
+
+
+def _chi_square(p: float, df: int) -> float:
+    return float(special.chdtri(df, max(p, SMALLEST_P)))
