@@ -17,7 +17,7 @@ VALUES = (
     .to_numpy()
     .reshape(18, 3, 2)
 )
-FIT = ezd.fit(ezd.read(EXAMPLE, by="condition"))
+FIT = ezd.fit(ezd.read(EXAMPLE, by="condition"), "ez")
 
 
 def test_the_mixed_anova_agrees_with_r():
@@ -77,7 +77,7 @@ def test_left_out_and_flagged_subjects_are_named():
         (pl.col("subject") != "a") | (pl.col("condition") == "easy")
     )
     data = data.with_columns(correct=pl.when(subject="b").then(1).otherwise("correct"))
-    result = ezd.compare(ezd.fit(ezd.read(data, by="condition")))
+    result = ezd.compare(ezd.fit(ezd.read(data, by="condition"), "ez"))
     assert result.left_out.rows() == [("a", "no trials in hard")]
     assert (result.table["p"] != result.table["p_unflagged"]).all()
 

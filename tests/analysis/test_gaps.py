@@ -32,7 +32,7 @@ def experiment(subjects=20, trials=80):
 
 
 def fitted(data, by=("cue", "difficulty")):
-    return ezd.fit(ezd.read(data, by=list(by)), scale=1)
+    return ezd.fit(ezd.read(data, by=list(by)), "ez", scale=1)
 
 
 def drift_test(fit, **design):

@@ -10,7 +10,7 @@ from ezdiffusion.analysis.effects import EstimateTests
 from ezdiffusion.analysis.factors import effects_by_name
 from ezdiffusion.analysis.model_effects import ModelTests
 from ezdiffusion.analysis.model_means import Contrasts
-from ezdiffusion.analysis.verdicts import IS_OBSERVED, LEAKING
+from ezdiffusion.analysis.verdicts import FAMILY_OF_EFFECTS, IS_OBSERVED, LEAKING
 from ezdiffusion.base.arrays import Array, Floats, Mask
 from ezdiffusion.base.messages import Message
 
@@ -57,25 +57,21 @@ class Consensus:
     def effects(self) -> pl.DataFrame:
         table = self.model.effects()
         of_estimates = self.estimates.effects()
-        if self.asks_ez:
-            factors = effects_by_name(self.levels(), list(self.model.with_covariate))
-            could_leak = _could_leak(table, [set(factors[name]) for name in table["effect"]])
-            table = verdicts.consensus(
-                table, of_estimates, could_leak, EFFECT_KEYS, verdicts.FAMILY_OF_EFFECTS
-            )
-            table = _with_weaker_bayes_factor(table, of_estimates)
+        of_ez = of_estimates if self.asks_ez else of_estimates.clear()
+        factors = effects_by_name(self.levels(), list(self.model.with_covariate))
+        could_leak = _could_leak(table, [set(factors[name]) for name in table["effect"]])
+        table = verdicts.consensus(table, of_ez, could_leak, EFFECT_KEYS, FAMILY_OF_EFFECTS)
+        table = _with_weaker_bayes_factor(table, of_ez)
         return verdicts.by_effect(_with_observed(table, of_estimates))
 
     def contrasts(self) -> pl.DataFrame:
         table = self.model.contrasts()
         of_estimates = self.estimates.contrasts()
-        if self.asks_ez:
-            is_clear = pl.col("p") < LEAKING
-            on_others = is_clear.sum().over("effect", "kind", "contrast", "at") - is_clear
-            could_leak = table.select(on_others > 0).to_series()
-            table = verdicts.consensus(
-                table, of_estimates, could_leak, contrasts.KEYS, contrasts.FAMILY
-            )
+        of_ez = of_estimates if self.asks_ez else of_estimates.clear()
+        is_clear = pl.col("p") < LEAKING
+        on_others = is_clear.sum().over("effect", "kind", "contrast", "at") - is_clear
+        could_leak = table.select(on_others > 0).to_series()
+        table = verdicts.consensus(table, of_ez, could_leak, contrasts.KEYS, contrasts.FAMILY)
         return _with_observed(table, of_estimates)
 
     def p_of(self, parameter: str, rows: Floats) -> float:

@@ -1,5 +1,6 @@
 """Dropping trials that are too fast or too slow, and subjects who often guess."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -59,7 +60,7 @@ def examine(sample: Sample, recipe: Recipe, fence: Fence = FENCE) -> Screening:
     reasons[sample.rt < _fastest_rt(recipe)] = Reason.TOO_FAST
     if recipe.max_rt is not None:
         reasons[sample.rt > recipe.max_rt] = Reason.TOO_SLOW
-    elif recipe.screen is not False:
+    elif has_fence(recipe):
         not_too_fast = sample.filter(reasons == 0) if reasons.any() else sample
         limits, far_out = _slow_limits(not_too_fast, fence)
         too_slow = sample.rt > np.repeat(limits, sample.sizes)
@@ -76,6 +77,21 @@ def examine(sample: Sample, recipe: Recipe, fence: Fence = FENCE) -> Screening:
     return Screening(reasons, heavy_tail)
 
 
+def has_fence(recipe: Recipe) -> bool:
+    return recipe.max_rt is None and recipe.screen is not False
+
+
+def truncated_at_fences(sample: Sample) -> Sample:
+    """The screened trials, with each cell's fence as the end of its window."""
+    window = sample.window
+    if not window.is_fenced or window.counts_timeouts:
+        return sample
+    # The few trials that are gone hardly moved the fence, so it can be found again without them.
+    limits, _ = _slow_limits(sample, FENCE)
+    ends = np.maximum(limits, sample.slowest_by_cell())[sample.cell]
+    return replace(sample, window=replace(window, deadline=np.minimum(window.deadline, ends)))
+
+
 def describe(recipe: Recipe) -> Message:
     """The cut-offs in words."""
     rules = []
@@ -84,7 +100,7 @@ def describe(recipe: Recipe) -> Message:
         rules.append(Message("under", "under {seconds:g} s", seconds=_fastest_rt(recipe)))
     if recipe.max_rt is not None:
         rules.append(Message("over", "over {seconds:g} s", seconds=recipe.max_rt))
-    elif recipe.screen is not False:
+    elif has_fence(recipe):
         rules.append(
             Message(
                 "beyond_fence",

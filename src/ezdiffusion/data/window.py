@@ -24,6 +24,8 @@ class Window:
             are truncated.
         go_no_go: Whether only the upper response is ever given. A decision for the lower one then
             looks just like a time-out.
+        is_fenced: Whether screening dropped any RTs that were far slower than the rest of their cell.
+            They are so few that only the mixed model, with its many trials, corrects for that.
     """
 
     fastest: float = 0.0
@@ -31,6 +33,7 @@ class Window:
     deadline: float | Floats = math.inf
     counts_timeouts: bool = False
     go_no_go: bool = False
+    is_fenced: bool = False
 
     @property
     def end(self) -> float | Floats:

@@ -133,7 +133,7 @@ def _testing(analysis: Analysis, tests: Comparison) -> list[str]:
         kinds = tests.table["test"].unique(maintain_order=True)
         names = " and ".join(TEST_NAMES.get(kind, f"{kind}-tests") for kind in kinds)
         sentences = [f"Effects were tested in {subjects} subjects by {names}, {level}."]
-    if "p_ez" in tests.table.columns:
+    if tests.is_in_model and tests.table["p_ez"].count():
         sentences.append(
             "An effect also had to go the same way in the EZ estimates, and to be significant in "
             f"them wherever the same factors affected another parameter at p < {LEAKING:g}."

@@ -22,12 +22,12 @@ LOWER, UPPER, TIMEOUT = range(OUTCOMES)
 
 
 def pack(
-    sample: Sample, design: Design, mirrored: Mask, binned: bool, shared_guesses: bool = False
+    sample: Sample, design: Design, mirrored: Mask, binned: bool, guesses_until: float = 0.0
 ) -> tuple[engine.Data, Ints]:
     """The data, not yet bound to a model, and the first run of each block.
 
     A run has the trials of one span that agree in their response. `mirrored` has an entry for each
-    of `sample.all_trials`. With `shared_guesses`, the guesses of all cells have one range.
+    of `sample.all_trials`. The guesses range up to a cell's slowest RT, or else to `guesses_until`.
     """
     trials = sample.all_trials
     window = sample.window
@@ -44,8 +44,7 @@ def pack(
     span, response = np.nonzero(has_run)
     offsets = np.append(0, np.cumsum(sizes[span, response]))
     slowest = sample.slowest_rts[design.unit_cell[units[spans.position[span]]], None]
-    if shared_guesses:
-        slowest = np.full_like(slowest, slowest.max())
+    slowest = np.maximum(slowest, guesses_until)
     deadline = spans.deadline[span]
     entries, guesses = _entries(rt, offsets, slowest, window, deadline, binned)
 

@@ -7,6 +7,7 @@ import numpy as np
 from ezdiffusion.base.arrays import Floats, Mask
 from ezdiffusion.base.errors import InputError
 from ezdiffusion.data.sample import Sample
+from ezdiffusion.data.screening import truncated_at_fences
 from ezdiffusion.design import coding
 from ezdiffusion.design.blocks import Design, Pattern
 from ezdiffusion.design.formulas import Rule
@@ -51,7 +52,10 @@ def fit_mixed(sample: Sample, spec: Spec, population_design: PopulationDesign) -
 
     design = _as_one_block(structure, spec.table)
     mirrored = coding.mirrored_trials(sample, design, spec.table)
-    data, _ = pack(sample, design, mirrored, spec.binned, shared_guesses=True)
+    # All cells share one range of guesses. If each range ended at its cell's slowest RT, that RT would
+    # always look like a guess, and the tail of the decisions would seem too short.
+    guesses_until = float(sample.slowest_rts[structure.cell].max())
+    data, _ = pack(truncated_at_fences(sample), design, mirrored, spec.binned, guesses_until)
     first = _first_values(sample, spec, rules, fixed, bool(mirrored.any()))[structure.cell]
     links = _links(sample, spec, structure, mirrored, fixed, first)
     likelihood = UnitLikelihood(
@@ -72,6 +76,7 @@ def fit_mixed(sample: Sample, spec: Spec, population_design: PopulationDesign) -
         population=population,
         fixed=fixed,
         possible=possible,
+        guesses_until=guesses_until,
         mirrored=bool(mirrored.any()),
         converged=converged,
     )

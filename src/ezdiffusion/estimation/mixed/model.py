@@ -30,6 +30,7 @@ class MixedModel:
     Attributes:
         fixed: The parameters that are not estimated, with their values.
         possible: Linear predictors under which each unit's trials are possible.
+        guesses_until: The end of the range of guesses, in seconds.
         mirrored: Whether drift changes sign with the stimulus.
     """
 
@@ -40,6 +41,7 @@ class MixedModel:
     population: PopulationFit
     fixed: dict[str, float]
     possible: Floats
+    guesses_until: float
     mirrored: bool
     converged: bool
 

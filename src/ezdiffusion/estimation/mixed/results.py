@@ -79,7 +79,7 @@ def _in_cells(model: MixedModel, linear: Floats) -> dict[str, Floats]:
     values = _own_scales(model, linear)
     if CONTAMINANTS.name in values:
         slowest = model.sample.slowest_rts
-        values[CONTAMINANTS.name] *= slowest / slowest[model.structure.cell].max()
+        values[CONTAMINANTS.name] *= slowest / model.guesses_until
     return values
 
 

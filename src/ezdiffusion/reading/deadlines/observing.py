@@ -60,6 +60,8 @@ def observed(trials: Trials, unscreened: Unscreened) -> Trials:
     ledger.reasons[unscreened.rows] = reasons
 
     responses = only(sample, is_used)
+    is_fenced = screening.has_fence(trials.recipe)
+    responses = replace(responses, window=replace(responses.window, is_fenced=is_fenced))
     if ending.window.counts_timeouts:
         timeouts = _as_timeouts(sample.filter(is_timeout & of_kept_subject), responses)
         responses = replace(responses, timeouts=timeouts)
