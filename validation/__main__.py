@@ -18,11 +18,20 @@ NAMES = (
     "references",
     "methods",
     "calibration",
-    "deadlines_full",  # last, since it misses its targets and so ends the run
+    "deadlines_full",
+    "findings",
+    "population",
+    "choices",
 )
 
 warnings.simplefilter("ignore", ezd.DataWarning)
+misses = []
 for name in sys.argv[1:] or NAMES:
     module = import_module(f"validation.{name}")
     print(f"\n## {module.__doc__.splitlines()[0].rstrip('.')} (`{name}`)\n")
-    module.run()
+    try:
+        module.run()
+    except SystemExit as miss:
+        misses.append(f"{name}: {miss}")
+if misses:
+    sys.exit("\n".join(misses))

@@ -1,5 +1,7 @@
 """What `compare` concludes by default, where it is known which parameter differs."""
 
+import sys
+
 import numpy as np
 import polars as pl
 
@@ -67,7 +69,10 @@ def rows():
 
 
 def run():
-    results = list(rows())
+    results = []
+    for row, is_small in rows():
+        print(*row.values(), file=sys.stderr)  # the whole table takes an hour
+        results.append((row, is_small))
     table(row for row, _ in results)
     average = np.mean([row["Default"] for row, _ in results])
     print(f"False alarms average {average:.3f}.\n")

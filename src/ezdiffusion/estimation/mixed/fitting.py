@@ -148,8 +148,9 @@ def _hyperprior(structure: Structure, linear: Floats, sizes: Floats) -> Hyperpri
     information = columns.T @ columns / len(columns) * np.equal.outer(index, index)
     target = columns.mean(axis=0) * (np.median(linear, axis=0) / sds)[index]
     of_coefficients = [table.index(name) for name in structure.coefficient_parameter]
+    is_level = np.diff(of_coefficients, prepend=-1) > 0
     return Hyperprior(
         effects=Gaussians(information, target),
         widest_sds=sizes[of_coefficients],
-        is_kept_apart=table.where("is_tested")[of_coefficients],
+        is_kept_apart=~is_level,
     )

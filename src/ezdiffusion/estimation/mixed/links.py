@@ -1,8 +1,9 @@
 """The scales on which the parameters are normally distributed over subjects.
 
 A parameter that is tested keeps its own scale, so that an effect is a difference in its own units.
-A variability that the likelihood knows only by its square is taken as that square, so that it can
-reach zero. Any other parameter is the logit of its place between its bounds.
+A variability that the likelihood knows only by its square is like that square near zero, so that it
+can reach zero, and like itself further out. Any other parameter is the logit of its place between
+its bounds.
 """
 
 from dataclasses import dataclass
@@ -16,6 +17,7 @@ NEAREST_TO_BOUND = 0.002  # as a share of the distance between the bounds
 # A square may fall below zero by this share of its typical size. If it could not, one that is truly
 # near zero would only ever be overestimated, and that error would leak into the tested parameters.
 MOST_BELOW_ZERO = 0.5
+BEND = 3.0  # in units of its typical size, a square is x + BEND · x² for a linear predictor x
 
 
 def is_logit(table: Table) -> Mask:
@@ -32,7 +34,7 @@ class Links:
         table: The free parameters.
         lower: Each one's lower bound, on the scale of the search.
         upper: Its upper bound.
-        sizes: The typical size of its linear predictor, which is 1 for a logit.
+        sizes: Its typical size, or 1 for a logit.
     """
 
     table: Table
@@ -43,12 +45,14 @@ class Links:
     def linear(self, values: Floats) -> Floats:
         share = (values - self.lower) / (self.upper - self.lower)
         as_logit = logit(share.clip(NEAREST_TO_BOUND, 1 - NEAREST_TO_BOUND))
-        return np.where(is_logit(self.table), as_logit, values)
+        unbent = 2 * values / (1 + np.sqrt(1 + 4 * self._bends * values))
+        return np.where(is_logit(self.table), as_logit, unbent)
 
     def values(self, linear: Floats) -> Floats:
         """The reverse of `linear`. All values stay within their bounds."""
         of_logit = self.lower + (self.upper - self.lower) * expit(linear)
-        return np.where(is_logit(self.table), of_logit, linear.clip(self.lower, self.upper))
+        bent = linear + self._bends * linear.clip(0) ** 2
+        return np.where(is_logit(self.table), of_logit, bent.clip(self.lower, self.upper))
 
     def below_zero(self, linear: Floats) -> Floats:
         """The negative part of each square, which `values` leaves out."""
@@ -58,11 +62,14 @@ class Links:
         """The derivative of `values` plus `below_zero`."""
         share = expit(linear)
         of_logit = (self.upper - self.lower) * share * (1 - share)
+        is_inside = (self.lower <= linear) & (self.values(linear) < self.upper)
+        of_bent = is_inside * (1 + 2 * self._bends * linear)
         below = self._share_below_zero(linear)
-        is_inside = (self.lower <= linear) & (linear <= self.upper)
-        return np.where(
-            is_logit(self.table), of_logit, np.where(below < 0, 1 - below**2, is_inside)
-        )
+        return np.where(is_logit(self.table), of_logit, np.where(below < 0, 1 - below**2, of_bent))
+
+    @property
+    def _bends(self) -> Floats:
+        return self.table.where("is_squared") * BEND / self.sizes
 
     def _share_below_zero(self, linear: Floats) -> Floats:
         excess = np.minimum(linear - self.lower, 0) * self.table.where("is_squared")

@@ -26,7 +26,7 @@ class Hyperprior(NamedTuple):
         effects: The prior on the population's effects.
         widest_sds: For each coefficient, the scale of the half-normal prior on its SD.
         is_kept_apart: Whether that prior is also proportional to the SD, which keeps the SD above
-            zero (Chung et al., 2013).
+            zero (Chung et al., 2013). People's effects of a condition often differ very little.
     """
 
     effects: Gaussians

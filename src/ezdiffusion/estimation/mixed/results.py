@@ -25,8 +25,8 @@ def estimates_of(model: MixedModel, spec: Spec) -> Estimates:
     sample, structure = model.sample, model.structure
     linear, errors = _cell_posteriors(model)
     found = _in_cells(model, linear)
-    lower = _in_cells(model, linear - Z95 * errors)
-    upper = _in_cells(model, linear + Z95 * errors)
+    lower = _in_cells(model, linear - _t95(model) * errors)
+    upper = _in_cells(model, linear + _t95(model) * errors)
     is_fitted = np.isin(np.arange(len(sample)), structure.cell)
     values = found | {name: np.where(is_fitted, x, np.nan) for name, x in model.fixed.items()}
     raised = {flags.TOO_FEW: ~is_fitted, flags.UNCONVERGED: is_fitted & (not model.converged)}
@@ -47,6 +47,11 @@ def estimates_of(model: MixedModel, spec: Spec) -> Estimates:
         toward_upper=model.toward_upper,
         mirrored=model.mirrored,
     )
+
+
+def _t95(model: MixedModel) -> float:
+    """Half an interval in standard errors, given that the population's spread is only estimated."""
+    return float(special.stdtrit(len(model.population.coefficients) - 1, 0.975))
 
 
 def _cell_posteriors(model: MixedModel) -> tuple[Floats, Floats]:
@@ -96,7 +101,7 @@ def _coefficients(model: MixedModel, spec: Spec) -> pl.DataFrame | None:
     """The population's effects in the formulas of the tested parameters."""
     names = [name for name in formulas_among(spec.rules) if spec.table[name].is_tested]
     errors = np.sqrt(np.diag(model.covariance()))
-    steps = special.stdtrit(len(model.population.coefficients) - 1, 0.975) * errors
+    steps = _t95(model) * errors
     table = pl.DataFrame(
         {
             "subject": POPULATION,
