@@ -133,13 +133,16 @@ def fit_blocks(
     starts: Floats,
     strategy: Strategy,
     out: Fitted,
-) -> None:
+) -> Floats:
     """Fit each block, and write the results into `out`.
 
-    Block `b` has the runs of trials from `first_runs[b]` up to `first_runs[b + 1]`.
+    Block `b` has the runs of trials from `first_runs[b]` up to `first_runs[b + 1]`. Each start is
+    overwritten with the point where its search ended. Gives the objective at those points, by
+    coarse integration, as blocks by starts.
     """
     work = workspace(data, len(design.matrix), len(design.fixed))
     wants_information = len(out.information) > 0
+    all_values = np.empty(starts.shape[:2])
     for b in range(len(starts)):
         block = Block(
             first_runs[b],
@@ -150,6 +153,8 @@ def fit_blocks(
             bounds.precision[b],
         )
         values = _explore(data, design, block, starts[b], strategy, work)
+        for i in range(len(values)):
+            all_values[b, i] = values[i]
         x = starts[b, values.argmin()]
         value, out.converged[b] = minimise(data, design, block, x, work, EXACT_GAIN, math.inf, x)
         if value < math.inf:
@@ -160,3 +165,4 @@ def fit_blocks(
                 out.loglik[b, unit] = work.loglik[unit]
             if wants_information:
                 chain_curvature(design, work, out.information[b])
+    return all_values

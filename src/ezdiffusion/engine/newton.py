@@ -64,8 +64,7 @@ def find_step(
     step = newton.step
     solve_again = True
     while solve_again:
-        _factorise(design, newton)
-        _substitute_back(design, newton)
+        solve(design, newton)
         solve_again = False
         for k in range(len(x)):
             if (step[k] < 0 and x[k] <= lower[k]) or (step[k] > 0 and x[k] >= upper[k]):
@@ -75,6 +74,13 @@ def find_step(
     for k in range(len(x)):
         slope += newton.gradient[k] * step[k]
     return slope
+
+
+@lean
+def solve(design: BlockDesign, newton: Newton) -> None:
+    """Fill `newton.step`, keeping the coefficients that are already pinned where they are."""
+    _factorise(design, newton)
+    _substitute_back(design, newton)
 
 
 @inlined

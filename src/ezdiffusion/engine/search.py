@@ -103,13 +103,11 @@ def minimise(
     since_reset = 0
     for _ in range(60 + 10 * len(x)):
         if since_reset == 0:
-            value = _penalised(
-                data, design, block, x, work, scratch.group_gradients, WITH_CURVATURE
-            )
+            value = penalised(data, design, block, x, work, scratch.group_gradients, WITH_CURVATURE)
             if value == math.inf:
                 break
-            _reset_curvature(design, block, work, newton.curvature)
-        _sum_over_groups(design, scratch.group_gradients, newton.gradient)
+            reset_curvature(design, block, work, newton.curvature)
+        sum_over_groups(design, scratch.group_gradients, newton.gradient)
         slope = find_step(design, newton, x, block.lower, block.upper)
         predicted_gain = -slope / 2
         # The best value is considered only after a few steps have improved the curvature.
@@ -149,7 +147,7 @@ def _empty_scratch(design: BlockDesign, coefficients: int) -> Scratch:
 
 
 @lean
-def _penalised(
+def penalised(
     data: Data,
     design: BlockDesign,
     block: Block,
@@ -177,7 +175,7 @@ def _penalised(
 
 
 @lean
-def _sum_over_groups(design: BlockDesign, group_gradients: Floats, gradient: Floats) -> None:
+def sum_over_groups(design: BlockDesign, group_gradients: Floats, gradient: Floats) -> None:
     for k in range(len(gradient)):
         gradient[k] = 0.0
     for group in range(len(group_gradients)):
@@ -186,7 +184,7 @@ def _sum_over_groups(design: BlockDesign, group_gradients: Floats, gradient: Flo
 
 
 @lean
-def _reset_curvature(design: BlockDesign, block: Block, work: Work, curvature: Floats) -> None:
+def reset_curvature(design: BlockDesign, block: Block, work: Work, curvature: Floats) -> None:
     """Take the curvature from the scores of the last evaluation, and from the penalties."""
     chain_curvature(design, work, curvature)
     for group in range(len(curvature)):
@@ -253,17 +251,22 @@ def _line_search(
     for _ in range(MOST_SHORTENINGS):
         for k in range(len(x)):
             candidate[k] = min(max(x[k] + length * step[k], block.lower[k]), block.upper[k])
-        reached = _penalised(
+        reached = penalised(
             data, design, block, candidate, work, scratch.candidate_gradients, WITHOUT_CURVATURE
         )
         if reached < value + 1e-4 * length * slope:  # Armijo's condition
             break
-        if reached < math.inf:
-            parabola_minimum = -slope * length / (2 * (reached - value - slope * length))
-            length *= min(max(parabola_minimum, 0.2), 0.5)
-        else:
-            length *= 0.4
+        length = shortened(length, slope, reached - value)
     return reached, length
+
+
+@inlined
+def shortened(length: float, slope: float, change: float) -> float:
+    """The length to try next, after a step of this `length` changed the objective by `change`."""
+    if not change < math.inf:
+        return length * 0.4
+    parabola_minimum = -slope * length / (2 * (change - slope * length))
+    return length * min(max(parabola_minimum, 0.2), 0.5)
 
 
 @inlined

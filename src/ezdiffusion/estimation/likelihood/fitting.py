@@ -14,7 +14,7 @@ from ezdiffusion.design.grouping import Covariance, WeightedSums
 from ezdiffusion.design.tying import tied_cells
 from ezdiffusion.estimation import defaults, flags, prediction
 from ezdiffusion.estimation.collecting import Collector, free_parameters
-from ezdiffusion.estimation.estimates import Estimates
+from ezdiffusion.estimation.estimates import Estimates, Interval
 from ezdiffusion.estimation.estimator import Spec
 from ezdiffusion.estimation.flags import Flag
 from ezdiffusion.estimation.likelihood.searching import LEAST_TRIALS, PatternSearch, Search
@@ -63,7 +63,7 @@ def fit_by_likelihood(sample: Sample, spec: Spec, is_penalised: bool) -> Estimat
     estimates = Estimates(
         table=table,
         values=values,
-        intervals=collector.intervals(),
+        intervals=_intervals(collector, design, batches, values),
         flags=raised,
         statistics={"loglik": loglik, **collector.information_criteria(-2 * loglik)},
         coefficients=collector.coefficients(),
@@ -74,6 +74,31 @@ def fit_by_likelihood(sample: Sample, spec: Spec, is_penalised: bool) -> Estimat
     if is_penalised or not spec.intervals:
         return estimates
     return replace(estimates, flags=raised | _tail_flag(sample, spec, estimates))
+
+
+def _intervals(
+    collector: Collector, design: Design, batches: list[PatternSearch], values: Mapping[str, Floats]
+) -> dict[str, Interval]:
+    """The limits of the profiles where there are any, and otherwise Wald's, within what is possible."""
+    table = collector.table
+    intervals = collector.intervals()
+    for batch in batches:
+        if batch.profiles is None:
+            continue
+        cells, _, _ = design.cell_rows(batch.pattern)
+        for name in batch.profiles.sum_of_cell:
+            interval = intervals[name]
+            interval.lower[cells], interval.upper[cells] = batch.profiles.limits(table, name)
+    for name in intervals:
+        if table[name].is_tested:
+            error, lower, upper = intervals[name]
+            # An estimate that the data do not determine has no standard error, and gets no limits.
+            lower, upper = np.where(np.isnan(error), np.nan, [lower, upper])
+            lowest, highest = table[name].limits
+            lower = np.minimum(np.maximum(lower, lowest), values[name])
+            upper = np.maximum(np.minimum(upper, highest), values[name])
+            intervals[name] = Interval(error, lower, upper)
+    return intervals
 
 
 def _tail_flag(sample: Sample, spec: Spec, estimates: Estimates) -> dict[Flag, Mask]:

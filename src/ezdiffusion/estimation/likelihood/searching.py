@@ -15,12 +15,14 @@ from ezdiffusion.data.sample import Sample
 from ezdiffusion.design.blocks import Design, Pattern
 from ezdiffusion.engine import objective
 from ezdiffusion.engine.fitting import BoundsAndPenalties, Fitted, Strategy, fit_blocks
-from ezdiffusion.engine.kernels import BoundModel
+from ezdiffusion.engine.kernels import COARSE, BoundModel
 from ezdiffusion.engine.likelihood import Data
+from ezdiffusion.engine.profile import Profiles, find_limits
 from ezdiffusion.estimation import flags
 from ezdiffusion.estimation.estimator import Spec
 from ezdiffusion.estimation.likelihood import initial
 from ezdiffusion.estimation.likelihood.packing import pack
+from ezdiffusion.estimation.likelihood.profiles import PatternProfiles, plan_profiles
 from ezdiffusion.models.checking import require_consistent_functions
 from ezdiffusion.models.model import Model
 from ezdiffusion.models.parameters import from_search
@@ -42,6 +44,7 @@ class PatternSearch:
     pattern: Pattern
     bounds: BoundsAndPenalties
     found: Fitted
+    profiles: PatternProfiles | None = None
 
 
 def bound_model(model: type[Model], fixed: Collection[str]) -> BoundModel:
@@ -107,7 +110,10 @@ class Search:
                 (blocks_with_information, pattern.grouping.count, slots, slots), np.nan
             ),
         )
-        return PatternSearch(pattern, self._bounds(pattern), found)
+        profiles = None
+        if self.spec.intervals and not self.is_penalised:
+            profiles = plan_profiles(self.design, pattern, self.spec.table)
+        return PatternSearch(pattern, self._bounds(pattern), found, profiles)
 
     def _bounds(self, pattern: Pattern) -> BoundsAndPenalties:
         """A coefficient has the widest bounds of its block's cells. A slope may have either sign."""
@@ -180,8 +186,27 @@ class Search:
             bounds = BoundsAndPenalties._make(x[part] for x in batch.bounds)
             out = Fitted._make(x[part] for x in batch.found)
             runs = own_runs - own_runs[0]
+            profiles = batch.profiles.of_blocks(part) if batch.profiles else None
             task = partial(
-                fit_blocks, data, block_design, runs, bounds, starts[part], strategy, out
+                _fit, data, block_design, runs, bounds, starts[part], strategy, out, profiles
             )
             tasks.append(task)
         return tasks
+
+
+def _fit(
+    data: Data,
+    design: objective.BlockDesign,
+    first_runs: Ints,
+    bounds: BoundsAndPenalties,
+    starts: Floats,
+    strategy: Strategy,
+    out: Fitted,
+    profiles: Profiles | None,
+) -> None:
+    """Fit some blocks, and find the limits of their profiles if those are wanted."""
+    values = fit_blocks(data, design, first_runs, bounds, starts, strategy, out)
+    if profiles is not None:
+        optima = starts  # each search has left its end in place of its start
+        coarse = data._replace(effort=COARSE)
+        find_limits(coarse, design, first_runs, bounds, optima, values, profiles)
