@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from itertools import zip_longest
 
 import numpy as np
 
@@ -10,13 +11,14 @@ from ezdiffusion.data.sample import Sample
 from ezdiffusion.design import coding
 from ezdiffusion.design.blocks import Design, separate_cells
 from ezdiffusion.design.formulas import Rule, formulas_among
-from ezdiffusion.design.grouping import Covariance, WeightedSums
+from ezdiffusion.design.grouping import WeightedSums
 from ezdiffusion.design.tying import tied_cells
 from ezdiffusion.estimation import defaults, flags, prediction
 from ezdiffusion.estimation.collecting import Collector, free_parameters
-from ezdiffusion.estimation.estimates import Estimates, Interval
+from ezdiffusion.estimation.estimates import Estimates
 from ezdiffusion.estimation.estimator import Spec
 from ezdiffusion.estimation.flags import Flag
+from ezdiffusion.estimation.likelihood.intervals import intervals_of, uncertainty_of
 from ezdiffusion.estimation.likelihood.searching import LEAST_TRIALS, PatternSearch, Search
 from ezdiffusion.models.observation import CONTAMINANTS, OMISSIONS
 from ezdiffusion.models.parameters import Table, from_search
@@ -44,9 +46,10 @@ def fit_by_likelihood(sample: Sample, spec: Spec, is_penalised: bool) -> Estimat
     collector = Collector(sample, table, free)
     loglik = np.full(len(sample), np.nan)
     at_bound = np.zeros(len(sample), bool)
-    for batch in batches:
+    uncertainties = [uncertainty_of(x, table, is_penalised) for x in batches if spec.intervals]
+    for batch, uncertainty in zip_longest(batches, uncertainties):
         cells, first_units, rows = design.cell_rows(batch.pattern)
-        covariance = _covariance(batch, table, is_penalised) if spec.intervals else None
+        covariance = uncertainty.covariance if uncertainty else None
         found = batch.found
         collector.add(batch.pattern, cells, rows, found.coefficients, covariance, found.converged)
         loglik[cells] = np.add.reduceat(found.loglik, first_units, axis=1)
@@ -63,7 +66,7 @@ def fit_by_likelihood(sample: Sample, spec: Spec, is_penalised: bool) -> Estimat
     estimates = Estimates(
         table=table,
         values=values,
-        intervals=_intervals(collector, design, batches, values),
+        intervals=intervals_of(collector, design, batches, uncertainties, values),
         flags=raised,
         statistics={"loglik": loglik, **collector.information_criteria(-2 * loglik)},
         coefficients=collector.coefficients(),
@@ -74,31 +77,6 @@ def fit_by_likelihood(sample: Sample, spec: Spec, is_penalised: bool) -> Estimat
     if is_penalised or not spec.intervals:
         return estimates
     return replace(estimates, flags=raised | _tail_flag(sample, spec, estimates))
-
-
-def _intervals(
-    collector: Collector, design: Design, batches: list[PatternSearch], values: Mapping[str, Floats]
-) -> dict[str, Interval]:
-    """The limits of the profiles where there are any, and otherwise Wald's, within what is possible."""
-    table = collector.table
-    intervals = collector.intervals()
-    for batch in batches:
-        if batch.profiles is None:
-            continue
-        cells, _, _ = design.cell_rows(batch.pattern)
-        for name in batch.profiles.sum_of_cell:
-            interval = intervals[name]
-            interval.lower[cells], interval.upper[cells] = batch.profiles.limits(table, name)
-    for name in intervals:
-        if table[name].is_tested:
-            error, lower, upper = intervals[name]
-            # An estimate that the data do not determine has no standard error, and gets no limits.
-            lower, upper = np.where(np.isnan(error), np.nan, [lower, upper])
-            lowest, highest = table[name].limits
-            lower = np.minimum(np.maximum(lower, lowest), values[name])
-            upper = np.maximum(np.minimum(upper, highest), values[name])
-            intervals[name] = Interval(error, lower, upper)
-    return intervals
 
 
 def _tail_flag(sample: Sample, spec: Spec, estimates: Estimates) -> dict[Flag, Mask]:
@@ -142,23 +120,6 @@ def _design(sample: Sample, spec: Spec, free: list[str], usable: Mask) -> Design
             rule = defaults.conditions_for(parameter, sample, rule)
         rules[name] = rule
     return tied_cells(sample, spec.table, rules, usable)
-
-
-def _covariance(batch: PatternSearch, table: Table, is_penalised: bool) -> Covariance:
-    # The precision of a uniform prior between the bounds, 12 / width², is added to the information.
-    # Near zero drift, a start range has the same effect as a shorter non-decision time. Without
-    # this prior, the standard error of non-decision time would then be infinite.
-    bounds = batch.bounds
-    grouping = batch.pattern.grouping
-    prior = grouping.on_diagonal(bounds.precision + 12 / (bounds.upper - bounds.lower) ** 2)
-    covariance = grouping.covariance(batch.found.information + prior)
-    if not is_penalised:
-        return covariance
-    # Penalties bias the estimates. Widen the covariance to allow for that bias, supposing that the
-    # true values have twice the SD of the penalties. The factor 3 is 2² − 1.
-    # Omissions need no such allowance, since their penalty already spans the usual shares.
-    is_omissions = batch.pattern.parameter_index == table.index(OMISSIONS.name)
-    return covariance.widened(np.where(is_omissions, 0, 3 * bounds.precision))
 
 
 def _at_bound(batch: PatternSearch, rows: WeightedSums, table: Table) -> Mask:
