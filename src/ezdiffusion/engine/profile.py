@@ -36,7 +36,11 @@ from ezdiffusion.engine.search import (
     sum_over_groups,
 )
 
-TRUSTED_DISTANCE = 0.9  # in standard errors; a limit that is predicted to be so near is accepted
+# A predicted limit is accepted if it is within TRUSTED_DISTANCE of the present point. On a flat ridge
+# that is a long way, so the sum must also change by less than TRUSTED_SHARE, unless the limit is as
+# near as TINY_DISTANCE. The distances are in standard errors.
+TRUSTED_DISTANCE, TINY_DISTANCE = 0.9, 0.2
+TRUSTED_SHARE = 0.25
 FIRST_STRIDE = 3.0  # in standard errors
 MOST_STEPS = 30
 MOST_SHORTENINGS = 8
@@ -181,14 +185,14 @@ def _limit(problem: Problem, goal: Goal, scratch: Scratch, value: float, to_beat
         pull = find_farthest(design, block, newton, near, weights, ceiling - value, pull)
         if step == 0 and dot(weights, near.farthest) <= to_beat:
             return to_beat
-        if distance(near) < TRUSTED_DISTANCE and not is_ceiling_final:
+        if _is_trusted(near, weights) and not is_ceiling_final:
             # The zeros are counted once, at the ordinary limit. Otherwise the search could swing
             # between two ceilings for ever.
             zeros = _count_zeros(block, problem.is_variability, near.farthest)
             ceiling = goal.minimum + _allowed_rise(goal, zeros - problem.zeros)
             is_ceiling_final = True
             pull = find_farthest(design, block, newton, near, weights, ceiling - value, pull)
-        if distance(near) < TRUSTED_DISTANCE:
+        if _is_trusted(near, weights):
             return dot(weights, near.farthest)
         share = min(1.0, stride / distance(near))
         value, share = _advance(problem, weights, scratch, value, pull, share)
@@ -196,6 +200,12 @@ def _limit(problem: Problem, goal: Goal, scratch: Scratch, value: float, to_beat
             break
         stride = max(LEAST_STRIDE, 2 * share * distance(near))
     return dot(weights, near.x)
+
+
+@lean
+def _is_trusted(near: Quadratic, weights: Floats) -> bool:
+    is_small = abs(dot(weights, near.move)) < TRUSTED_SHARE * abs(dot(weights, near.x))
+    return distance(near) < (TRUSTED_DISTANCE if is_small else TINY_DISTANCE)
 
 
 @inlined
@@ -256,10 +266,10 @@ def _count_zeros(block: Block, is_variability: Mask, x: Floats) -> int:
 @inlined
 def _is_repeat(values: Floats, i: int) -> bool:
     """Whether another start ended at the same optimum as start `i`, and came closer to it."""
+    is_repeat = False
     for other in range(len(values)):
-        if 0 < values[i] - values[other] < SAME_OPTIMUM:
-            return True
-    return False
+        is_repeat |= 0 < values[i] - values[other] < SAME_OPTIMUM
+    return is_repeat
 
 
 @lean

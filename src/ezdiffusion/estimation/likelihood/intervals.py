@@ -86,7 +86,10 @@ def intervals_of(
             name = parameter.name
             error, lower, upper = intervals[name]
             if batch.profiles and name in batch.profiles.sum_of_cell:
-                lower[cells], upper[cells] = batch.profiles.limits(table, name)
+                # A profile starts from an optimum, so a search that found none keeps Wald's limits.
+                found = batch.found.converged
+                low, high = batch.profiles.limits(table, name)
+                lower[cells[found]], upper[cells[found]] = low[found], high[found]
             elif uncertainty.bias is not None and not parameter.is_squared:
                 own = rows.matrix * (batch.pattern.slot_parameter == table.index(name))
                 bias, _ = WeightedSums(rows.grouping, own).estimates(uncertainty.bias, None)

@@ -19,11 +19,11 @@ MOST_VALUES = 12
 # one degree. A variability that falls to zero between the estimate and the limit adds half a degree,
 # since the limit then has one parameter less to fit the data with. One that leaves zero halves them.
 CRITICAL_DEVIANCES = np.array([1.4188, 2.4202, 3.8415, 4.9802, 5.9915])
-# With few trials the variabilities fit noise, and the deviance at the true values exceeds χ². So the
-# critical values are multiplied by 1 + excess × variabilities / trials, as in Bartlett's correction.
+# With few trials the coefficients fit noise, and the deviance at the true values exceeds χ². So the
+# critical values are multiplied by 1 + excess × coefficients / trials, as in Bartlett's correction.
 # The excess is larger for a time, which hangs on the few fastest RTs. Both numbers come from
 # simulations of the diffusion model with 50 to 1,000 trials.
-EXCESS, EXCESS_OF_TIME = 5, 11
+EXCESS, EXCESS_OF_TIME = 2.5, 5.5
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,7 @@ def plan_profiles(design: Design, pattern: Pattern, table: Table) -> PatternProf
     local = pattern.grouping.local
     shared: list[Floats] = []
     excess = []
-    sum_of_cell = {}
+    sum_of_cell: dict[str, Ints] = {}
     for index, parameter in enumerate(table):
         own = rows.matrix * (pattern.slot_parameter == index)
         if not parameter.is_tested or own[:, :local].any() or not own.any(axis=1).all():
@@ -77,7 +77,9 @@ def plan_profiles(design: Design, pattern: Pattern, table: Table) -> PatternProf
     # The groups' own coefficients come first, and have no weight.
     weights = np.pad(shared, ((0, 0), (pattern.grouping.unused.size, 0)))
     trials = design.unit_sizes[pattern.units].sum(axis=1)
-    inflation = 1 + np.outer(is_variability.sum() / trials, np.tile(excess, 2))
+    of_observation = np.isin(table.names, table.with_role("observation"))[pattern.parameter_index]
+    coefficients = pattern.size - np.sum(of_observation & pattern.direct)  # the model's own
+    inflation = 1 + np.outer(coefficients / trials, np.tile(excess, 2))
     wanted = Profiles(
         weights=np.vstack([weights, -weights]),
         is_variability=is_variability,
