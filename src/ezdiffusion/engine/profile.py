@@ -39,13 +39,13 @@ from ezdiffusion.engine.search import (
 # A predicted limit is accepted if it is within TRUSTED_DISTANCE of the present point. On a flat ridge
 # that is a long way, so the sum must also change by less than TRUSTED_SHARE, unless the limit is as
 # near as TINY_DISTANCE. The distances are in standard errors.
-TRUSTED_DISTANCE, TINY_DISTANCE = 0.9, 0.2
-TRUSTED_SHARE = 0.25
-FIRST_STRIDE = 3.0  # in standard errors
+TRUSTED_DISTANCE, TINY_DISTANCE = 1.0, 0.3
+TRUSTED_SHARE = 0.4
+FIRST_STRIDE = 2.0  # in standard errors
 MOST_STEPS = 30
 MOST_SHORTENINGS = 8
 # A search also starts from another optimum if that lies at least this share of the way to the limit.
-FAR_ENOUGH = 0.3
+FAR_ENOUGH = 0.2
 
 
 class Profiles(NamedTuple):
