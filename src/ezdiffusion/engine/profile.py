@@ -9,10 +9,11 @@ it, which takes far fewer evaluations than a fit at each of several values would
 import math
 from typing import NamedTuple
 
+import numba
 import numpy as np
 
 from ezdiffusion.base.arrays import Floats, Ints, Mask
-from ezdiffusion.engine.compiling import helper, inlined, kernel, lean
+from ezdiffusion.engine.compiling import inlined, kernel, lean
 from ezdiffusion.engine.constants import ZERO
 from ezdiffusion.engine.fitting import SAME_OPTIMUM, BoundsAndPenalties
 from ezdiffusion.engine.likelihood import Data, Work, workspace
@@ -37,15 +38,19 @@ from ezdiffusion.engine.search import (
 )
 
 # A predicted limit is accepted if it is within TRUSTED_DISTANCE of the present point. On a flat ridge
-# that is a long way, so the sum must also change by less than TRUSTED_SHARE, unless the limit is as
+# that is a long way, so the sum must also keep TRUSTED_SHARE of its size, unless the limit is as
 # near as TINY_DISTANCE. The distances are in standard errors.
 TRUSTED_DISTANCE, TINY_DISTANCE = 1.0, 0.3
-TRUSTED_SHARE = 0.4
+TRUSTED_SHARE = 0.6
 FIRST_STRIDE = 2.0  # in standard errors
 MOST_STEPS = 30
 MOST_SHORTENINGS = 8
 # A search also starts from another optimum if that lies at least this share of the way to the limit.
-FAR_ENOUGH = 0.2
+FAR_ENOUGH = 0.3
+
+# Numba optimises the whole likelihood again for each function through which it is called. A merged
+# function is copied into its callers before that happens, which saves about a second of compiling.
+merged = numba.njit(inline="always")
 
 
 class Profiles(NamedTuple):
@@ -132,7 +137,7 @@ def find_limits(
         _block_limits(problem, optima[b], values[b], profiles, b, scratch)
 
 
-@helper
+@merged
 def _block_limits(
     problem: Problem,
     optima: Floats,
@@ -204,11 +209,11 @@ def _limit(problem: Problem, goal: Goal, scratch: Scratch, value: float, to_beat
 
 @lean
 def _is_trusted(near: Quadratic, weights: Floats) -> bool:
-    is_small = abs(dot(weights, near.move)) < TRUSTED_SHARE * abs(dot(weights, near.x))
-    return distance(near) < (TRUSTED_DISTANCE if is_small else TINY_DISTANCE)
+    keeps_size = dot(weights, near.farthest) / dot(weights, near.x) > TRUSTED_SHARE
+    return distance(near) < (TRUSTED_DISTANCE if keeps_size else TINY_DISTANCE)
 
 
-@inlined
+@merged
 def _advance(
     problem: Problem, weights: Floats, scratch: Scratch, value: float, pull: float, share: float
 ) -> tuple[float, float]:
@@ -232,7 +237,7 @@ def _advance(
     return value, 0.0
 
 
-@lean
+@merged
 def _evaluate(problem: Problem, x: Floats, scratch: Scratch) -> float:
     data, design, block = problem.data, problem.design, problem.block
     return penalised(data, design, block, x, scratch.work, scratch.group_gradients, WITH_CURVATURE)

@@ -16,7 +16,7 @@ from ezdiffusion.engine.objective import BlockDesign, coefficient
 from ezdiffusion.engine.search import Block
 
 MOST_LEGS = 12  # the way to the farthest point turns at each bound, but at most this often
-SAME_PULL = 0.01  # the pull has settled once it changes by less than this share
+SAME_PULL = 0.3  # the pull has settled once it changes by less than this share
 
 
 class Quadratic(NamedTuple):
