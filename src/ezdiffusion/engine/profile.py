@@ -7,13 +7,13 @@ it, which takes far fewer evaluations than a fit at each of several values would
 """
 
 import math
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numba
 import numpy as np
 
 from ezdiffusion.base.arrays import Floats, Ints, Mask
-from ezdiffusion.engine.compiling import inlined, kernel, lean
+from ezdiffusion.engine.compiling import Function, inlined, kernel, lean
 from ezdiffusion.engine.constants import ZERO
 from ezdiffusion.engine.fitting import SAME_OPTIMUM, BoundsAndPenalties
 from ezdiffusion.engine.likelihood import Data, Work, workspace
@@ -48,9 +48,14 @@ MOST_SHORTENINGS = 8
 # A search also starts from another optimum if that lies at least this share of the way to the limit.
 FAR_ENOUGH = 0.3
 
-# Numba optimises the whole likelihood again for each function through which it is called. A merged
-# function is copied into its callers before that happens, which saves about a second of compiling.
-merged = numba.njit(inline="always")
+
+def merged(function: Function) -> Function:
+    """Have numba copy a function into its callers before it compiles them.
+
+    Numba optimises the whole likelihood again for each function through which it is called, so
+    each one that is merged saves about a second of compiling.
+    """
+    return cast(Function, numba.njit(inline="always")(function))
 
 
 class Profiles(NamedTuple):

@@ -8,6 +8,9 @@ from ezdiffusion.estimation.estimates import Estimates, Interval, no_interval, w
 from ezdiffusion.estimation.ez.summaries import EZ_PARAMETERS, Summaries
 from ezdiffusion.models.ddm import Diffusion
 
+# This is the usual rule for when a count is too small for a normal approximation.
+RARE = 5
+
 
 def from_summaries(summaries: Summaries, with_intervals: bool = True) -> Estimates:
     """Each cell's EZ estimates, with standard errors by the delta method."""
@@ -21,9 +24,19 @@ def from_summaries(summaries: Summaries, with_intervals: bool = True) -> Estimat
             errors = equations.standard_errors(drift, boundary, summaries.trials, summaries.timed)
             for name, error in zip(values, errors, strict=True):
                 intervals[name] = wald(Diffusion.table[name], values[name], error)
-            limits = _drift_limits(summaries, drift, boundary)
-            intervals["drift"] = Interval(intervals["drift"].se, *limits)
+            intervals["drift"] = _with_rare_errors(intervals["drift"], summaries, drift, boundary)
     return Estimates(Diffusion.table, values, intervals, summaries.flags_with(nondecision))
+
+
+def _with_rare_errors(
+    symmetric: Interval, summaries: Summaries, drift: Floats, boundary: Floats
+) -> Interval:
+    """The interval of drift, with better limits in the cells where one response is rare."""
+    rarer_share = np.minimum(summaries.accuracy, 1 - summaries.accuracy)
+    is_rare = np.round(rarer_share * summaries.trials) < RARE
+    limits = _drift_limits(summaries, drift, boundary)
+    lower, upper = np.where(is_rare, limits, [symmetric.lower, symmetric.upper])
+    return Interval(symmetric.se, lower, upper)
 
 
 def _drift_limits(summaries: Summaries, drift: Floats, boundary: Floats) -> tuple[Floats, Floats]:
