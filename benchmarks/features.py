@@ -53,12 +53,12 @@ def write(rng, path, subjects, v=1.8, a=1.2, t=0.35, start=0.5, n=TRIALS):
 def features(folder):
     """Each as a command line, and as a function of the trials."""
     yield "inspect", lambda trials: trials
-    for method in ("ez", "ez2", "simple", "full", "regularized"):
+    for method in ("ez", "ez2", "simple", "full", "regularized", "mixed"):
         yield f"fit --method {method}", partial(ezd.fit, method=method)
     yield "fit --bootstrap 200", partial(ezd.fit, bootstrap=200)
     yield "fit --boundary ~1", partial(ezd.fit, boundary="~1")
     yield "check", ezd.check
-    yield "compare", lambda trials: ezd.compare(ezd.fit(trials))
+    yield "compare", ezd.compare
     yield "select", ezd.select
     yield "reliability", ezd.reliability
     yield "bayes", ezd.fit_bayes

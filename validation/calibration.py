@@ -14,7 +14,7 @@ from scipy import stats
 import ezdiffusion as ezd
 from ezdiffusion.estimation.bayes import likelihoods
 from ezdiffusion.estimation.ez.summaries import EZ_PARAMETERS
-from validation.common import table
+from validation.common import fail_if, table
 
 STUDIES, SUBJECTS = 200, 10
 PRIORS = {
@@ -92,3 +92,7 @@ def run():
         with patch.object(likelihoods, "shape_table", lambda shapes=shapes: shapes):
             rows.append({"Likelihood": name, "Trials": n} | calibrate(n, **options))
     table(rows)
+    # The last two models are wrong for these data, and are there for comparison.
+    true_models = [row for row in rows if row["Likelihood"] in list(models)[:2]]
+    uneven = [row for row in true_models if row["Uniform ranks, least p of 4"] < 0.05 / 4]
+    fail_if([f"{row['Likelihood']} with {row['Trials']} trials" for row in uneven])

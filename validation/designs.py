@@ -5,9 +5,10 @@ import polars as pl
 
 import ezdiffusion as ezd
 from ezdiffusion.estimation.ez.summaries import EZ_PARAMETERS
-from validation.common import CLASSIC, table
+from validation.common import CLASSIC, fail_if, table
 
 MEANS, SDS, EFFECTS = np.array([[1.8, 1.2, 0.35], [0.3, 0.15, 0.04], [0.7, 0.3, 0.05]])
+MOST_REJECTED, LEAST_PICKED = 0.06, 0.9
 
 
 def study(rng, subjects, effect_on, between=False):
@@ -31,7 +32,7 @@ def run():
         picked = [
             np.mean(
                 [
-                    ezd.select(study(rng, 20, name, between)).best["condition"] == name
+                    ezd.select(study(rng, 20, name, between), "ez").best["condition"] == name
                     for _ in range(100)
                 ]
             )
@@ -70,3 +71,11 @@ def run():
             }
             for a, b in zip(line.partition_by("subject"), free.partition_by("subject"), strict=True)
         )
+    fail_if(
+        [
+            row["Effect on"]
+            for row in rows
+            if row["True model rejected"] > MOST_REJECTED
+            or min(row["Picked, within"], row["Picked, between"]) < LEAST_PICKED
+        ]
+    )

@@ -8,7 +8,7 @@ from ezdiffusion.data.sample import Sample
 from ezdiffusion.data.unscreened import Unscreened
 from ezdiffusion.engine.wiener.simulation import simulate
 from ezdiffusion.reading.deadlines.ending import find_ending
-from validation.common import table
+from validation.common import fail_if, table
 
 UNCUT_STUDIES = 600
 CUT_STUDIES = 200
@@ -162,5 +162,4 @@ def run():
     for size, (smallest, least) in FOUND_FROM.items():
         if any(share < least for cut, share in powers[size].items() if cut >= smallest):
             missed.append(f"{size[0]} subjects with {size[1]} trials")
-    if missed:
-        raise SystemExit(f"Targets were missed for: {', '.join(missed)}.")
+    fail_if(missed)

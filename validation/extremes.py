@@ -4,10 +4,11 @@ import numpy as np
 
 import ezdiffusion as ezd
 from ezdiffusion.engine.wiener.limits import CLOSEST_START, STRONGEST_DRIFT
-from validation.common import table
+from validation.common import fail_if, table
 from validation.quadrature import Response
 
 MODELS = 400
+LARGEST_ERROR = 1e-5
 SHARES = np.array([0.001, 0.1, 0.5, 0.9, 0.999])
 RAREST = -600  # the log of a probability that a float still holds in full
 
@@ -84,3 +85,4 @@ def run():
         }
         for name, x in found.items()
     )
+    fail_if([name for name, x in found.items() if not np.max(x) <= LARGEST_ERROR])

@@ -3,8 +3,8 @@
 from itertools import product
 
 import ezdiffusion as ezd
-from validation.common import table
-from validation.deadlines import COVERAGE, MAIN, fail_if
+from validation.common import fail_if, table
+from validation.deadlines import COVERAGE, MAIN
 
 SIMPLE = ezd.Population(scale=0.1, drift=0.15, boundary=0.12, nondecision=0.3)
 BIASED = SIMPLE.changed(scale=0.1, start=0.6)

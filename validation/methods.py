@@ -4,8 +4,9 @@ import polars as pl
 
 import ezdiffusion as ezd
 from ezdiffusion.estimation.ez.summaries import EZ_PARAMETERS
-from validation.common import table
+from validation.common import fail_if, table
 
+MOST_FALSE_ALARMS = 0.08
 PAPER = ezd.Population.of_2017()
 POPULATIONS = {
     "2017": PAPER,
@@ -54,3 +55,5 @@ def run():
         for levels, rates in ((1, one), (3, three))
         for method, rate in rates.filter(tested="drift")["method", "rejection_rate"].rows()
     )
+    too_many = [row for row in rows if row["Most false alarms"] > MOST_FALSE_ALARMS]
+    fail_if([f"{row['Method']} on {row['Population']}" for row in too_many])

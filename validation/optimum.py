@@ -6,9 +6,10 @@ import numpy as np
 
 from ezdiffusion.estimation.estimator import Spec
 from ezdiffusion.estimation.methods import METHODS
-from validation.common import participants, table
+from validation.common import fail_if, participants, table
 
 STARTS = 40
+TARGET = 0.99  # the share of all subjects whose optimum is found
 
 
 def run():
@@ -45,3 +46,4 @@ def run():
             },
         ]
     )
+    fail_if(["all subjects"] if np.mean(np.array(misses) < 0.01) < TARGET else [])

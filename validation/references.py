@@ -2,9 +2,10 @@
 
 import numpy as np
 import polars as pl
+from scipy import stats
 
 import ezdiffusion as ezd
-from validation.common import REFERENCE, table
+from validation.common import REFERENCE, fail_if, table
 
 REPLICATIONS = 400
 
@@ -27,3 +28,6 @@ def run():
             }
         ]
     )
+    # With Bonferroni's correction, chance alone exceeds this once in 100 runs.
+    limit = stats.norm.isf(0.01 / 2 / len(z))
+    fail_if(["the largest z"] if np.abs(z).max() > limit else [])

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 import ezdiffusion as ezd
-from validation.common import table
+from validation.common import fail_if, table
 
 POPULATIONS = {
     "2017": ezd.Population.of_2017(),
@@ -56,6 +56,7 @@ def run():
             }
         )
     table(rows)
+    fail_if([row["Population"] for row in rows if row["Targets"] == "missed"])
 
 
 def warns(data):

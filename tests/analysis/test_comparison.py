@@ -9,7 +9,7 @@ from scipy import stats
 
 import ezdiffusion as ezd
 from ezdiffusion.analysis import statistics
-from ezdiffusion.analysis.anova import anova
+from ezdiffusion.analysis.anova import Groups, anova
 
 VALUES = (
     pl.read_csv(REFERENCE / "anova_data.csv")
@@ -20,10 +20,15 @@ VALUES = (
 FIT = ezd.fit(ezd.read(EXAMPLE, by="condition"), "ez")
 
 
+def groups(number, **levels):
+    names = {name: [str(x) for x in range(count)] for name, count in levels.items()}
+    return Groups(names, number, adjusters=np.zeros((len(number), 0)))
+
+
 def test_the_mixed_anova_agrees_with_r():
     expected = pl.read_csv(REFERENCE / "anova.csv").sort("effect")
-    found = anova(VALUES, ["a", "b"], {"g": np.repeat([0, 1, 2], [7, 5, 6])})
-    found = pl.DataFrame(map(asdict, found)).sort("effect")
+    found = anova(VALUES, ["a", "b"], groups(np.repeat([0, 1, 2], [7, 5, 6]), g=3))
+    found = pl.DataFrame(asdict(test) for _, test in found).sort("effect")
     assert found["effect"].equals(expected["effect"])
     assert_allclose(found[expected.columns[1:]], expected[:, 1:], rtol=1e-9)
 
@@ -31,7 +36,7 @@ def test_the_mixed_anova_agrees_with_r():
 @pytest.mark.parametrize("expected", pl.read_csv(REFERENCE / "t_tests.csv").to_dicts())
 def test_t_tests_and_bayes_factors_agree_with_r(expected):
     second = VALUES[: 18 if expected["kind"] == "paired" else 11, 2, 1]
-    found = asdict(statistics.t_test("x", VALUES[:, 0, 0], second, expected["kind"]))
+    found = asdict(statistics.t_test("x", "", VALUES[:, 0, 0], second, expected["kind"]))
     names = list(expected)[1:]
     assert_allclose([found[x] for x in names], [expected[x] for x in names], rtol=1e-5)
 
@@ -147,7 +152,7 @@ def test_reliability_is_the_share_of_true_variance():
 @needs_real_data
 def test_instruction_moves_the_boundary_and_frequency_the_drift():
     trials = ezd.read(REAL / "classic" / "speed_acc.csv", by=["condition", "frequency"])
-    table = ezd.compare(ezd.fit(trials)).table.filter(
+    table = ezd.compare(trials, method="ez").table.filter(
         pl.col("parameter").is_in(["drift", "boundary", "nondecision"])
     )
     largest = dict(table.sort("effect_size").group_by("effect").agg(pl.last("parameter")).rows())
@@ -164,7 +169,7 @@ def test_two_unbalanced_factors_between_subjects_agree_with_regression(rng):
         design = np.column_stack([np.ones(50), *(x for k, x in terms.items() if k != without)])
         return np.linalg.lstsq(design, y)[1][0]
 
-    found = {test.effect: test.statistic for test in anova(y, [], {"a": a, "b": b})}
+    found = {test.effect: test.statistic for _, test in anova(y, [], groups(4 * a + b, a=3, b=4))}
     for name, columns in terms.items():
         assert_allclose(found[name], (error(name) / error(None) - 1) * 38 / columns.shape[1])
 

@@ -135,7 +135,7 @@ def test_levels_may_hold_a_dash(cli):
 
 def test_the_name_of_a_factor_may_hold_a_colon(cli):
     data = pl.read_csv(EXAMPLE / "*.csv")
-    data = data.with_columns(rt=pl.col("rt") + pl.col("age") * 5)  # so that age has an effect
+    data = data.with_columns(rt=pl.col("rt") + pl.col("age") * 25)  # so that age has an effect
     data.write_csv("plain.csv")
     names = {"condition": "cue:type", "group": "age:group", "age": "age:years"}
     data.rename(names).write_csv("colons.csv")
