@@ -59,9 +59,9 @@ def test_compare_tests_the_fits_own_numbers():
 def test_groups_and_covariates(cli):
     people = pl.read_csv(EXAMPLE / "*.csv").group_by("subject").agg(pl.first("group", "age"))
     means = FIT.table.group_by("subject").agg(pl.mean("boundary")).join(people, on="subject")
-    table = cli("compare --by condition --between group --covariate age", EXAMPLE).table.filter(
-        parameter="boundary"
-    )
+    table = cli(
+        "compare --by condition --between group --covariate age --method ez", EXAMPLE
+    ).table.filter(parameter="boundary")
     younger, older = (means.filter(group=x)["boundary"] for x in ("younger", "older"))
     assert_allclose(
         table["statistic", "p"].row(0), stats.ttest_ind(younger, older, equal_var=False)

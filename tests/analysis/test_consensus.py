@@ -100,7 +100,8 @@ def test_with_many_trials_the_model_tests_as_the_true_values_would(rng):
     assert_allclose([group["difference"] / group["statistic"], group["df"]], [error, welch.df], 0.1)
 
     cells = cells.with_columns(wide=pl.col("drift") - pl.col("drift").mean().over("subject"))
-    means = cells.group_by("group", "condition").agg(pl.mean("wide")).group_by("condition").mean()
+    means = cells.group_by("group", "condition").agg(pl.mean("wide"))
+    means = means.group_by("condition").agg(pl.mean("wide"))
     error = cells.select(pl.col("wide") - pl.col("wide").mean().over("group", "condition"))
     f = (means["wide"] ** 2).sum() / 2 * 4 / (1 / 12 + 1 / 6) / ((error["wide"] ** 2).sum() / 32)
     assert_allclose(row(result, "drift")["statistic"], f, rtol=0.3)
@@ -152,6 +153,66 @@ def test_the_model_alone_judges_the_start(rng):
 def test_two_subjects_get_ez_with_a_warning():
     result = ezd.compare(ezd.read(EXAMPLE, by="condition", where="subject < 'sim03'"))
     assert (result.method, result.warnings[0].code) == ("ez", "mixed_impossible")
+
+
+def test_nobody_need_have_every_cell(rng):
+    cells = changed(people(rng, 24, "abc"), "drift", 0.6)
+    result = compared(rng, cells.filter(pl.int_range(pl.len()) % 3 != pl.col("subject") % 3))
+    assert (row(result, "drift")["verdict"], row(result, "drift")["n_subjects"]) == ("effect", 24)
+    assert [x.code for x in result.warnings] == ["model_alone"]
+    assert result.means["drift"].arg_min() == 1
+
+
+def test_a_whole_group_may_be_flagged(rng):
+    cells = people(rng, 12).with_columns(group=pl.col("subject") % 3)
+    data = trials_of(rng, cells).with_columns(correct=pl.col("correct") | (pl.col("group") == 0))
+    result = ezd.compare(ezd.read(data), between="group")
+    assert result.table["p_unflagged"].count() == 0
+
+
+def test_chance_differences_in_a_predictor_are_no_effect(rng):
+    cells = people(rng, 12, "ab" * 50).with_columns(n=1, x=rng.normal(size=1200))
+    cells = cells.with_columns(drift=pl.col("drift") + 0.8 * pl.col("x"))
+    assert "drift" not in compared(rng, cells, drift="~ x").table["parameter"]
+    drift = row(compared(rng, cells, drift="~ x + condition"), "drift")
+    assert abs(drift["statistic"]) < stats.t.isf(0.0005, 11)
+
+
+def signed_study(rng, strengths):
+    """Drift toward the response 1 is twice the strength."""
+    cells = people(rng, 10, range(len(strengths)))
+    cells = cells.with_columns(n=400 // len(strengths), x=strengths[cells["condition"]])
+    data = trials_of(rng, cells.with_columns(drift=2 * pl.col("x")), drift_sd=0, start_range=0)
+    data = data.select(
+        "subject", "rt", "x", response=pl.col("correct") * 1, stimulus=(pl.col("x") > 0) * 1
+    )
+    return data.with_columns(cue=rng.choice(["a", "b"], data.height))
+
+
+def test_a_drift_that_changes_sign_within_cells_is_not_tested(rng):
+    trials = ezd.read(signed_study(rng, rng.normal(size=100)), upper="1", by="cue")
+    result = ezd.compare(trials, drift="~ x * cue")
+    assert "drift" not in result.table["parameter"]
+    assert "sign_changes" in [x.code for x in result.warnings]
+
+
+def test_select_takes_a_signed_formula_as_fit_does(rng):
+    trials = ezd.read(signed_study(rng, np.array([-1, -0.5, 0.5, 1])), upper="1")
+    result = ezd.select(trials, candidates=["none", "drift ~ x", "drift ~ C(x)"], repeats=1)
+    assert result.best == {"x": "drift ~ x"}
+
+
+@pytest.mark.parametrize("covariate", ["age", "age * 12"])
+def test_what_is_held_constant_cannot_correlate(covariate):
+    with pytest.raises(ezd.InputError, match="no longer differs"):
+        ezd.compare(TRIALS, covariate=covariate, adjust="age")
+
+
+def test_the_interval_of_a_correlation_agrees_with_its_p():
+    table = ezd.compare(TRIALS, covariate="age").table.filter(test="mixed r")
+    excludes_zero = table["effect_size_lower"] * table["effect_size_upper"] > 0
+    assert excludes_zero.to_list() == (table["p_mixed"] < 0.05).to_list()
+    assert excludes_zero.any() and not excludes_zero.all()
 
 
 def test_a_correlation_is_with_the_true_values_and_within_groups(rng):

@@ -51,6 +51,7 @@ def test_pairs_are_paired_t_tests_with_holms_correction(rng):
     ("levels", "values"),
     [
         (["1", "2", "10"], [1, 2, 10]),
+        ([".25", ".5", ".75"], [0.25, 0.5, 0.75]),
         (["-0.5", "0", "2"], [-0.5, 0, 2]),
         (["soa-50", "soa-100", "soa-400"], [50, 100, 400]),
         (["Low", "Medium", "High"], [0, 1, 2]),
@@ -81,5 +82,5 @@ def test_differences_in_a_mixed_design_agree_with_regression(rng, adjust):
 
 def test_a_covariate_that_is_the_group_cannot_be_held_constant(rng):
     fit, _, _ = fitted(rng, "ab")
-    with pytest.raises(ezd.InputError, match="no longer differ"):
+    with pytest.raises(ezd.InputError, match="no longer differs"):
         ezd.compare(fit, between="group", adjust="CASE WHEN subject < 10 THEN 1 ELSE 2 END")

@@ -115,6 +115,33 @@ def test_a_predictor_may_vary_by_trial(rng):
     assert abs(slope["estimate"] - 0.5) < 3.3 * slope["se"] < 0.5
 
 
+def test_a_trait_in_one_formula_leaves_the_other_parameters_pooled(rng):
+    cells = people(rng, 30).with_columns(age=20 + pl.col("subject"))
+    cells = cells.with_columns(drift=pl.col("drift") - 0.05 * (pl.col("age") - 35))
+    trials = ezd.read(trials_of(rng, cells), by="condition")
+    fit = ezd.fit(trials, "mixed", drift="~ condition + age", scale=1)
+    slope = fit.coefficients.filter(term="age").row(0, named=True)
+    assert abs(slope["estimate"] + 0.05) < 3.3 * slope["se"]
+    assert_allclose(fit.population["sd"][1], cells["boundary"].std(), rtol=0.3)
+    result = ezd.compare(trials, within="condition", drift="~ condition + age")
+    assert result.table["p_ez"].count() == 3
+
+
+def test_a_subject_who_only_guesses_is_flagged(rng):
+    data = trials_of(rng, people(rng, 16))
+    guesses = pl.col("subject") == 0
+    data = data.with_columns(
+        rt=pl.when(guesses).then(pl.Series(rng.uniform(0.12, 0.4, data.height))).otherwise("rt"),
+        correct=pl.when(guesses).then(pl.int_range(pl.len()) % 9 < 5).otherwise("correct"),
+    )
+    trials = ezd.read(data, by="condition")
+    assert (
+        ezd.fit(trials, "mixed").table.filter(pl.col("flags") != "")["subject"].unique().item()
+        == "0"
+    )
+    assert "at_limit_in_model" in [x.code for x in ezd.compare(trials).warnings]
+
+
 def test_the_numbers_do_not_depend_on_the_cores_and_survive_pickling():
     trials = ezd.read(EXAMPLE, by="condition")
     one, two = (ezd.fit(trials, "mixed", jobs=jobs) for jobs in (1, 2))

@@ -41,7 +41,7 @@ def analyses(trials):
         fit.trials.dropped,
         with_predictors(trials, ["load"]).frame,
         pl.DataFrame(with_predictors(trials, ["load"]).sample.predictors),
-        ezd.compare(ezd.fit(trials), between="group", covariate="age").table,
+        ezd.compare(ezd.fit(trials, "ez"), between="group", covariate="age").table,
         trials.subjects,
     ]
 

@@ -56,7 +56,7 @@ def test_the_same_people_are_not_asked_about(cli):
         ezd.read(two_rounds(same_people=False))
     RESTARTED.rename({"diagnosis": "drug"}).write_csv("a.csv")
     assert cli("compare a.csv --by drug").code == 2
-    assert set(cli("compare a.csv --within drug").table["test"]) == {"paired t"}
+    assert set(cli("compare a.csv --within drug --method ez").table["test"]) == {"paired t"}
 
 
 @pytest.mark.parametrize("name", ["task", "phase", "screen", "condition"])

@@ -20,7 +20,7 @@ MOSTLY = 0.5  # a share of the variance
 FAR_IQRS = 5  # A value is far if it lies this many interquartile ranges outside the quartiles.
 
 
-class Retest(NamedTuple):
+class CheckedTests(NamedTuple):
     """A table of tests with the column `p_unflagged`, and what a reader should conclude from it."""
 
     table: pl.DataFrame
@@ -28,13 +28,15 @@ class Retest(NamedTuple):
     warnings: tuple[Message, ...] = ()
 
 
-def without_flagged(tests: EstimateTests | Consensus, fit: Fit, subjects: AllSubjects) -> Retest:
+def without_flagged(
+    tests: EstimateTests | Consensus, fit: Fit, subjects: AllSubjects
+) -> CheckedTests:
     """Run the tests, and repeat them without the subjects who have a flagged cell."""
     table = tests.effects()
-    is_flagged = tests.is_included & _has_flagged_cell(fit, subjects)
+    is_flagged = tests.is_included & _has_flagged_cell(tests, fit, subjects)
     if not is_flagged.any():
         note = Message("none_flagged", "No subject in the tests has a flagged cell.")
-        return Retest(table.with_columns(p_unflagged="p"), notes=(note,))
+        return CheckedTests(table.with_columns(p_unflagged="p"), notes=(note,))
     who = Message("flagged", "the {n:subject(s)} with flagged cells", n=int(is_flagged.sum()))
     others = tests.only(~is_flagged)
     if others.problem():
@@ -43,7 +45,9 @@ def without_flagged(tests: EstimateTests | Consensus, fit: Fit, subjects: AllSub
             "The conclusions rest on {who}: too few others are left to test.",
             who=who,
         )
-        return Retest(table.with_columns(p_unflagged=pl.lit(None, pl.Float64)), warnings=(warning,))
+        return CheckedTests(
+            table.with_columns(p_unflagged=pl.lit(None, pl.Float64)), warnings=(warning,)
+        )
     retested = others.effects().select("parameter", "effect", p_unflagged="p")
     table = table.join(retested, on=["parameter", "effect"], how="left", maintain_order="left")
     changed = table.filter(
@@ -54,7 +58,7 @@ def without_flagged(tests: EstimateTests | Consensus, fit: Fit, subjects: AllSub
         note = Message(
             "conclusions_hold", "No conclusion about a parameter changes without {who}.", who=who
         )
-        return Retest(table, notes=(note,))
+        return CheckedTests(table, notes=(note,))
     effects = [
         Message("effect_on", "{effect} on {parameter}", effect=effect, parameter=parameter)
         for effect, parameter in changed["effect", "parameter"].iter_rows()
@@ -66,11 +70,13 @@ def without_flagged(tests: EstimateTests | Consensus, fit: Fit, subjects: AllSub
         who=who,
         effects=effects,
     )
-    return Retest(table, warnings=(warning,))
+    return CheckedTests(table, warnings=(warning,))
 
 
-def _has_flagged_cell(fit: Fit, subjects: AllSubjects) -> Mask:
+def _has_flagged_cell(tests: EstimateTests | Consensus, fit: Fit, subjects: AllSubjects) -> Mask:
     is_flagged = np.zeros(len(fit.sample), bool)
+    if isinstance(tests, Consensus):
+        is_flagged = tests.model.main.model.is_at_limit()
     for flag, cells in fit.flags.items():
         # The misfit flag is ignored, because one subject in 20 gets it even if the model is true.
         if flag != flags.MISFIT:

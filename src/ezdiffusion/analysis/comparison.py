@@ -132,7 +132,7 @@ class Comparison(Result):
 
     def brief(self) -> pl.DataFrame:
         labels = ["parameter", "effect", "verdict", "contrast", "difference"]
-        evidence = ["test", "statistic", "df", "df_error", "p", "p_adjusted"]
+        evidence = ["test", "statistic", "df", "df_error", "^p_(mixed|ez)$", "p", "p_adjusted"]
         table = views.with_intervals(self.table, ["difference", "effect_size"])
         table = table.select(*labels, *evidence, "effect_size_kind", "effect_size", "bf10")
         return table.select(column for column in table if column.count() > 0)
@@ -230,27 +230,29 @@ def compare_with(fit: Fit, options: ModelOptions, asked: Asked, jobs: int | None
     of_estimates = EstimateTests(
         everyone=subjects.means, is_included=subjects.is_included, student=asked.student
     )
-    if problem := of_estimates.problem():
+    # The mixed model can also use the subjects who lack a cell.
+    usable = subjects.is_in_model if judges.uses_model(fit, options) else subjects.is_included
+    if (problem := of_estimates.problem()) and subjects.means.only(usable).problem():
         raise InputError(remarks.cannot_test(problem, subjects))
     judge = judges.choose(fit, options, subjects, of_estimates, jobs)
-    retest = cautions.without_flagged(judge.tests, fit, subjects)
+    checked = cautions.without_flagged(judge.tests, fit, subjects)
     is_included = judge.tests.is_included
     left_out = [(name, str(why)) for name, why in subjects.with_reasons(~is_included).items()]
     return Comparison(
-        table=retest.table.with_columns(method=pl.lit(judge.method), scale=fit.scale),
+        table=checked.table.with_columns(method=pl.lit(judge.method), scale=fit.scale),
         notes=(
             *remarks.of_method(judge, fit, subjects),
             *remarks.of_design(fit, subjects),
-            *remarks.of_disputes(retest.table),
-            *retest.notes,
+            *remarks.of_disputes(checked.table),
+            *checked.notes,
         ),
         warnings=(
             *judge.warnings,
             *remarks.of_subjects(subjects, is_included),
-            *retest.warnings,
+            *checked.warnings,
             *cautions.of_far_values(subjects.means.only(is_included)),
             *cautions.of_confounded_adjusters(subjects.means.only(is_included)),
-            *cautions.of_lapses(retest.table, fit),
+            *cautions.of_lapses(checked.table, fit),
         ),
         inputs=fit.inputs,
         method=judge.method,

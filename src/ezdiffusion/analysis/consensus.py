@@ -9,9 +9,10 @@ from ezdiffusion.analysis import contrasts, verdicts
 from ezdiffusion.analysis.effects import EstimateTests
 from ezdiffusion.analysis.factors import effects_by_name
 from ezdiffusion.analysis.model_effects import ModelTests
-from ezdiffusion.analysis.model_means import Contrasts
+from ezdiffusion.analysis.model_means import JointEstimate
+from ezdiffusion.analysis.subject_means import OBSERVED_MEASURES
 from ezdiffusion.analysis.verdicts import FAMILY_OF_EFFECTS, IS_OBSERVED, LEAKING
-from ezdiffusion.base.arrays import Array, Floats, Mask
+from ezdiffusion.base.arrays import Floats, Mask
 from ezdiffusion.base.messages import Message
 
 EFFECT_KEYS = ["parameter", "effect"]
@@ -19,14 +20,16 @@ EFFECT_KEYS = ["parameter", "effect"]
 
 @dataclass(frozen=True, kw_only=True)
 class Consensus:
-    """The parameters' tests are the model's. Those of mean RT and accuracy are in `estimates`.
+    """The tests of the parameters are the model's.
 
     Attributes:
-        asks_ez: Whether the `estimates` are EZ's, and have a say in the verdicts.
+        estimates: The tests of each subject's own estimates, and of mean RT and accuracy. It is None
+            if too few subjects have every cell.
+        asks_ez: Whether those estimates are EZ's, and have a say in the verdicts.
     """
 
     model: ModelTests
-    estimates: EstimateTests
+    estimates: EstimateTests | None
     asks_ez: bool
 
     @property
@@ -34,40 +37,35 @@ class Consensus:
         return self.model.main.is_included
 
     def only(self, subjects: Mask) -> "Consensus":
-        return replace(
-            self, model=self.model.only(subjects), estimates=self.estimates.only(subjects)
-        )
+        estimates = self.estimates.only(subjects) if self.estimates else None
+        return replace(self, model=self.model.only(subjects), estimates=estimates)
 
     def problem(self) -> Message | None:
-        return self.estimates.problem()
+        return self.model.problem() or (self.estimates.problem() if self.estimates else None)
 
     def levels(self) -> dict[str, list[str]]:
-        return self.estimates.levels()
+        return dict(self.model.main.places.levels)
 
     def means(self) -> pl.DataFrame:
-        main = self.model.main
-        observed = self.estimates.means()
-        labels = observed.select(list(self.levels()))
-        columns: dict[str, Array] = {
-            "n_subjects": np.repeat(main.group_sizes, observed.height // len(main.group_sizes))
-        }
-        columns |= {name: main.means(name) for name in main.parameters}
-        return pl.DataFrame([*labels, *pl.DataFrame(columns), *observed["rt_mean", "accuracy"]])
+        table = self.model.means()
+        if self.estimates is None:
+            return table
+        return table.hstack(self.estimates.means().select(OBSERVED_MEASURES))
 
     def effects(self) -> pl.DataFrame:
         table = self.model.effects()
-        of_estimates = self.estimates.effects()
-        of_ez = of_estimates if self.asks_ez else of_estimates.clear()
+        of_estimates = self.estimates.effects() if self.estimates else table.clear()
+        of_ez = of_estimates if self.asks_ez else table.clear()
         factors = effects_by_name(self.levels(), list(self.model.with_covariate))
-        could_leak = _could_leak(table, [set(factors[name]) for name in table["effect"]])
+        could_leak = _could_leak(table, factors)
         table = verdicts.consensus(table, of_ez, could_leak, EFFECT_KEYS, FAMILY_OF_EFFECTS)
         table = _with_weaker_bayes_factor(table, of_ez)
         return verdicts.by_effect(_with_observed(table, of_estimates))
 
     def contrasts(self) -> pl.DataFrame:
         table = self.model.contrasts()
-        of_estimates = self.estimates.contrasts()
-        of_ez = of_estimates if self.asks_ez else of_estimates.clear()
+        of_estimates = self.estimates.contrasts() if self.estimates else table.clear()
+        of_ez = of_estimates if self.asks_ez else table.clear()
         is_clear = pl.col("p") < LEAKING
         on_others = is_clear.sum().over("effect", "kind", "contrast", "at") - is_clear
         could_leak = table.select(on_others > 0).to_series()
@@ -76,24 +74,22 @@ class Consensus:
 
     def p_of(self, parameter: str, rows: Floats) -> float:
         """The larger p of both models, for orthonormal contrasts in a design with no groups."""
-        found = [self.model.main.contrasts(parameter, rows)]
-        means = self.estimates.everyone.only(self.estimates.is_included)
-        if self.asks_ez and parameter in means.values:
-            values = means.values[parameter]
-            scores = values.reshape(len(values), -1) @ rows.T
-            df = len(scores) - 1
-            errors = (scores - scores.mean(axis=0)) / np.sqrt(len(scores) * df)
-            found.append(Contrasts(scores.mean(axis=0), errors, df))
+        found = [self.model.main.joint_estimate(parameter, rows)]
+        if self.estimates and self.asks_ez and parameter in self.estimates.everyone.values:
+            values = self.estimates.everyone.values[parameter][self.estimates.is_included]
+            found.append(JointEstimate.of_scores(values.reshape(len(values), -1) @ rows.T))
         return max(x.f_test("", len(rows)).p if x else 1.0 for x in found)
 
 
-def _could_leak(table: pl.DataFrame, factors: list[set[str]]) -> pl.Series:
-    """For each row, whether some of its `factors` clearly affect another parameter."""
-    rows = list(zip(table["parameter"], factors, strict=True))
-    clear = [row for row, p in zip(rows, table["p"], strict=True) if p < LEAKING]
-    return pl.Series(
-        [any(other != name and some <= own for other, some in clear) for name, own in rows]
-    )
+def _could_leak(table: pl.DataFrame, factors: dict[str, tuple[str, ...]]) -> pl.Series:
+    """For each row, whether its factors, or some of them, clearly affect another parameter."""
+    clear_effects = table.filter(pl.col("p") < LEAKING)[EFFECT_KEYS].rows()
+    could_leak = np.zeros(table.height, bool)
+    for number, (parameter, effect) in enumerate(table[EFFECT_KEYS].rows()):
+        for other_parameter, clear_effect in clear_effects:
+            if other_parameter != parameter and set(factors[clear_effect]) <= set(factors[effect]):
+                could_leak[number] = True
+    return pl.Series(could_leak)
 
 
 def _with_weaker_bayes_factor(table: pl.DataFrame, of_ez: pl.DataFrame) -> pl.DataFrame:

@@ -5,13 +5,15 @@ from typing import NamedTuple
 
 import polars as pl
 
-from ezdiffusion.analysis import selection_tests
+from ezdiffusion.analysis import remarks, selection_tests
 from ezdiffusion.analysis.candidates import Candidate, Formulas, label
 from ezdiffusion.analysis.comparison import Asked, Comparison
 from ezdiffusion.analysis.ranking import Scores, ranked
 from ezdiffusion.analysis.selection_between import score_between
 from ezdiffusion.analysis.selection_within import score_within, specs_of_sets
 from ezdiffusion.base.errors import InputError
+from ezdiffusion.base.messages import Message, Setting
+from ezdiffusion.data.sample import varies_within
 from ezdiffusion.data.trials import Trials
 from ezdiffusion.design.formulas import formulas_among
 from ezdiffusion.estimation import preparation
@@ -20,9 +22,12 @@ from ezdiffusion.estimation.options import ModelOptions
 
 
 class Outcome(NamedTuple):
+    """`disputes` has a note for each effect that depends on the model."""
+
     factor: str
     scores: Scores
     table: pl.DataFrame
+    disputes: tuple[Message, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -70,6 +75,14 @@ class Contest:
             raise InputError(
                 "no_factor", "No candidate's formula names a column. Add one that does."
             )
+        if between := [x for x in factors if not varies_within(trials.sample.cells, x)]:
+            raise InputError(
+                "formula_between_subjects",
+                "Each subject has just one {name}, so it cannot stand in a candidate's formula. Use "
+                "{remedy}, with sets of parameters as candidates.",
+                name=between[0],
+                remedy=Setting(between=between[0]),
+            )
         scores = score_within(trials.sample, specs, factors, repeats=self.repeats, seed=self.seed)
         tests = self._tests(trials, factors, [])
         costs = selection_tests.costs_of_formulas(tests, respelled) if tests else None
@@ -89,4 +102,5 @@ def _of_sets(
 ) -> Outcome:
     costs = selection_tests.costs_of_sets(tests, factor, candidates) if tests else None
     sizes = {label(candidate): len(candidate) for candidate in candidates}
-    return Outcome(factor, scores, ranked(factor, sizes, scores, costs))
+    disputes = remarks.of_disputes(tests.table) if tests else []
+    return Outcome(factor, scores, ranked(factor, sizes, scores, costs), tuple(disputes))

@@ -15,7 +15,8 @@ from ezdiffusion.base.arrays import Floats
 from ezdiffusion.base.errors import InputError
 
 MOST_CONTRASTS = 2000
-NUMBER = re.compile(r"(?<![^\s(])-?\d+(?:\.\d+)?|\d+(?:\.\d+)?")
+# A dash or a point begins a number only at the start of a word, so not in "soa-100" or "load.2".
+NUMBER = re.compile(r"(?<![^\s(=])-?\d*[.,]?\d+|\d+(?:[.,]\d+)?")
 # Levels have a trend if they are numbers, or if their words all come from one of these scales.
 MIDDLE = ("medium", "middle", "mid", "med", "moderate", "intermediate")
 SCALES = (
@@ -105,7 +106,7 @@ def _as_numbers(levels: list[str]) -> Floats | None:
         return None
     numbers = [NUMBER.findall(level) for level in levels]
     if len({NUMBER.sub("", x) for x in levels}) == 1 and all(len(x) == 1 for x in numbers):
-        values = np.array([float(number) for (number,) in numbers])
+        values = np.array([float(number.replace(",", ".")) for (number,) in numbers])
         return values if np.ptp(values) > 0 else None
     words = [level.casefold().replace("_", " ") for level in levels]
     for scale in SCALES:

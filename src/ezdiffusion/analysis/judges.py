@@ -1,5 +1,6 @@
 """Which model judges the effects: by default the mixed one, together with EZ wherever EZ can."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -10,7 +11,9 @@ from ezdiffusion.analysis.model_layout import tests_in_model
 from ezdiffusion.base.errors import InputError
 from ezdiffusion.base.messages import Message
 from ezdiffusion.base.seeds import DEFAULT_SEED
+from ezdiffusion.data.sample import Sample, varies_within
 from ezdiffusion.data.trials import Trials
+from ezdiffusion.design.formulas import Formula, formulas_among
 from ezdiffusion.estimation import preparation
 from ezdiffusion.estimation.estimator import Spec
 from ezdiffusion.estimation.ez.estimators import PlainEZ
@@ -22,12 +25,6 @@ from ezdiffusion.estimation.options import ModelOptions
 # These are the codes of the errors by which a method says that a job is beyond it.
 BEYOND_EZ = ("method_cannot_fit_model", "varies_by_trial")
 BEYOND_MIXED = ("too_few_for_mixed", "too_many_coefficients")
-
-UNSETTLED = Message(
-    "mixed_unconverged",
-    "The mixed model did not converge, so its tests may be off. Look for subjects who did not do "
-    "the task, or test fewer factors.",
-)
 
 
 class Judge(NamedTuple):
@@ -53,11 +50,9 @@ def fit_of_cells(
     """Each cell's estimates. By default they are EZ's, without any option that only the full model has."""
     if options.method is not None or trials.sample.window.go_no_go:
         return fit_with(trials, options, bootstrap, seed, jobs)
-    trials, _ = _prepared_for_mixed(
-        trials, options, jobs
-    )  # so that both models have the same cells
-    known = PlainEZ().parameters(options.model_class.table)
-    parameters = {name: x for name, x in options.parameters.items() if name in known}
+    # Preparing first gives both models the same cells.
+    trials, spec = _prepared_for_mixed(trials, options, jobs)
+    parameters = {x: y for x, y in options.parameters.items() if _suits_ez(x, trials.sample, spec)}
     try:
         for_ez = replace(options, parameters=parameters, objective="likelihood")
         return fit_with(trials, for_ez, bootstrap, seed, jobs)
@@ -67,11 +62,30 @@ def fit_of_cells(
     return fit_with(trials, replace(options, method=Mixed.name), bootstrap, seed, jobs)
 
 
+def _suits_ez(name: str, sample: Sample, spec: Spec) -> bool:
+    """Whether EZ can take what the user said of a parameter."""
+    formula = formulas_among(spec.rules).get(name, Formula())
+    conditions = [x for x in formula.columns if x in sample.conditions]
+    if not all(varies_within(sample.cells, x) for x in conditions):
+        return False  # EZ fits each subject alone.
+    if (
+        spec.table[name].signed
+        and sample.response_coded
+        and any(map(sample.tells_stimulus, conditions))
+    ):
+        return False  # EZ's drift points to the correct response, whatever the stimulus.
+    return name in PlainEZ().parameters(spec.table)
+
+
 def _prepared_for_mixed(
     trials: Trials, options: ModelOptions, jobs: int | None
 ) -> tuple[Trials, Spec]:
     for_mixed = replace(options, method=Mixed.name, pool_errors=False)
     return preparation.prepare(trials, for_mixed.spec(trials.sample, jobs))
+
+
+def uses_model(fit: Fit, options: ModelOptions) -> bool:
+    return options.method is None or fit.spec.estimator.pools_subjects
 
 
 def choose(
@@ -81,14 +95,15 @@ def choose(
     of_estimates: EstimateTests,
     jobs: int | None,
 ) -> Judge:
-    is_default = options.method is None
-    if not (is_default or fit.spec.estimator.pools_subjects):
+    if not uses_model(fit, options):
         return Judge(of_estimates, fit.method)
     trials, spec = _prepared_for_mixed(fit.trials, options, jobs)
+    has_complete_subjects = of_estimates.problem() is None
     try:
         model = tests_in_model(trials.sample, spec, subjects, fit.scale)
     except InputError as error:
-        if fit.spec.estimator.pools_subjects or error.message.code not in BEYOND_MIXED:
+        can_do_without = has_complete_subjects and not fit.spec.estimator.pools_subjects
+        if not can_do_without or error.message.code not in BEYOND_MIXED:
             raise
         warning = Message(
             "mixed_impossible",
@@ -100,8 +115,48 @@ def choose(
         return Judge(of_estimates, fit.method, (warning,))
     tests = Consensus(
         model=model,
-        estimates=replace(of_estimates, as_in_model=True),
-        asks_ez=not fit.spec.estimator.uses_each_trial,
+        estimates=replace(of_estimates, as_in_model=True) if has_complete_subjects else None,
+        asks_ez=has_complete_subjects and not fit.spec.estimator.uses_each_trial,
     )
-    warnings = () if model.main.model.converged else (UNSETTLED,)
-    return Judge(tests, CONSENSUS if is_default else Mixed.name, warnings)
+    method = CONSENSUS if options.method is None else Mixed.name
+    return Judge(tests, method, tuple(_warnings(tests)))
+
+
+def _warnings(tests: Consensus) -> Iterator[Message]:
+    main = tests.model.main
+    if not main.model.converged:
+        yield Message(
+            "mixed_unconverged",
+            "The mixed model did not converge, so its tests may be off. Look for subjects who did "
+            "not do the task, or test fewer factors.",
+        )
+    if (is_at_limit := main.model.is_at_limit()).any():
+        yield Message(
+            "at_limit_in_model",
+            "The mixed model fits these subjects only at a limit, as it does those who guess: "
+            "{subjects}. Check whether they did the task.",
+            subjects=main.model.sample.cells["subject"]
+            .filter(is_at_limit)
+            .unique()
+            .sort()
+            .to_list(),
+        )
+    if tests.estimates is None:
+        yield Message(
+            "model_alone",
+            "Too few subjects have estimates in every cell, so the mixed model decided alone, and "
+            "mean RT and accuracy were not tested.",
+        )
+    if predictors := list(main.model.structure.units.predictors):
+        yield Message(
+            "slopes_not_tested",
+            "Conditions were compared at the mean of {predictors}. For the slopes on that, see the "
+            "coefficients of a fit by {--method mixed}.",
+            predictors=predictors,
+        )
+    if main.untestable:
+        yield Message(
+            "sign_changes",
+            "There is no test of {names}, whose sign changes from trial to trial.",
+            names=main.untestable,
+        )

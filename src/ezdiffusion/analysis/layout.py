@@ -250,4 +250,6 @@ def _without_part_in_model(
     """Those with a reason who also have no trials to fit, or whose whole group has a reason."""
     has_trials = np.bincount(subjects.codes, sample.has_trials_to_fit) > 0
     group_is_tested = np.bincount(group, _is_included(len(group), reasons))[group] > 0
+    if not group_is_tested.any():  # nobody has every cell, as in a design of incomplete blocks
+        group_is_tested[:] = True
     return {i: x for i, x in reasons.items() if not (has_trials[i] and group_is_tested[i])}

@@ -10,13 +10,14 @@ from ezdiffusion.analysis.layout import AllSubjects
 from ezdiffusion.analysis.model_effects import ModelTests
 from ezdiffusion.analysis.model_means import ModelMeans, Places
 from ezdiffusion.base.arrays import Floats, Ints, Mask
+from ezdiffusion.base.errors import InputError
 from ezdiffusion.data.sample import Sample
+from ezdiffusion.design.formulas import formulas_among
 from ezdiffusion.estimation.estimator import Spec
 from ezdiffusion.estimation.mixed.structure import PopulationDesign
 
-MOST_CELLS = (
-    40  # a subject's untested conditions are pooled, if they would give more cells than this
-)
+# Untested conditions are pooled if they would give a subject more cells than this.
+POOLED_BEYOND = 40
 
 
 def tests_in_model(sample: Sample, spec: Spec, subjects: AllSubjects, scale: float) -> ModelTests:
@@ -43,11 +44,21 @@ def tests_in_model(sample: Sample, spec: Spec, subjects: AllSubjects, scale: flo
         weight=_weights(sample, conditions, position, in_model & ~averaging.unmatched),
     )
 
+    if len(np.unique(position[places.weight > 0])) < len(design.groups.sizes) * within_cells:
+        raise InputError(
+            "cannot_test",
+            "Cannot test: some combinations of {factors} have no trials. Test fewer factors.",
+            factors=list(places.levels),
+        )
+
     def means_given(covariates: dict[str, Floats]) -> ModelMeans:
         in_cells = {name: x[subjects.of_cell] for name, x in covariates.items()}
         population = PopulationDesign(conditions, in_model, places.group, in_cells)
         model = fit_mixed(sample, replace(spec, intervals=False), population)
-        return ModelMeans(model=model, places=places, is_included=is_included, scale=scale)
+        untestable = _changing_sign(sample, spec) if model.toward_upper else []
+        return ModelMeans(
+            model=model, places=places, is_included=is_included, untestable=untestable, scale=scale
+        )
 
     adjusters = subjects.means.adjusters
     return ModelTests(
@@ -60,11 +71,22 @@ def tests_in_model(sample: Sample, spec: Spec, subjects: AllSubjects, scale: flo
     )
 
 
+def _changing_sign(sample: Sample, spec: Spec) -> list[str]:
+    """The parameters that a trial-level predictor turns toward either stimulus within one cell."""
+    if sample.stimulus is None or not (sample.stimulus_counts > 0).all(axis=1).any():
+        return []
+    return [
+        name
+        for name, formula in formulas_among(spec.rules).items()
+        if spec.table[name].signed and sample.predictors.keys() & set(formula.columns)
+    ]
+
+
 def _modelled_conditions(sample: Sample, within: list[str], averaging: Averaging) -> list[str]:
     """The tested conditions, and as many of those that are averaged over as there is room for."""
     conditions = list(within)
     for name in averaging.conditions:
-        if sample.cells.select(*conditions, name).n_unique() <= MOST_CELLS:
+        if sample.cells.select(*conditions, name).n_unique() <= POOLED_BEYOND:
             conditions.append(name)
     if sample.window.go_no_go:
         conditions += [name for name in sample.conditions if sample.tells_stimulus(name)]

@@ -38,8 +38,8 @@ class Places(NamedTuple):
     weight: Floats
 
 
-class Contrasts(NamedTuple):
-    """Some contrasts of the means.
+class JointEstimate(NamedTuple):
+    """Several contrasts of the means at once.
 
     Attributes:
         values: Their estimates.
@@ -50,6 +50,13 @@ class Contrasts(NamedTuple):
     values: Floats
     errors: Floats
     df: float
+
+    @classmethod
+    def of_scores(cls, scores: Floats) -> "JointEstimate":
+        """The means of subjects' own contrasts."""
+        df = len(scores) - 1
+        means = scores.mean(axis=0)
+        return cls(means, (scores - means) / np.sqrt(len(scores) * df), df)
 
     def f_test(self, effect: str, df_within: int) -> EffectTest:
         """The ANOVA-type statistic of Brunner et al. (1997), which assumes no equal variances.
@@ -67,16 +74,20 @@ class ModelMeans:
 
     Attributes:
         is_included: For each subject of the sample, whether they count.
+        untestable: The parameters whose means say nothing.
     """
 
     model: "MixedModel"
     places: Places
     is_included: Mask
+    untestable: list[str]
     scale: float
 
     @property
     def parameters(self) -> list[str]:
-        return [x.name for x in self.model.structure.table if x.is_tested]
+        """Those that can be tested."""
+        table = self.model.structure.table
+        return [x.name for x in table if x.is_tested and x.name not in self.untestable]
 
     def only(self, subjects: Mask) -> "ModelMeans":
         model = self.model.only(subjects[self.places.subject[self._first_cells]])
@@ -95,14 +106,20 @@ class ModelMeans:
         """The mean in each cell of the design, at the mean of every covariate."""
         return np.asarray(self._effect_rows(parameter, "") @ self.model.population.effects)
 
-    def difference(self, parameter: str, own: Weights, slope_on: str = "") -> MeanDifference | None:
+    def difference(
+        self, parameter: str, contrast: Weights, slope_on: str = ""
+    ) -> MeanDifference | None:
         """One contrast of the means, or of the slopes on a covariate. None if a formula rules it out."""
-        found = self.contrasts(parameter, weights.over_cells(self.places.levels, own), slope_on)
+        found = self.joint_estimate(
+            parameter, weights.over_cells(self.places.levels, contrast), slope_on
+        )
         if found is None:
             return None
         return MeanDifference(found.values[0], float(np.linalg.norm(found.errors)), found.df)
 
-    def contrasts(self, parameter: str, over_cells: Floats, slope_on: str = "") -> Contrasts | None:
+    def joint_estimate(
+        self, parameter: str, over_cells: Floats, slope_on: str = ""
+    ) -> JointEstimate | None:
         """Each row of weights `over_cells` is a contrast. The degrees of freedom are Welch's."""
         of_cells = self._effect_rows(parameter, slope_on)
         rows = over_cells @ of_cells
@@ -111,32 +128,32 @@ class ModelMeans:
         influences = self._influences @ rows.T
         of_groups = np.bincount(self._group, (influences**2).sum(axis=1))
         welch = of_groups.sum() ** 2 / (of_groups**2 / (self.group_sizes - 1)).sum()
-        return Contrasts(
+        return JointEstimate(
             values=rows @ self.model.population.effects,
             errors=np.vstack([influences, self.model.other_errors @ rows.T]),
             df=welch * self.df_error / (self.group_sizes - 1).sum(),
         )
 
-    def true_sd(self, parameter: str, own: Weights) -> float:
+    def true_sd(self, parameter: str, contrast: Weights) -> float:
         """The SD over subjects of a contrast of their true values, given group and covariates."""
         structure = self.model.structure
         is_own = np.array(structure.coefficient_parameter) == parameter
-        of_cells = self._in_design(parameter, structure.columns * is_own)
-        (row,) = weights.over_cells(self.places.levels, own) @ of_cells
+        of_cells = self._in_design(parameter, structure.columns_at_mean * is_own)
+        (row,) = weights.over_cells(self.places.levels, contrast) @ of_cells
         return math.sqrt(row @ self.model.population.covariance @ row)
 
     def _effect_rows(self, parameter: str, covariate: str) -> Floats:
         """The cells of the design by the effects."""
-        if (parameter, covariate) not in self._known_rows:
-            effects = self.model.structure.effects
-            is_own = [x.parameter == parameter and x.covariate == covariate for x in effects]
-            columns = np.column_stack([x.column for x in effects]) * is_own
-            self._known_rows[parameter, covariate] = self._in_design(parameter, columns)
-        return self._known_rows[parameter, covariate]
+        is_own = [
+            x.parameter == parameter and x.covariate == covariate
+            for x in self.model.structure.effects
+        ]
+        return self._effects_in_design[parameter] * is_own
 
     @cached_property
-    def _known_rows(self) -> dict[tuple[str, str], Floats]:
-        return {}
+    def _effects_in_design(self) -> dict[str, Floats]:
+        columns = self.model.structure.effect_columns_at_mean
+        return {name: self._in_design(name, columns) for name in self.parameters}
 
     def _in_design(self, name: str, of_units: Floats) -> Floats:
         """Average the units' rows over each cell of the design."""

@@ -77,18 +77,21 @@ def verdict(factor: str, table: pl.DataFrame, subjects: int) -> Message:
     """The note that names the winners in one factor's table."""
     overall = table.filter(subject=OVERALL)
     best = overall.filter(rank=1)["model"][0]
-    template = "cross-validation picks '{by_cv}', AIC '{by_aic}' and BIC '{by_bic}'"
-    if overall["cost"].count():
-        template = "the tests pick '{best}'. Of the subjects' own fits, " + template
-    winners = Message(
-        "winners",
-        "For {factor}, " + template,
-        factor=factor,
-        best=best,
+    picks = Message(
+        "picks",
+        "cross-validation picks '{by_cv}', AIC '{by_aic}' and BIC '{by_bic}'",
         by_cv=overall.filter(rank_cv=1)["model"][0],
         by_aic=overall.filter(rank_aic=1)["model"][0],
         by_bic=overall.filter(rank_bic=1)["model"][0],
     )
+    if overall["cost"].count():
+        picks = Message(
+            "picks",
+            "the tests pick '{best}'. Of the subjects' own fits, {picks}",
+            best=best,
+            picks=picks,
+        )
+    winners = Message("winners", "For {factor}, {picks}", factor=factor, picks=picks)
     by_subject = table.filter(pl.col("subject") != OVERALL)
     if by_subject.is_empty():
         return Message("best", "{winners}, from {n:subject(s)}.", winners=winners, n=subjects)

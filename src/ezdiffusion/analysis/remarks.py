@@ -57,7 +57,9 @@ def of_subjects(subjects: AllSubjects, is_included: Mask) -> list[Message]:
         warnings.append(
             Message("left_out", "Left out of the tests: {subjects}.", subjects=left_out)
         )
-    if in_model := _with_reasons(subjects, is_included & ~subjects.is_included):
+    if subjects.is_included.sum() > 1 and (
+        in_model := _with_reasons(subjects, is_included & ~subjects.is_included)
+    ):
         warnings.append(
             Message(
                 "only_in_model",
@@ -74,18 +76,36 @@ def of_method(judge: Judge, fit: Fit, subjects: AllSubjects) -> list[Message]:
     n = int(judge.tests.is_included.sum())
     has_covariates = bool(subjects.means.covariates)
     if not isinstance(judge.tests, Consensus):
-        template = "Tests on the {method} estimates of {n:subject(s)}."
-        if has_covariates and subjects.means.between:
-            template += " Correlations are over all groups together."
-        return [Message("estimates_tested", template, method=fit.method, n=n)]
-    template = "Tests in the mixed model of {n:subject(s)}, at scale s = {scale:g}."
+        tested = Message(
+            "estimates_tested",
+            "Tests on the {method} estimates of {n:subject(s)}.",
+            method=fit.method,
+            n=n,
+        )
+        pooled = Message("pooled_correlation", "Correlations are over all groups together.")
+        return [tested, pooled] if has_covariates and subjects.means.between else [tested]
+    notes = [
+        Message(
+            "estimates_tested",
+            "Tests in the mixed model of {n:subject(s)}, at scale s = {scale:g}.",
+            n=n,
+            scale=fit.scale,
+        )
+    ]
     if judge.tests.asks_ez:
-        template += " EZ had to confirm any effect that could have leaked from another parameter."
-    notes = [Message("estimates_tested", template, n=n, scale=fit.scale)]
+        notes.append(
+            Message(
+                "ez_confirms",
+                "EZ had to confirm any effect that could have leaked from another parameter.",
+            )
+        )
     if has_covariates:
-        where = ", and within groups" if subjects.means.between else ""
-        template = "A parameter's r is that of its true values, free of trial noise{where}."
-        notes.append(Message("true_correlation", template, where=where))
+        notes.append(
+            Message(
+                "true_correlation",
+                "A parameter's r is that of its true values, free of trial noise and within any groups.",
+            )
+        )
     return notes
 
 
@@ -121,15 +141,18 @@ def of_disputes(table: pl.DataFrame) -> list[Message]:
 
 
 def what_each_found(row: dict[str, Any]) -> Message:
-    by_mixed, by_ez = row["p_adjusted_mixed"], row["p_adjusted_ez"]
-    if by_ez is None:
-        template = "the mixed model finds one (adjusted p = {mixed}), but not after all corrections"
-    elif max(by_mixed, by_ez) < ALPHA and row["p"] == 1:
-        template = "the mixed model (adjusted p = {mixed}) and EZ ({ez}) find opposite ones"
-    elif max(by_mixed, by_ez) < ALPHA:
-        template = "the mixed model (adjusted p = {mixed}) and EZ ({ez}) each only just find one"
-    elif by_mixed < ALPHA:
-        template = "the mixed model finds one (adjusted p = {mixed}), but EZ does not ({ez})"
-    else:
-        template = "EZ finds one (adjusted p = {ez}), but the mixed model does not ({mixed})"
-    return Message("what_each_found", template, mixed=show(by_mixed), ez=show(by_ez))
+    by_mixed = row["p_adjusted_mixed"]
+    by_ez = row["p_adjusted_ez"]
+    mixed = Message("mixed_p", "the mixed model (adjusted p = {p})", p=show(by_mixed))
+    if (
+        by_ez is None
+    ):  # the p of another parameter has grown, and with it Holm's correction of this one
+        return Message("only_just", "{models} only just found one", models=mixed)
+    ez = Message("ez_p", "EZ (adjusted p = {p})", p=show(by_ez))
+    if max(by_mixed, by_ez) >= ALPHA:
+        one, other = (mixed, ez) if by_mixed < ALPHA else (ez, mixed)
+        return Message("one_finds", "{one} found one, but {other} did not", one=one, other=other)
+    both = Message("both", "{mixed} and {ez}", mixed=mixed, ez=ez)
+    if row["p"] == 1:
+        return Message("opposite", "{models} found opposite ones", models=both)
+    return Message("only_just", "{models} only just found one", models=both)

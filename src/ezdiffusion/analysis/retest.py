@@ -18,7 +18,7 @@ from ezdiffusion.base.messages import Message
 from ezdiffusion.data.sample import Sample, varies_within
 from ezdiffusion.data.trials import Trials
 from ezdiffusion.data.values import Labels, fold
-from ezdiffusion.design.formulas import Formula, formulas_among
+from ezdiffusion.design.formulas import formulas_among
 from ezdiffusion.estimation import preparation
 from ezdiffusion.estimation.estimator import Spec
 from ezdiffusion.estimation.methods import require_subjects_apart
@@ -139,21 +139,11 @@ def _fit_apart(sample: Sample, spec: Spec, column: str) -> dict[str, Floats]:
     cells = sample.cells.with_columns(pl.Series("subject", visit).cast(pl.String))[order]
     trials = sample.all_trials
     apart = trials.regroup(new_cell[trials.cell], cells).timeouts_apart()
-    formulas = {name: _without(x, column) for name, x in formulas_among(spec.rules).items()}
+    formulas = {name: x.without([column]) for name, x in formulas_among(spec.rules).items()}
     spec = replace(spec, parameters={**spec.parameters, **formulas}, intervals=False)
     fitted = spec.estimate(apart)
     values = fitted.values | factors.comparable(apart, fitted)
     return {name: values[name][new_cell] for name in fitted.estimated}
-
-
-def _without(formula: Formula, column: str) -> Formula:
-    """The formula as it reads within one level of a column."""
-    terms = dict.fromkeys(tuple(x for x in term if x != column) for term in formula.terms)
-    return Formula(
-        terms=tuple(sorted((term for term in terms if term), key=len)),
-        intercept=formula.intercept or () in terms,
-        factors=formula.factors - {column},
-    )
 
 
 @np.errstate(invalid="ignore", divide="ignore")

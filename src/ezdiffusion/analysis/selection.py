@@ -164,7 +164,7 @@ def select(
     verdicts = [ranking.verdict(x.factor, x.table, len(x.scores.included)) for x in outcomes]
     splits = Message(
         "splits",
-        "Method {method}; {repeats} random splits (seed {seed}).",
+        "Each subject was fitted by {method}, in {repeats} random splits (seed {seed}).",
         method=spec.estimator.name,
         repeats=repeats,
         seed=seed,
@@ -173,7 +173,12 @@ def select(
     table = table.sort(pl.col("subject") != OVERALL, maintain_order=True)
     return Selection(
         table=table.with_columns(method=pl.lit(spec.estimator.name)),
-        notes=(*verdicts, *for_subjects.notes(spec, trials.sample), splits),
+        notes=(
+            *verdicts,
+            *(note for x in outcomes for note in x.disputes),
+            *for_subjects.notes(spec, trials.sample),
+            splits,
+        ),
         warnings=_warnings({x.factor: x.scores for x in outcomes}),
         inputs=trials.inputs,
     )

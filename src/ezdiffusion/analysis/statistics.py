@@ -151,6 +151,7 @@ def of_t(
 
 def f_test(effect: str, f: float, df: float, df_error: float, sphericity: float) -> EffectTest:
     """An F-test, in which both degrees of freedom are multiplied by the `sphericity`."""
+    sphericity = round(sphericity, 12)  # so that one of exactly 1 leaves whole numbers
     lower, upper = noncentrality_limits(
         lambda noncentrality: special.ncfdtr(df, df_error, noncentrality, f),
         lowest=0,

@@ -73,18 +73,23 @@ class SubjectMeans:
                     "{name} is the same for all subjects who are left",
                     name=name,
                 )
-        return self._repeating_adjuster()
+            others = [x for other, x in self.adjusters.items() if other != name]
+            if name in self.covariates and name in self.adjusters:
+                others.append(covariate)
+            if self.adjusters and self._is_explained(covariate, others):
+                return Message(
+                    "covariate_repeats",
+                    "within the groups, and with {held} held constant, {name} no longer differs",
+                    held=list(self.adjusters),
+                    name=name,
+                )
+        return None
 
-    def _repeating_adjuster(self) -> Message | None:
+    def _is_explained(self, covariate: Floats, others: list[Floats]) -> bool:
+        """Whether the groups and the other covariates leave no variance in this one, or no df."""
         is_in_group = np.equal.outer(self.groups.number, np.arange(len(self.groups.sizes)))
-        _, is_new = independent(np.column_stack([is_in_group, self.groups.adjusters]))
-        if is_new.all() and self.groups.df_error > 0:
-            return None
-        return Message(
-            "adjuster_repeats",
-            "with {names} held constant, the subjects of a group no longer differ",
-            names=list(self.adjusters),
-        )
+        _, is_new = independent(np.column_stack([is_in_group, *others, covariate]))
+        return not is_new[-1] or self.groups.df_error < 1 + bool(self.covariates)
 
     def _has_enough_in_each_group(self) -> bool:
         """Whether each factor has at least two levels, and each group at least two subjects."""
@@ -106,14 +111,14 @@ class SubjectMeans:
         adjusters = np.reshape(list(self.adjusters.values()), (-1, len(number))).T
         return Groups(levels, number, adjusters)
 
-    def difference(self, measure: str, own: weights.Weights) -> MeanDifference | None:
+    def difference(self, measure: str, contrast: weights.Weights) -> MeanDifference | None:
         """A contrast of the means, with the ANOVA's error. None if it is the same for all subjects."""
         values = self.values[measure].reshape(len(self.groups.number), -1)
-        fit = self.groups.fit(values @ weights.over_cells(self.within, own).T)
+        fit = self.groups.fit(values @ weights.over_cells(self.within, contrast).T)
         variance = (fit.residuals**2).sum() / self.groups.df_error
         if variance < 1e-20 * (values**2).mean():
             return None
-        (row,) = weights.over_cells(self.groups.levels, own)
+        (row,) = weights.over_cells(self.groups.levels, contrast)
         error = np.sqrt(variance * row @ fit.covariance @ row)
         return MeanDifference(row @ fit.means[:, 0], error, self.groups.df_error)
 
@@ -125,11 +130,15 @@ class SubjectMeans:
             means = self.groups.fit(values.reshape(len(values), -1)).means
             columns["n_subjects"] = np.repeat(sizes, means.shape[1])
             columns[measure] = means.ravel()
-        levels = self.levels()
-        if not levels:
-            return pl.DataFrame(columns)
-        cells = pl.DataFrame(list(product(*levels.values())), list(levels), orient="row")
-        return beside(cells, columns)
+        return beside_levels(self.levels(), columns)
+
+
+def beside_levels(levels: weights.Levels, columns: dict[str, Array]) -> pl.DataFrame:
+    """Columns that have a row for each combination of the factors, with the names of those levels."""
+    if not levels:
+        return pl.DataFrame(columns)
+    cells = pl.DataFrame(list(product(*levels.values())), list(levels), orient="row")
+    return beside(cells, columns)
 
 
 def level_names(labels: Labels) -> list[str]:

@@ -50,8 +50,9 @@ def consensus(
 ) -> pl.DataFrame:
     """The mixed model's table, with the p-values and verdicts of both models together.
 
-    Where another effect `could_leak` into a row, both models must find the effect, so the larger p
-    counts. Elsewhere the mixed model's p counts. Effects in opposite directions are no effect.
+    Where another effect `could_leak` into a row, or the directions differ, both models must find the
+    effect, so the larger p counts. If they find opposite effects, p is 1. Elsewhere the mixed model's
+    p counts.
     """
     direction = pl.coalesce("difference", "statistic").sign()
     of_ez = ez.select(
@@ -64,10 +65,11 @@ def consensus(
     table = mixed.with_columns(could_leak=could_leak, p_mixed="p", p_adjusted_mixed="p_adjusted")
     table = table.join(of_ez, on=keys, how="left", nulls_equal=True, maintain_order="left")
     larger_p = pl.max_horizontal("p_mixed", "p_ez")
+    is_opposite = direction != pl.col("direction_ez")
     table = table.with_columns(
-        p=pl.when(direction != pl.col("direction_ez"))
+        p=pl.when(is_opposite & (larger_p < ALPHA))
         .then(1.0)
-        .when("could_leak")
+        .when(is_opposite | pl.col("could_leak"))
         .then(larger_p)
         .otherwise("p_mixed")
     )

@@ -2,6 +2,7 @@ from dataclasses import asdict
 
 from ezdiffusion.analysis.comparison import compare
 from ezdiffusion.analysis.contrasts import brief
+from ezdiffusion.base.messages import Message
 from ezdiffusion.cli.options import (
     COMPUTING,
     FITTING,
@@ -18,7 +19,6 @@ from ezdiffusion.cli.options import (
     Within,
     say,
 )
-from ezdiffusion.estimation.fit import POINTER_TO_COMPARE
 from ezdiffusion.reading.columns import with_deadlines_by
 
 
@@ -55,7 +55,9 @@ def command(
         jobs=computing.jobs,
         **asdict(fitting),
     )
-    say(x for x in result.fit.messages() if x != POINTER_TO_COMPARE)
+    # In the mixed model, the method of each cell's estimates is not that of the tests.
+    unsaid = ["use_compare", "shrunken", *(["method"] if result.is_in_model else [])]
+    say(x for x in result.fit.messages() if not (isinstance(x, Message) and x.code in unsaid))
     if contrasts:
         output.write(result.contrasts, lambda: brief(result.contrasts))
         say(result.messages())

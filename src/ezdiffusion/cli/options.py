@@ -116,7 +116,7 @@ class Fitting(ModelChoice, options_to_fit()):  # type: ignore[misc]
     """
     Attributes:
         method: ez; ez2 for a biased start; or by likelihood: simple, full, regularized or mixed.
-            Estimates are by ez unless the task is go/no-go. Tests are by the consensus of mixed and ez.
+            Estimates are by ez unless the task is go/no-go. Tests are by consensus, of mixed and ez.
         objective: Exact likelihood, or quantile maximum proportions.
         pool_errors: Take EZ's RT mean and variance from errors too.
     """

@@ -39,6 +39,15 @@ class Formula:
         """The columns that it names, each once."""
         return list(dict.fromkeys(column for term in self.terms for column in term))
 
+    def without(self, columns: list[str]) -> "Formula":
+        """The formula as it reads within one level of each of these columns."""
+        terms = dict.fromkeys(tuple(x for x in term if x not in columns) for term in self.terms)
+        return Formula(
+            terms=tuple(sorted((term for term in terms if term), key=len)),
+            intercept=self.intercept or () in terms,
+            factors=self.factors - set(columns),
+        )
+
     def __str__(self) -> str:
         terms = [
             ":".join(f"C({x})" if x in self.factors else x for x in term) for term in self.terms

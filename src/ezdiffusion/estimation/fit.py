@@ -72,7 +72,7 @@ class Fit(Result):
 
         Returns:
             The columns `subject`, `parameter`, `term`, `estimate`, `se`, `lower` and `upper` (a 95%
-                interval), and `scale`.
+                interval), and `scale`. The population's coefficients also have a `p`.
 
         Raises:
             InputError: If the fit has no formula.
@@ -362,7 +362,8 @@ def _description(trials: Trials, spec: Spec, estimates: Estimates, scale: float)
                 ties="; ".join(ties),
             )
         )
-    if trials.sample.conditions and trials.sample.cells["subject"].n_unique() > 1:
+    has_effects = trials.sample.conditions and trials.sample.cells["subject"].n_unique() > 1
+    if has_effects and not spec.estimator.pools_subjects:
         notes.append(POINTER_TO_COMPARE)
     if spec.binned:
         notes.append(Message("binned", "The log likelihood is that of the quantile bins."))

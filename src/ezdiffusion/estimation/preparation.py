@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from ezdiffusion.base.errors import InputError
-from ezdiffusion.base.messages import Message, Setting
+from ezdiffusion.base.messages import Command, Message, Setting
 from ezdiffusion.data.codes import missing_codes
 from ezdiffusion.data.sample import Sample
 from ezdiffusion.data.trials import Trials
@@ -160,8 +160,9 @@ def _is_predictor(trials: Trials, column: str, by_trial: bool) -> bool:
     if not by_trial and combinations > len(values) / LEAST_CELL_SIZE:
         raise InputError(
             "varies_by_trial",
-            "{column} varies from trial to trial, but this method works on summaries of cells. "
-            "Use an exact likelihood, or bin it: {remedy}.",
+            "{column} varies from trial to trial, but this analysis works on whole cells. Bin it: "
+            "{remedy}. Or use {fit} with an exact likelihood.",
+            fit=Command("fit"),
             column=column,
             remedy=Setting(by=f"ROUND({quote(column)}) AS binned"),
         )

@@ -92,11 +92,12 @@ def _evidence(row: dict[str, Any]) -> str:
         statistic = f"F({show(row['df'])}, {show(row['df_error'])})"
     else:
         statistic = f"t({show(row['df'])})"
-    p = row.get("p_adjusted_mixed") or row["p_adjusted"]  # the one that belongs to the statistic
-    evidence = (
-        f"{statistic} = {show(row['statistic'])}, adjusted p = {show(p)}, "
-        f"{row['effect_size_kind']} = {show(row['effect_size'])}"
+    statistic += f" = {show(row['statistic'])}"
+    adjusted = f"adjusted p = {show(row['p_adjusted'])}"
+    size = f"{row['effect_size_kind']} = {show(row['effect_size'])}"
+    if row.get("p_ez") is None:
+        return f"{statistic}, {adjusted}, {size}"
+    return (
+        f"{adjusted} (mixed model: {statistic}, p = {show(row['p_mixed'])}, {size}; "
+        f"EZ: p = {show(row['p_ez'])})"
     )
-    if row.get("p_adjusted_ez") is None:
-        return evidence
-    return f"{evidence} (by EZ, adjusted p = {show(row['p_adjusted_ez'])})"

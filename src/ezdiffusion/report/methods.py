@@ -4,6 +4,7 @@ import numpy as np
 
 from ezdiffusion import __version__
 from ezdiffusion.analysis.comparison import Comparison
+from ezdiffusion.analysis.consensus import Consensus
 from ezdiffusion.analysis.statistics import F_TEST, PEARSON
 from ezdiffusion.analysis.verdicts import ALPHA, LEAKING
 from ezdiffusion.base.messages import for_command_line
@@ -123,24 +124,31 @@ def _model_and_criterion(spec: Spec) -> str:
 def _testing(analysis: Analysis, tests: Comparison) -> list[str]:
     subjects = tests.table["n_subjects"][0]
     level = f"at α = {ALPHA:g} with Holm's correction over the parameters"
-    if tests.is_in_model:
+    if isinstance(tests.judge, Consensus):
         model = Mixed().citation(analysis.fit.spec.model).description
+        free = [x.label for x in tests.judge.model.main.model.structure.table]
         sentences = [
-            f"Effects were tested in {subjects} subjects by fitting {model} and taking standard "
-            f"errors from a jackknife over subjects, {level}."
+            f"Effects were tested in {subjects} subjects by fitting {model}, {level}.",
+            f"That model estimated {series(free, 'and')}.",
+            "Its standard errors combined a jackknife over subjects with the model's own, and its "
+            "degrees of freedom had the corrections of Welch and of Greenhouse and Geisser.",
         ]
+        if tests.judge.estimates:
+            sentences.append("Mean RT and accuracy were tested on each subject's means.")
     else:
         kinds = tests.table["test"].unique(maintain_order=True)
         names = " and ".join(TEST_NAMES.get(kind, f"{kind}-tests") for kind in kinds)
         sentences = [f"Effects were tested in {subjects} subjects by {names}, {level}."]
     if tests.is_in_model and tests.table["p_ez"].count():
         sentences.append(
-            "An effect also had to go the same way in the EZ estimates, and to be significant in "
-            f"them wherever the same factors affected another parameter at p < {LEAKING:g}."
+            "An effect on one of EZ's parameters also had to go the same way in the EZ estimates, "
+            "and to be significant in them wherever the same factors affected another parameter "
+            f"at p < {LEAKING:g}."
         )
     if tests.is_in_model and analysis.options["covariate"]:
+        names = series(analysis.options["covariate"], "and")
         where = ", within groups" if tests.between else ""
-        sentences.append(f"Correlations are those with the model's true parameters{where}.")
+        sentences.append(f"We correlated {names} with the model's true parameters{where}.")
     if adjusters := analysis.options["adjust"]:
         sentences.append(f"We held {series(adjusters, 'and')} constant.")
     return sentences

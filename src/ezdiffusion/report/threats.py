@@ -7,7 +7,6 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from ezdiffusion.analysis.cautions import of_lapses
 from ezdiffusion.analysis.comparison import Comparison
 from ezdiffusion.analysis.factors import effects_by_name
 from ezdiffusion.analysis.subject_means import OBSERVED_MEASURES
@@ -19,6 +18,14 @@ from ezdiffusion.report.analysis import Analysis
 from ezdiffusion.report.tables import flag_counts
 from ezdiffusion.report.wording import effect_name
 
+# These warnings of `compare` hold no statistic, so they can stand here as they are.
+ABOUT_THE_MODEL = (
+    "lapses_in_go_no_go",
+    "mixed_unconverged",
+    "model_alone",
+    "at_limit_in_model",
+    "adjuster_confounded",
+)
 POOR_AGREEMENT = 0.7
 # A warning names at most this many subjects. It does not say how many more there are, because
 # every number in a warning must also be in one of the report's tables.
@@ -29,7 +36,11 @@ def threats(analysis: Analysis) -> list[str]:
     """All the report's warnings, as `Message`s. Those about reading the files come first."""
     warnings: list[str] = list(analysis.fit.trials.warnings)
     if analysis.tests:
-        warnings += of_lapses(analysis.tests.table, analysis.fit)
+        warnings += [
+            x
+            for x in analysis.tests.warnings
+            if isinstance(x, Message) and x.code in ABOUT_THE_MODEL
+        ]
     if analysis.has_second_opinion:
         if analysis.tests:
             warnings += _disputed_effects(analysis, analysis.tests)

@@ -23,13 +23,14 @@ ADVICE = {
     ),
     SPEED: Message(
         "error_speed",
-        "Errors are faster or slower than correct responses, so EZ's drift is too low. Confirm the "
-        "findings with {--method regularized} or {--method full}.",
+        "Errors are faster or slower than correct responses, so EZ's drift is too low. "
+        "{--method regularized} and {--method mixed} allow for that, as do the default tests of effects.",
     ),
     BIAS: Message(
         "start_bias",
-        "Errors are fast for one stimulus and slow for the other, so the start is biased. Use "
-        "{--method ez2}, or a likelihood method with {--upper}.",
+        "Errors are fast for one stimulus and slow for the other, so the start is biased. With "
+        "{--upper}, the likelihood methods and the default tests of effects allow for that. So does "
+        "{--method ez2}.",
     ),
 }
 

@@ -19,7 +19,7 @@ class Mixed(Regularized):
 
     def citation(self, model: type[Model]) -> Citation:
         description = (
-            f"the full {model.label} {CITED} as a mixed-effects model with correlated random "
+            f"the {model.label} {CITED} as a mixed-effects model with correlated random "
             "effects of subjects on all parameters"
         )
         return Citation(description, (references.RATCLIFF_2002,))

@@ -50,6 +50,21 @@ class MixedModel:
         """Whether drift points to a named response, not to the correct one."""
         return self.sample.response_coded and not self.mirrored
 
+    @property
+    def df(self) -> int:
+        return len(self.population.coefficients) - 1
+
+    def is_at_limit(self) -> Mask:
+        """The cells of those who have a tested parameter within an SD of a bound, as guessers do."""
+        structure, links = self.structure, self.likelihood.links
+        linear = structure.linear_predictors(self.population.coefficients)
+        covariances = structure.unit_covariances(self.population.subject_covariances)
+        room = np.minimum(linear - links.lower, links.upper - linear)
+        is_near = room < np.sqrt(np.diagonal(covariances, axis1=1, axis2=2))
+        of_units = is_near[:, structure.table.where("is_tested")].any(axis=1)
+        of_subjects = np.bincount(structure.subject, of_units) > 0
+        return np.isin(np.arange(len(self.sample)), structure.cell[of_subjects[structure.subject]])
+
     def only(self, subjects: Mask) -> "MixedModel":
         """The model if only these subjects' trials told of the effects."""
         information, target = self.population.subjects

@@ -5,7 +5,7 @@ import polars as pl
 from scipy import special
 
 from ezdiffusion.base.arrays import Z95, Floats, matrix_times_vector
-from ezdiffusion.base.messages import Message
+from ezdiffusion.base.messages import Command, Message
 from ezdiffusion.design import coding
 from ezdiffusion.design.formulas import formulas_among
 from ezdiffusion.estimation import flags
@@ -18,7 +18,12 @@ from ezdiffusion.models.parameters import from_search
 POPULATION = "population"  # the column `subject` of the coefficients has this
 QUANTILES = special.ndtri((np.arange(400) + 0.5) / 400)  # these stand for a standard normal
 
-SHRUNKEN = Message("shrunken", "Each subject's estimates are drawn toward the population's.")
+SHRUNKEN = Message(
+    "shrunken",
+    "Each subject's estimates are drawn toward the population's, so they must not go into a test. "
+    "{compare} tests conditions in the model.",
+    compare=Command("compare"),
+)
 
 
 def estimates_of(model: MixedModel, spec: Spec) -> Estimates:
@@ -30,6 +35,7 @@ def estimates_of(model: MixedModel, spec: Spec) -> Estimates:
     is_fitted = np.isin(np.arange(len(sample)), structure.cell)
     values = found | {name: np.where(is_fitted, x, np.nan) for name, x in model.fixed.items()}
     raised = {flags.TOO_FEW: ~is_fitted, flags.UNCONVERGED: is_fitted & (not model.converged)}
+    raised[flags.AT_LIMIT] = model.is_at_limit()
     if CONTAMINANTS.name in found:
         raised[flags.GUESSES] = found[CONTAMINANTS.name] > flags.MANY_GUESSES
     shown = [x for x in spec.table.names if x != OMISSIONS.name or sample.window.counts_timeouts]
@@ -51,7 +57,7 @@ def estimates_of(model: MixedModel, spec: Spec) -> Estimates:
 
 def _t95(model: MixedModel) -> float:
     """Half an interval in standard errors, given that the population's spread is only estimated."""
-    return float(special.stdtrit(len(model.population.coefficients) - 1, 0.975))
+    return float(special.stdtrit(model.df, 0.975))
 
 
 def _cell_posteriors(model: MixedModel) -> tuple[Floats, Floats]:
@@ -111,6 +117,7 @@ def _coefficients(model: MixedModel, spec: Spec) -> pl.DataFrame | None:
             "se": errors,
             "lower": model.population.effects - steps,
             "upper": model.population.effects + steps,
+            "p": 2 * special.stdtr(model.df, -np.abs(model.population.effects) / errors),
         }
     )
     return table.filter(pl.col("parameter").is_in(names)) if names else None

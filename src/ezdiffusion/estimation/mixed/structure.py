@@ -16,6 +16,7 @@ from ezdiffusion.design.matrices import independent
 from ezdiffusion.models.parameters import Table
 
 MOST_COEFFICIENTS = 160
+USUAL_GROUP = 4  # groups get means of their own if they have this many subjects on average
 
 
 @dataclass(frozen=True)
@@ -36,8 +37,18 @@ class PopulationDesign:
 
     @classmethod
     def of(cls, sample: Sample) -> "PopulationDesign":
-        """All subjects and all conditions, with no further groups."""
-        return cls(sample.conditions, np.ones(len(sample), bool), np.zeros(len(sample), np.int64))
+        """All subjects and all conditions, but for those that leave a subject nearly alone in a group.
+
+        A formula makes a condition of age, for example. Only that formula's parameter varies with it.
+        """
+        subjects = sample.cells.unique("subject")
+        within = [name for name in sample.conditions if varies_within(sample.cells, name)]
+        between: list[str] = []
+        for name in (x for x in sample.conditions if x not in within):
+            if subjects.height >= USUAL_GROUP * subjects.select(*between, name).n_unique():
+                between.append(name)
+        conditions = [name for name in sample.conditions if name in within + between]
+        return cls(conditions, np.ones(len(sample), bool), np.zeros(len(sample), np.int64))
 
 
 class Effect(NamedTuple):
@@ -46,7 +57,7 @@ class Effect(NamedTuple):
     Attributes:
         parameter: The name of the parameter that it adds to.
         term: Its name in the formula; empty if only a group or a covariate calls for it.
-        column: Its predictor's value in each unit, for one unit of any covariate.
+        column: Its predictor's value in the units of `_also_at_mean`, for one unit of any covariate.
         covariate: The name of the covariate that multiplies the column, if one does.
     """
 
@@ -66,9 +77,12 @@ class Structure:
         fitted: The numbers of the units that are in the model. The arrays below cover only these.
         subject: Each unit's subject, numbered from 0.
         columns: Units by coefficients. A parameter's first column is its level.
+        columns_at_mean: The same, with each predictor that varies by trial at its mean.
         coefficient_parameter: The name of the parameter that each coefficient adds to.
         effects: The population's effects.
-        covariates: Each covariate's value in each unit, centred on its mean over subjects.
+        effect_columns: Units by effects. Covariates are centred on their means over subjects.
+        effect_columns_at_mean: The same at those predictors' means, and for one unit of a covariate.
+        covariates: The names of the covariates.
     """
 
     table: Table
@@ -76,9 +90,12 @@ class Structure:
     fitted: Ints
     subject: Ints
     columns: Floats
+    columns_at_mean: Floats
     coefficient_parameter: list[str]
     effects: list[Effect]
-    covariates: dict[str, Floats]
+    effect_columns: Floats
+    effect_columns_at_mean: Floats
+    covariates: list[str]
 
     @property
     def cell(self) -> Ints:
@@ -89,11 +106,6 @@ class Structure:
     def first_units(self) -> Ints:
         """The first unit of each subject."""
         return np.flatnonzero(np.diff(self.subject, prepend=-1))
-
-    @cached_property
-    def effect_columns(self) -> Floats:
-        """Units by effects."""
-        return np.column_stack([_with_covariate(x, self.covariates) for x in self.effects])
 
     @cached_property
     def to_parameters(self) -> Floats:
@@ -169,31 +181,52 @@ def structure_of(
     usable = design.is_included & sample.has_trials_to_fit
     units = units_of(sample, list(formulas_among(rules).values()))
     fitted = np.flatnonzero(usable[units.cell])
-    own_units = Units(
-        units.of_trial, units.cell[fitted], {x: y[fitted] for x, y in units.predictors.items()}
+    cell = units.cell[fitted]
+    _, first_units, subject = np.unique(
+        sample.group_cells(["subject"])[cell], return_index=True, return_inverse=True
     )
-    subjects = sample.group_cells(["subject"])[own_units.cell]
-    _, first_units, subject = np.unique(subjects, return_index=True, return_inverse=True)
-    covariates = {}
-    for name, of_cells in design.covariates.items():
-        values = of_cells[own_units.cell]
-        covariates[name] = values - values[first_units].mean()
+    twice = _also_at_mean(units, fitted)
+    covariates = {
+        x: y[twice.cell] - y[cell[first_units]].mean() for x, y in design.covariates.items()
+    }
 
     columns = {}
     effects = []
     for parameter in table:
         rule = rules[parameter.name]
-        columns[parameter.name] = _subject_columns(sample, own_units, within_part(sample, rule))
-        own = _formula_effects(parameter.name, sample, own_units, rule)
+        columns[parameter.name] = _subject_columns(sample, twice, within_part(sample, rule))
+        own = _formula_effects(parameter.name, sample, twice, rule)
         if parameter.is_tested:
-            group = design.group[own_units.cell]
-            own = _with_traits(own, columns[parameter.name], group, covariates)
+            own = _with_traits(own, columns[parameter.name], design.group[twice.cell], covariates)
         effects += own
     names = [name for name, own_columns in columns.items() for _ in own_columns.T]
     _require_few(max(len(names), len(effects) // 2))
+
+    of_subjects, of_subjects_at_mean = np.split(np.hstack(list(columns.values())), 2)
+    of_effects, _ = np.split(np.column_stack([_with_covariate(x, covariates) for x in effects]), 2)
+    _, of_effects_at_mean = np.split(np.column_stack([x.column for x in effects]), 2)
     return Structure(
-        table, units, fitted, subject, np.hstack(list(columns.values())), names, effects, covariates
+        table=table,
+        units=units,
+        fitted=fitted,
+        subject=subject,
+        columns=of_subjects,
+        columns_at_mean=of_subjects_at_mean,
+        coefficient_parameter=names,
+        effects=effects,
+        effect_columns=of_effects,
+        effect_columns_at_mean=of_effects_at_mean,
+        covariates=list(covariates),
     )
+
+
+def _also_at_mean(units: Units, fitted: Ints) -> Units:
+    """The fitted units, and then the same again with each trial-level predictor at its mean."""
+    predictors = {}
+    for name, values in units.predictors.items():
+        mean = values[units.of_trial].mean()
+        predictors[name] = np.append(values[fitted], np.full(len(fitted), mean))
+    return Units(units.of_trial, np.tile(units.cell[fitted], 2), predictors)
 
 
 def within_part(sample: Sample, rule: Rule) -> Rule:
@@ -201,12 +234,7 @@ def within_part(sample: Sample, rule: Rule) -> Rule:
     between = [name for name in sample.conditions if not varies_within(sample.cells, name)]
     if isinstance(rule, list):
         return [name for name in rule if name not in between]
-    terms = [tuple(name for name in term if name not in between) for term in rule.terms]
-    return Formula(
-        terms=tuple(sorted(filter(None, dict.fromkeys(terms)), key=len)),
-        intercept=rule.intercept or () in terms,
-        factors=rule.factors,
-    )
+    return rule.without(between)
 
 
 def _subject_columns(sample: Sample, units: Units, rule: Rule) -> Floats:

@@ -35,7 +35,9 @@ OCCASIONS = re.compile(
     r"(.*[ _.])?(ses(sion)?|run|block|day|time(point)?|wave|visit|phase|part|task|pre|post)"
     r"([ _.]?(n|nr|no|num|number|id|\d+))?"
 )
-PLAINLY_CONDITIONS = re.compile(r"cond(ition)?|group|congruen\w+|difficulty|instruction|cue")
+PLAINLY_CONDITIONS = re.compile(
+    r"cond(ition)?|group|congruen\w+|difficulty|instruction|emphasis|cue"
+)
 TRIAL_NUMBERS = re.compile(r"trials?([ _.]?(n|nr|no|num|number|index|id|count(er)?|thisn))?")
 
 
