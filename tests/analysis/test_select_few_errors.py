@@ -9,6 +9,8 @@ from scipy import stats
 
 import ezdiffusion as ezd
 from ezdiffusion.base.arrays import expit
+from ezdiffusion.engine.wiener.truncated_moments import Edges
+from ezdiffusion.estimation.ez import targets
 from ezdiffusion.estimation.ez.summaries import summarise
 from ezdiffusion.estimation.ez.targets import Targets
 
@@ -73,3 +75,10 @@ def test_the_slopes_match_differences_when_there_are_no_errors(rng):
     for k, step in enumerate(1e-6 * np.eye(3)):
         below, above = (targets.residuals(parameters + x)[0] for x in (-step, step))
         assert_allclose(slopes[..., k], (below - above) / 2e-6, rtol=1e-5, atol=1e-5)
+
+
+def test_a_search_under_a_deadline_does_not_sum_the_series_for_absurd_log_odds():
+    """At these log odds the series has millions of terms, which took minutes."""
+    edges = Edges(*np.array([[-np.inf], [0.4]]), *np.array([[[2.0]], [[0.6]], [[1.0]]]))
+    of_mean, _ = targets._truncated_predictions(*np.array([[1e5], [1e3], [0.3]]), edges)
+    assert np.isnan(of_mean[0]).all()

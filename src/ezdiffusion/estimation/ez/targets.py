@@ -21,6 +21,8 @@ PREDICTION_DF = 10
 # A prediction expects at least this many errors in a cell. Trials with no errors cannot tell smaller
 # numbers apart, so a candidate must neither gain nor lose by where its search happened to stop.
 LEAST_ERRORS = 1 / 3
+# A search may not try greater log odds under a deadline, where the series would take seconds to sum.
+MOST_LOG_ODDS = 100
 
 
 @dataclass(frozen=True)
@@ -190,6 +192,7 @@ def _truncated_predictions(
 ) -> list[list[Floats]]:
     """As `_predictions`, for the RTs within the edges."""
     with np.errstate(all="ignore"):  # a search may try parameters that are impossible
+        drift = np.where(np.abs(drift * boundary) < MOST_LOG_ODDS, drift, np.nan)
         parameters = np.array([drift, boundary, nondecision])
         decisions = truncated_equations.decisions_at(parameters, edges, orders=2)
         predictions = truncated_equations.predictions(decisions, boundary, nondecision)
