@@ -125,6 +125,8 @@ def test_a_trait_in_one_formula_leaves_the_other_parameters_pooled(rng):
     assert_allclose(fit.population["sd"][1], cells["boundary"].std(), rtol=0.3)
     result = ezd.compare(trials, within="condition", drift="~ condition + age")
     assert result.table["p_ez"].count() == 3
+    lacking = ezd.read(trials_of(rng, cells[1:]), by="condition")
+    assert "drift" not in ezd.compare(lacking, within="condition", drift="~ age").table["parameter"]
 
 
 def test_a_subject_who_only_guesses_is_flagged(rng):

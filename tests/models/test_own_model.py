@@ -79,6 +79,13 @@ def test_the_other_likelihoods_and_the_tests_take_it(trials, method, objective):
     assert row["parameter"] == "drift" and row["difference"] < 0
 
 
+def test_the_mixed_model_judges_it_alone(trials):
+    result = ezd.compare(trials, within="load", model=Lognormal, scale=1, **SHAPES)
+    row = result.table.row(0, named=True)
+    assert (row["parameter"], row["method"], row["p_ez"]) == ("drift", "consensus", None)
+    assert row["difference_lower"] < -0.5 < row["difference_upper"] < 0
+
+
 def test_it_is_simulated_and_recovered():
     population = ezd.Population(model=Lognormal, scale=1, **UNBIASED | {"drift": (1.2, 0.3)})
     simulated = ezd.simulate(population, participants=3, trials=50, seed=1).table

@@ -125,6 +125,8 @@ class ModelMeans:
         rows = over_cells @ of_cells
         if np.abs(rows).max() <= NEGLIGIBLE * np.abs(of_cells).max():
             return None
+        if self._is_tied_within_subjects(parameter, over_cells):
+            return None
         influences = self._influences @ rows.T
         of_groups = np.bincount(self._group, (influences**2).sum(axis=1))
         welch = of_groups.sum() ** 2 / (of_groups**2 / (self.group_sizes - 1)).sum()
@@ -136,11 +138,28 @@ class ModelMeans:
 
     def true_sd(self, parameter: str, contrast: Weights) -> float:
         """The SD over subjects of a contrast of their true values, given group and covariates."""
-        structure = self.model.structure
-        is_own = np.array(structure.coefficient_parameter) == parameter
-        of_cells = self._in_design(parameter, structure.columns_at_mean * is_own)
+        of_cells = self._coefficients_in_design[parameter]
         (row,) = weights.over_cells(self.places.levels, contrast) @ of_cells
         return math.sqrt(row @ self.model.population.covariance @ row)
+
+    def _is_tied_within_subjects(self, parameter: str, over_cells: Floats) -> bool:
+        """Whether the contrasts are of conditions in which each subject has the same value.
+
+        The means can then still differ a little, if the conditions have different subjects.
+        """
+        groups = len(self.group_sizes)
+        by_group = over_cells.reshape(len(over_cells), groups, -1).swapaxes(0, 1)
+        of_cells = self._coefficients_in_design[parameter]
+        rows = by_group @ of_cells.reshape(groups, -1, of_cells.shape[1])
+        return bool(np.abs(rows).max() <= NEGLIGIBLE * np.abs(of_cells).max())
+
+    @cached_property
+    def _coefficients_in_design(self) -> dict[str, Floats]:
+        structure = self.model.structure
+        names = np.array(structure.coefficient_parameter)
+        return {
+            x: self._in_design(x, structure.columns_at_mean * (names == x)) for x in self.parameters
+        }
 
     def _effect_rows(self, parameter: str, covariate: str) -> Floats:
         """The cells of the design by the effects."""
