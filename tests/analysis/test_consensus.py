@@ -163,6 +163,13 @@ def test_nobody_need_have_every_cell(rng):
     assert result.means["drift"].arg_min() == 1
 
 
+def test_a_mistyped_level_is_named(rng):
+    data = trials_of(rng, people(rng, 8))
+    data[0, "condition"] = "aa"
+    with pytest.raises(ezd.InputError, match="only 1 subject had trials in aa"):
+        ezd.compare(ezd.read(data, by="condition"))
+
+
 def test_a_whole_group_may_be_flagged(rng):
     cells = people(rng, 12).with_columns(group=pl.col("subject") % 3)
     data = trials_of(rng, cells).with_columns(correct=pl.col("correct") | (pl.col("group") == 0))

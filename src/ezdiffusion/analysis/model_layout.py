@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 
@@ -18,6 +19,7 @@ from ezdiffusion.estimation.mixed.structure import PopulationDesign
 
 # Untested conditions are pooled if they would give a subject more cells than this.
 POOLED_BEYOND = 40
+LEAST_IN_CELL = 3
 
 
 def tests_in_model(sample: Sample, spec: Spec, subjects: AllSubjects, scale: float) -> ModelTests:
@@ -44,12 +46,7 @@ def tests_in_model(sample: Sample, spec: Spec, subjects: AllSubjects, scale: flo
         weight=_weights(sample, conditions, position, in_model & ~averaging.unmatched),
     )
 
-    if len(np.unique(position[places.weight > 0])) < len(design.groups.sizes) * within_cells:
-        raise InputError(
-            "cannot_test",
-            "Cannot test: some combinations of {factors} have no trials. Test fewer factors.",
-            factors=list(places.levels),
-        )
+    _require_subjects_in_each_cell(places, design.groups.sizes)
 
     def means_given(covariates: dict[str, Floats]) -> ModelMeans:
         in_cells = {name: x[subjects.of_cell] for name, x in covariates.items()}
@@ -69,6 +66,24 @@ def tests_in_model(sample: Sample, spec: Spec, subjects: AllSubjects, scale: flo
             for name, x in subjects.means.covariates.items()
         },
     )
+
+
+def _require_subjects_in_each_cell(places: Places, group_sizes: Ints) -> None:
+    """Refuse a level that only a subject or two have, such as one that was mistyped."""
+    cells = list(product(*places.levels.values()))
+    pairs = np.column_stack([places.position, places.subject])[places.weight > 0]
+    subjects = np.bincount(np.unique(pairs, axis=0)[:, 0], minlength=len(cells))
+    # A group of two or three may lack all but two.
+    needed = np.repeat(np.clip(group_sizes - 1, 2, LEAST_IN_CELL), len(cells) // len(group_sizes))
+    if (subjects < needed).any():
+        cell = int(np.argmax(subjects < needed))
+        raise InputError(
+            "cannot_test",
+            "Cannot test: only {n:subject(s)} had trials in {levels}. If that is a mistake in the data, "
+            "mend it or leave it out with {--where}. Otherwise test fewer factors.",
+            n=int(subjects[cell]),
+            levels=list(cells[cell]),
+        )
 
 
 def _changing_sign(sample: Sample, spec: Spec) -> list[str]:
