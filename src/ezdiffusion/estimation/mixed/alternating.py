@@ -1,5 +1,7 @@
 """Improving the subjects' likelihoods and the population in turn, until the effects settle."""
 
+from collections import Counter
+
 import numpy as np
 
 from ezdiffusion.base.arrays import Floats
@@ -16,7 +18,9 @@ from ezdiffusion.estimation.mixed.subjects import UnitLikelihood, as_gaussians
 
 LEAST_ROUNDS = 4
 MOST_ROUNDS = 60
-STEPS_OF_COVARIANCE = 4  # in each round
+# In each round the covariance takes this many steps for each effect of a parameter, up to a limit.
+STEPS_OF_COVARIANCE = 4
+MOST_STEPS = 20
 SETTLED = 0.05  # the fit ends when no tested effect moves by more than this many standard errors
 LONGEST_STEP = 3.0  # of a subject's coefficients, in posterior SDs
 # These two are shares of the widest SDs that the prior expects.
@@ -41,8 +45,11 @@ def alternate(
     shares = np.ones(len(coefficients))
     last_step = np.zeros_like(coefficients)
 
+    most_effects = max(Counter(structure.coefficient_parameter).values()) - 1
+    steps = min(STEPS_OF_COVARIANCE * max(most_effects, 1), MOST_STEPS)
+
     for number in progress(range(1, MOST_ROUNDS + 1), MOST_ROUNDS, ""):
-        for _ in range(STEPS_OF_COVARIANCE):
+        for _ in range(steps):
             fit = meta_analysis(subjects, design, covariance, prior)
             covariance = better_covariance(fit, design, prior)
         moved = np.abs(fit.effects - effects) / np.sqrt(np.diag(fit.effect_covariance))

@@ -149,8 +149,9 @@ def _hyperprior(structure: Structure, linear: Floats, sizes: Floats) -> Hyperpri
     target = columns.mean(axis=0) * (np.median(linear, axis=0) / sds)[index]
     of_coefficients = [table.index(name) for name in structure.coefficient_parameter]
     is_level = np.diff(of_coefficients, prepend=-1) > 0
+    effects_of_parameter = np.bincount(of_coefficients)[of_coefficients] - 1
     return Hyperprior(
         effects=Gaussians(information, target),
         widest_sds=sizes[of_coefficients],
-        is_kept_apart=~is_level,
+        sd_powers=~is_level / np.maximum(effects_of_parameter, 1),  # a parameter's add up to 1
     )

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ezdiffusion.base.arrays import Floats, Mask, matrix_times_vector
+from ezdiffusion.base.arrays import Floats, matrix_times_vector
 
 # The penalty on the correlations weighs as much as this many subjects, and one more for every
 # four coefficients. Without it, 30 subjects would often give a singular matrix.
@@ -25,13 +25,13 @@ class Hyperprior(NamedTuple):
     Attributes:
         effects: The prior on the population's effects.
         widest_sds: For each coefficient, the scale of the half-normal prior on its SD.
-        is_kept_apart: Whether that prior is also proportional to the SD, which keeps the SD above
-            zero (Chung et al., 2013). People's effects of a condition often differ very little.
+        sd_powers: That prior is also multiplied by the SD to this power. That keeps the SD of an
+            effect above zero (Chung et al., 2013), even where people hardly differ in it.
     """
 
     effects: Gaussians
     widest_sds: Floats
-    is_kept_apart: Mask
+    sd_powers: Floats
 
 
 @dataclass(frozen=True)
@@ -112,7 +112,7 @@ def better_covariance(fit: PopulationFit, design: Floats, prior: Hyperprior) -> 
     observed = fit.weighted_residuals.T @ fit.weighted_residuals
     observed += penalty * np.linalg.inv(covariance)
     expected = (fit.weights - used_by_effects).sum(axis=0)
-    expected += np.diag((penalty - prior.is_kept_apart) / variances + 1 / prior.widest_sds**2)
+    expected += np.diag((penalty - prior.sd_powers) / variances + 1 / prior.widest_sds**2)
 
     root = np.linalg.cholesky((expected + expected.T) / 2)
     values, vectors = np.linalg.eigh(root.T @ covariance @ observed @ covariance @ root)
