@@ -28,7 +28,10 @@ SHRUNKEN = Message(
 
 def estimates_of(model: MixedModel, spec: Spec) -> Estimates:
     sample, structure = model.sample, model.structure
-    linear, errors = _cell_posteriors(model)
+    of_units = structure.linear_predictors(model.population.coefficients)
+    at_estimates = model.likelihood.evaluate(of_units[None], model.possible)
+    loglik = np.bincount(structure.cell, at_estimates.loglik[0], minlength=len(sample))
+    linear, errors = _cell_posteriors(model, at_estimates.curvature[0])
     found = _in_cells(model, linear)
     lower = _in_cells(model, linear - _t95(model) * errors)
     upper = _in_cells(model, linear + _t95(model) * errors)
@@ -46,7 +49,7 @@ def estimates_of(model: MixedModel, spec: Spec) -> Estimates:
             x: Interval((upper[x] - lower[x]) / (2 * Z95), lower[x], upper[x]) for x in found
         },
         flags=raised,
-        statistics={"loglik": _loglik(model)},
+        statistics={"loglik": np.where(is_fitted, loglik, np.nan)},
         coefficients=_coefficients(model, spec),
         population=_population(model),
         notes=(coding.describe(sample, model.mirrored), SHRUNKEN),
@@ -60,13 +63,19 @@ def _t95(model: MixedModel) -> float:
     return float(special.stdtrit(model.df, 0.975))
 
 
-def _cell_posteriors(model: MixedModel) -> tuple[Floats, Floats]:
-    """Cells by parameters: the mean and the SD of each linear predictor."""
+def _cell_posteriors(model: MixedModel, curvature: Floats) -> tuple[Floats, Floats]:
+    """Cells by parameters: the mean and the SD of each linear predictor.
+
+    `curvature` is each unit's at its estimates. The mean over the posterior, which the fit uses, is
+    too great for an interval, since some of the points come close to the fastest RT.
+    """
     structure, population = model.structure, model.population
+    information = structure.summed(curvature @ structure.by_unit(structure.to_parameters))
+    precision = np.linalg.inv(population.covariance)
+    covariances = np.linalg.inv(precision + information)
     # The effects are uncertain too, and each subject's coefficients move with them.
-    shrinkage = population.subject_covariances @ np.linalg.inv(population.covariance)
-    by_effects = shrinkage @ structure.to_coefficients
-    covariances = population.subject_covariances + by_effects @ model.covariance() @ by_effects.mT
+    by_effects = covariances @ precision @ structure.to_coefficients
+    covariances += by_effects @ model.covariance() @ by_effects.mT
 
     slopes = structure.cell_means(structure.by_unit(structure.to_parameters))
     subject = np.zeros(len(slopes), np.int64)
@@ -92,15 +101,6 @@ def _in_cells(model: MixedModel, linear: Floats) -> dict[str, Floats]:
         slowest = model.sample.slowest_rts
         values[CONTAMINANTS.name] *= slowest / model.guesses_until
     return values
-
-
-def _loglik(model: MixedModel) -> Floats:
-    """That of each cell's trials, at the subject's estimates."""
-    structure = model.structure
-    linear = structure.linear_predictors(model.population.coefficients)
-    (of_units,) = model.likelihood.evaluate(linear[None], model.possible).loglik
-    loglik = np.bincount(structure.cell, of_units, minlength=len(model.sample))
-    return np.where(np.isin(np.arange(len(loglik)), structure.cell), loglik, np.nan)
 
 
 def _coefficients(model: MixedModel, spec: Spec) -> pl.DataFrame | None:
