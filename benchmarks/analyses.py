@@ -50,7 +50,7 @@ def growth(rng):
         ("The same if subjects see different items", 2, lambda x: ezd.fit(x, **tied)),
         ("The simple model with a drift for each", 1, lambda x: ezd.fit(x, "simple", **tied)),
         ("The full model with a drift for each", 1, lambda x: ezd.fit(x, "full", **tied)),
-        ("`compare`", 1, lambda x: ezd.compare(ezd.fit(x), within="item")),
+        ("`compare` by EZ", 1, lambda x: ezd.compare(x, within="item", method="ez")),
         ("`select`", 1, lambda x: ezd.select(x, within="item", repeats=2)),
     ]
     for name, pools, job in jobs:

@@ -22,6 +22,8 @@ MOST_ROUNDS = 60
 STEPS_OF_COVARIANCE = 4
 MOST_STEPS = 20
 SETTLED = 0.05  # the fit ends when no tested effect moves by more than this many standard errors
+# A large study has tiny errors. Beyond this many subjects, it may move by up to twice as many of them.
+LARGE_STUDY = 75
 LONGEST_STEP = 3.0  # of a subject's coefficients, in posterior SDs
 # These two are shares of the widest SDs that the prior expects.
 FIRST_POSTERIOR_SD = 0.03
@@ -45,6 +47,7 @@ def alternate(
     shares = np.ones(len(coefficients))
     last_step = np.zeros_like(coefficients)
 
+    settled = SETTLED * np.sqrt(len(coefficients) / LARGE_STUDY).clip(1, 2)
     most_effects = max(Counter(structure.coefficient_parameter).values()) - 1
     steps = min(STEPS_OF_COVARIANCE * max(most_effects, 1), MOST_STEPS)
 
@@ -53,7 +56,7 @@ def alternate(
             fit = meta_analysis(subjects, design, covariance, prior)
             covariance = better_covariance(fit, design, prior)
         moved = np.abs(fit.effects - effects) / np.sqrt(np.diag(fit.effect_covariance))
-        if number >= LEAST_ROUNDS and (moved[is_tested] < SETTLED).all():
+        if number >= LEAST_ROUNDS and (moved[is_tested] < settled).all():
             return fit, True
         effects = fit.effects
 
