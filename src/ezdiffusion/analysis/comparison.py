@@ -13,6 +13,7 @@ from ezdiffusion.analysis.factors import Names
 from ezdiffusion.analysis.layout import lay_out
 from ezdiffusion.base import views
 from ezdiffusion.base.errors import InputError
+from ezdiffusion.base.forks import require_working_polars
 from ezdiffusion.base.messages import Message
 from ezdiffusion.base.result import Result
 from ezdiffusion.data.trials import Trials, require_trials
@@ -189,6 +190,7 @@ def compare(
         >>> ezd.compare(trials, method="ez").table["test"][0]
         'paired t'
     """
+    require_working_polars()
     if isinstance(fit, Fit):
         if options:
             raise InputError(

@@ -18,10 +18,10 @@ if TYPE_CHECKING:
 
 # A parameter's name becomes a keyword of the analyses, and a column of their tables.
 TAKEN_NAMES = """
-    accuracy aic between bic bootstrap candidates chains contaminant_rts correct covariate draws
+    accuracy adjust aic between bic bootstrap candidates chains contaminant_rts correct covariate draws
     flags force jobs likelihood loglik method model n_correct n_timeouts n_trials objective participants path
-    pool_errors priors repeats rt rt_mean rt_variance scale seed subject table trials upper warmup
-    within
+    pool_errors priors repeats retest rt rt_mean rt_variance scale seed subject table trials upper warmup
+    student within
 """.split()  # noqa: SIM905
 COLUMN_SUFFIXES = ("_se", "_lower", "_upper")
 

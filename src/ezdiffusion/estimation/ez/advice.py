@@ -28,9 +28,9 @@ ADVICE = {
     ),
     BIAS: Message(
         "start_bias",
-        "Errors are fast for one stimulus and slow for the other, so the start is biased. With "
-        "{--upper}, the likelihood methods and the default tests of effects allow for that. So does "
-        "{--method ez2}.",
+        "Errors are fast for one stimulus and slow for the other, so the start is biased. Use "
+        "{--method ez2}. With {--upper}, the likelihood methods and the default tests of effects allow "
+        "for it too.",
     ),
 }
 
