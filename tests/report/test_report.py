@@ -171,13 +171,13 @@ NO_VARIABILITY = {"drift_sd": 0, "start_range": 0, "nondecision_range": 0}
 
 
 OTHER_METHOD = "--method regularized and --method mixed"
-ADVICE = [OTHER_METHOD, "So does --method ez2", "--drift-sd", "Add --upper", "Estimate it: --start"]
+ADVICE = [OTHER_METHOD, "Use --method ez2", "--drift-sd", "Add --upper", "Estimate it: --start"]
 
 
 @pytest.mark.parametrize(
     ("upper", "options", "expected"),
     [
-        (None, {}, [OTHER_METHOD, "So does --method ez2"]),
+        (None, {}, [OTHER_METHOD, "Use --method ez2"]),
         ("right", {"method": "ez2"}, [OTHER_METHOD]),
         ("right", {"method": "simple"}, ["--drift-sd"]),
         (None, {"method": "regularized"}, ["Add --upper"]),

@@ -22,8 +22,8 @@ MOST_ROUNDS = 60
 STEPS_OF_COVARIANCE = 4
 MOST_STEPS = 20
 SETTLED = 0.05  # the fit ends when no tested effect moves by more than this many standard errors
-# A large study has tiny errors. Beyond this many subjects, it may move by up to twice as many of them.
-LARGE_STUDY = 75
+# A large study has tiny errors. Beyond this many subjects, `SETTLED` grows, up to threefold.
+LARGE_STUDY = 100
 LONGEST_STEP = 3.0  # of a subject's coefficients, in posterior SDs
 # These two are shares of the widest SDs that the prior expects.
 FIRST_POSTERIOR_SD = 0.03
@@ -47,7 +47,7 @@ def alternate(
     shares = np.ones(len(coefficients))
     last_step = np.zeros_like(coefficients)
 
-    settled = SETTLED * np.sqrt(len(coefficients) / LARGE_STUDY).clip(1, 2)
+    settled = SETTLED * np.clip(len(coefficients) / LARGE_STUDY, 1, 3)
     most_effects = max(Counter(structure.coefficient_parameter).values()) - 1
     steps = min(STEPS_OF_COVARIANCE * max(most_effects, 1), MOST_STEPS)
 
