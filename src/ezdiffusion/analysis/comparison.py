@@ -239,6 +239,7 @@ def compare_with(fit: Fit, options: ModelOptions, asked: Asked, jobs: int | None
     judge = judges.choose(fit, options, subjects, of_estimates, jobs)
     checked = cautions.without_flagged(judge.tests, fit, subjects)
     is_included = judge.tests.is_included
+    included = subjects.means.only(is_included)
     left_out = [(name, str(why)) for name, why in subjects.with_reasons(~is_included).items()]
     return Comparison(
         table=checked.table.with_columns(method=pl.lit(judge.method), scale=fit.scale),
@@ -252,8 +253,8 @@ def compare_with(fit: Fit, options: ModelOptions, asked: Asked, jobs: int | None
             *judge.warnings,
             *remarks.of_subjects(subjects, is_included),
             *checked.warnings,
-            *cautions.of_far_values(subjects.means.only(is_included)),
-            *cautions.of_confounded_adjusters(subjects.means.only(is_included)),
+            *cautions.of_far_values(included),
+            *cautions.of_confounded_adjusters(included),
             *cautions.of_lapses(checked.table, fit),
         ),
         inputs=fit.inputs,

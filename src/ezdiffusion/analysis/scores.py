@@ -9,7 +9,8 @@ import polars as pl
 
 from ezdiffusion.analysis.subject_means import level_names
 from ezdiffusion.base.arrays import Floats, Ints
-from ezdiffusion.data.values import Labels, combine
+from ezdiffusion.data.sample import group_numbers
+from ezdiffusion.data.values import Labels
 from ezdiffusion.design.formulas import formulas_among
 from ezdiffusion.estimation.estimator import Spec
 
@@ -33,7 +34,7 @@ class Score(NamedTuple):
 
 def of_conditions(cells: pl.DataFrame, estimates: Mapping[str, Floats]) -> Iterator[Score]:
     """Each parameter in each combination of conditions. The estimates' last axis is the cell."""
-    combination = _group_numbers(cells, cells.columns[1:])
+    combination = group_numbers(cells, cells.columns[1:])
     for number in np.unique(combination):
         chosen = np.flatnonzero(combination == number)
         for name, values in estimates.items():
@@ -63,9 +64,9 @@ def _pairs(cells: pl.DataFrame, condition: str) -> Iterator[tuple[dict[str, str]
     if len(names) > MOST_LEVELS:
         return
     others = [name for name in cells.columns[1:] if name != condition]
-    combination = _group_numbers(cells, others)
+    combination = group_numbers(cells, others)
     # Each row of this grid has the cells that differ only in the condition. A missing one is −1.
-    row = _group_numbers(cells, ["subject", *others])
+    row = group_numbers(cells, ["subject", *others])
     grid = np.full((row.max() + 1, len(names)), -1)
     grid[row, labels.codes] = np.arange(cells.height)
     for first, second in combinations(range(len(names)), 2):
@@ -75,14 +76,6 @@ def _pairs(cells: pl.DataFrame, condition: str) -> Iterator[tuple[dict[str, str]
         for number in np.unique(combination[earlier]):
             chosen = combination[earlier] == number
             yield _levels(cells, earlier[chosen][0]) | contrast, earlier[chosen], later[chosen]
-
-
-def _group_numbers(cells: pl.DataFrame, columns: list[str]) -> Ints:
-    """Number the cells so that those which agree in `columns` share a number."""
-    if not columns:
-        return np.zeros(cells.height, np.int64)
-    numbers, _ = combine([Labels.of(cells[name]).rename(str) for name in columns])
-    return numbers.astype(np.int64)
 
 
 def _levels(cells: pl.DataFrame, cell: int) -> dict[str, str]:

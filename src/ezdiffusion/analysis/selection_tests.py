@@ -20,9 +20,8 @@ from ezdiffusion.design.blocks import Units, unit_matrix
 from ezdiffusion.design.coding import sign_of_correct
 from ezdiffusion.estimation.options import ModelOptions
 
-ENOUGH_SUBJECTS = (
-    8  # fewer say too little of a population, however clear each one's own effects are
-)
+# Fewer subjects say too little of a population, however clear each one's own effects are.
+ENOUGH_SUBJECTS = 8
 SMALLEST_P = 1e-300
 
 

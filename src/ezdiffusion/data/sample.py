@@ -138,8 +138,7 @@ class Sample:
 
     def group_cells(self, columns: list[str]) -> Ints:
         """Number the cells so that those which agree in `columns` share a number."""
-        labels = [Labels.of(self.cells[name]).rename(str) for name in columns]
-        return combine(labels)[0].astype(np.int64) if labels else np.zeros(len(self), np.int64)
+        return group_numbers(self.cells, columns)
 
     def moments(self, classes: Array, count: int, *, log: bool = False) -> Moments:
         """Moments of RT, or of its logarithm, within each of `count` classes of each cell."""
@@ -279,6 +278,12 @@ def sorted_within(rt: Floats, group: Ints) -> Floats:
     # Each RT becomes a fraction, added to its group's number, so that one sort serves all groups.
     # That is several times faster than np.lexsort, which would double the time of a simple fit.
     return rt[np.argsort(group + rt / (2 * rt.max()))]
+
+
+def group_numbers(cells: pl.DataFrame, columns: list[str]) -> Ints:
+    """Number the rows so that those which agree in `columns` share a number."""
+    labels = [Labels.of(cells[name]).rename(str) for name in columns]
+    return combine(labels)[0].astype(np.int64) if labels else np.zeros(cells.height, np.int64)
 
 
 def varies_within(cells: pl.DataFrame, condition: str) -> bool:
