@@ -36,6 +36,9 @@ _MODULE_OF_NAME = {
     "watch": "base.watching",
     "DataWarning": "base.errors",
     "Diffusion": "models.ddm",
+    "DMC": "models.dmc",
+    "SSP": "models.ssp",
+    "Collapsing": "models.collapsing",
     "InputError": "base.errors",
     "Recipe": "data.recipe",
     "check": "estimation.ez.checks",
@@ -85,7 +88,10 @@ if TYPE_CHECKING:
     from ezdiffusion.estimation.fit import Fit as Fit
     from ezdiffusion.estimation.fit import fit as fit
     from ezdiffusion.estimation.flags import Flag as Flag
+    from ezdiffusion.models.collapsing import Collapsing as Collapsing
     from ezdiffusion.models.ddm import Diffusion as Diffusion
+    from ezdiffusion.models.dmc import DMC as DMC
+    from ezdiffusion.models.ssp import SSP as SSP
     from ezdiffusion.models.initial import InitialEstimates as InitialEstimates
     from ezdiffusion.models.model import Model as Model
     from ezdiffusion.models.parameters import GroupPrior as GroupPrior

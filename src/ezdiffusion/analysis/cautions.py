@@ -79,7 +79,7 @@ def _has_flagged_cell(tests: EstimateTests | Consensus, fit: Fit, subjects: AllS
         is_flagged = tests.model.main.model.is_at_limit()
     for flag, cells in fit.flags.items():
         # The misfit flag is ignored, because one subject in 20 gets it even if the model is true.
-        if flag != flags.MISFIT:
+        if flag != flags.MISFIT and flag.code != flags.UNDETERMINED:
             is_flagged |= cells
     return np.bincount(subjects.of_cell, weights=is_flagged) > 0
 

@@ -19,7 +19,6 @@ from ezdiffusion.cli.parameters import options_to_fit
 from ezdiffusion.data.recipe import Recipe
 from ezdiffusion.data.trials import Trials
 from ezdiffusion.estimation.options import ModelOptions, Objective
-from ezdiffusion.models.catalogue import DEFAULT_MODEL
 from ezdiffusion.reading.joining.tables import table_paths
 from ezdiffusion.reading.recipe import load_recipe
 from ezdiffusion.reading.sources import find_sources
@@ -102,11 +101,13 @@ class Reading(Recipe):
 class ModelChoice:
     """
     Attributes:
-        model: The model: ddm is the diffusion model.
+        model: ddm is the diffusion model, dmc and ssp are for conflict tasks, and collapsing has
+            boundaries that close in. The default is ddm, but in a conflict task compare and report
+            take the best.
         scale: The within-trial noise s (default 0.1). Required if you give a drift or a boundary.
     """
 
-    model: str = DEFAULT_MODEL
+    model: str | None = None
     scale: float | None = None
 
 

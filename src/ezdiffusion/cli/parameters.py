@@ -8,7 +8,7 @@ import cyclopts
 
 from ezdiffusion.estimation.likelihood.estimators import Simple
 from ezdiffusion.estimation.methods import METHODS
-from ezdiffusion.models.catalogue import ALL_PARAMETERS
+from ezdiffusion.models.catalogue import ALL_PARAMETERS, MODELS
 from ezdiffusion.models.observation import OMISSIONS
 from ezdiffusion.models.parameters import Parameter, label_with_meaning
 
@@ -56,15 +56,20 @@ def _meaning(parameter: Parameter) -> str:
         text += ", in seconds"
     elif parameter.scales_with_noise:
         text += ", at the given --scale"
+    elif parameter.time_power == -1:
+        text += f", {parameter.unit}"
     elif parameter.unit and parameter.role != "observation":
         text += f", as a {parameter.unit}"
     if parameter.role == "bias":
         text += f"; {parameter.default:g} is unbiased"
+    models = [name for name, model in MODELS.items() if parameter.name in model.table]
+    if len(models) < len(MODELS):
+        text += f" [{', '.join(models)}]"
     return f"{text[0].upper()}{text[1:]}."
 
 
 def _help_to_fit(parameter: Parameter) -> str:
-    if parameter.role == "main":
+    if parameter.role in ("main", "shape"):
         return _meaning(parameter)
     if parameter.role == "bias":
         return f"{_meaning(parameter)} That is the default, but --upper frees it."
@@ -87,7 +92,7 @@ def _what_each_method_does(parameter: Parameter) -> str:
 
 
 def _help_for_hierarchy(parameter: Parameter) -> str:
-    if parameter.role == "main":
+    if parameter.role in ("main", "shape"):
         return _meaning(parameter)
     if parameter.role == "bias" or parameter is OMISSIONS:
         return f"{_help_to_fit(parameter)} It needs --likelihood trials."

@@ -13,8 +13,8 @@ from ezdiffusion.base.errors import InputError
 from ezdiffusion.base.messages import Message, Option
 from ezdiffusion.cli.options import ModelChoice, Output, Reading, numbers, say
 from ezdiffusion.cli.parameters import options_to_simulate
-from ezdiffusion.estimation.methods import DEFAULT_METHOD
 from ezdiffusion.models.catalogue import ALL_PARAMETERS, find_model
+from ezdiffusion.models.ddm import Diffusion
 from ezdiffusion.models.parameters import PAPER_SCALE, require_scale
 from ezdiffusion.reading.columns import with_plain_groups
 from ezdiffusion.studies.populations import Population
@@ -45,10 +45,10 @@ def count_list(keyword: str, texts: list[str]) -> list[Any]:
     return [int(x) if x.is_integer() else x for x in number_list(keyword, texts)]
 
 
-def method_list(texts: list[str] | None) -> list[str]:
-    """All the methods that were named, or else the default one."""
+def method_list(texts: list[str] | None) -> list[str] | None:
+    """All the methods that were named, or None for the model's default."""
     if not texts:
-        return [DEFAULT_METHOD]
+        return None
     return [name.strip() for text in texts for name in text.split(",")]
 
 
@@ -77,8 +77,8 @@ PILOT_DEADLINE = Message(
 class People(ModelChoice, options_to_simulate()):  # type: ignore[misc]
     """
     Attributes:
-        population: The population to start from. It is the 2017 paper's, unless you give a pilot,
-            or all of drift, boundary and non-decision time.
+        population: The population to start from. It is the 2017 paper's, or a typical one for
+            another model, unless you give a pilot or all the main parameters.
         pilot: Trial data to estimate the population from, read as by `fit`.
     """
 
@@ -107,9 +107,15 @@ class People(ModelChoice, options_to_simulate()):  # type: ignore[misc]
             return Population.from_pilot(trials, seed=seed, model=model).changed(
                 scale=scale, **given
             )
-        has_main_parameters = all(name in given for name in model.table.with_role("main"))
-        if has_main_parameters and not self.population:
+        needed = [x.name for x in model.table if x.role == "main" or x.default is None]
+        if all(name in given for name in needed) and not self.population:
             return Population(scale=scale, model=model, **given)
+        if not self.population:
+            return Population.typical(model).changed(scale=scale, **given)
+        if model is not Diffusion:
+            raise InputError(
+                "population_of_ddm", "{--population} is of the diffusion model. Leave it out."
+            )
         of_2017 = Population.of_2017(bias=self.population == "2017-biased")
         return of_2017.changed(scale=scale, **given)
 

@@ -70,6 +70,8 @@ class Recipe:
             that there was no deadline.
         no_go: In a go/no-go task, the trials on which withholding is right, as in "letter = 'X'".
             By default they are recognised by levels that say go and no-go.
+        congruency: In a conflict task: 1 for congruent trials, 0 for neutral and -1 for incongruent
+            ones, or a column with such words. By default it is recognised by those words.
         missing: A code of your own for an empty cell, such as 999. Several may be given.
         rt_unit: The unit of the RTs in the files.
         min_rt: Drop RTs below this many seconds, in place of the default 0.1.
@@ -102,6 +104,7 @@ class Recipe:
     timeout: str | None = None
     deadline: float | str | None = None
     no_go: str | None = None
+    congruency: str | None = None
     missing: tuple[str, ...] | None = None
     rt_unit: Literal["s", "ms"] | None = None
     min_rt: float | None = None

@@ -12,6 +12,7 @@ import polars as pl
 from ezdiffusion.base.arrays import Array, Floats, Ints, Mask
 from ezdiffusion.base.errors import InputError
 from ezdiffusion.base.messages import Setting
+from ezdiffusion.data.congruency import Congruency
 from ezdiffusion.data.values import BLOCK, Labels, combine, tally
 from ezdiffusion.data.window import OPEN, Window
 
@@ -47,6 +48,7 @@ class Sample:
         window: The cut-offs and the deadline.
         timeouts: The trials with no response, in the same cells and with infinite RTs. It is None
             unless the window counts them. They are errors, apart from those on no-go trials.
+        congruency: Which condition holds it. It is set only for a conflict model.
     """
 
     cells: pl.DataFrame
@@ -59,6 +61,7 @@ class Sample:
     predictors: Mapping[str, Floats] = field(default_factory=dict)
     window: Window = OPEN
     timeouts: "Sample | None" = None
+    congruency: Congruency | None = None
 
     def __len__(self) -> int:
         return len(self.offsets) - 1
@@ -206,6 +209,26 @@ class Sample:
     def apart_from_stimulus(self, columns: list[str]) -> list[str]:
         """Those of the columns that do not tell the stimulus."""
         return [name for name in columns if not self.tells_stimulus(name)]
+
+    @cached_property
+    def congruency_codes(self) -> Ints:
+        """Each cell's congruency: 1, 0 or −1. It is 0 throughout if the congruency is not set."""
+        if self.congruency is None:
+            return np.zeros(len(self), np.int64)
+        levels = self.cells[self.congruency.condition].to_list()
+        return np.array([self.congruency.codes[level] for level in levels], np.int64)
+
+    def apart_from_congruency(self, columns: list[str]) -> list[str]:
+        """Those of the columns whose levels do not give the congruency away."""
+        if self.congruency is None:
+            return columns
+
+        def tells_congruency(name: str) -> bool:
+            level = self.group_cells([name])
+            pairs = np.unique(np.column_stack([level, self.congruency_codes]), axis=0)
+            return len(pairs) == level.max() + 1 and level.max() > 0
+
+        return [name for name in columns if not tells_congruency(name)]
 
     @cached_property
     def shared_rts(self) -> "Sample":

@@ -61,7 +61,7 @@ def kernels_by_trial(
         for trial in range(len(rt)):
             rt[trial], upper[trial] = draw(rng, by_name(rows[trial * len(rows) // len(rt)]))
 
-    def barrier(parameters: Floats, is_free: Mask, height: float, gradient: Floats) -> float:
+    def barrier(settings: Floats, parameters: Floats, is_free: Mask, height: float, gradient: Floats) -> float:
         for k in range(count):
             if not limits[k, 0] <= parameters[k] <= limits[k, 1]:
                 return -math.inf
@@ -96,7 +96,9 @@ def _terms_by_differences(
         return distribution(min(rt, LATEST), upper, parameters) if rt > 0 else 0.0
 
     def terms(
+        settings: Floats,
         parameters: Floats,
+        is_free: Mask,
         upper: bool,
         rt: Floats,
         densities: int,
@@ -107,6 +109,8 @@ def _terms_by_differences(
         out: Floats,
     ) -> None:
         for k in range(count):
+            if not is_free[k]:
+                continue
             step = RELATIVE_STEP * max(abs(parameters[k]), 0.01)
             low = max(parameters[k] - step, limits[k, 0])
             high = min(parameters[k] + step, limits[k, 1])

@@ -59,7 +59,7 @@ def uncached(function: Function) -> Function:
 def callback(function: Callable[..., Any], signature: Any) -> Any:
     """Compile a function that kernels call by its `address`."""
     # A closure may contain a user's code. It is not cached, since changes to it would go unnoticed.
-    is_ours = function.__module__.startswith(__package__) and not function.__closure__
+    is_ours = function.__module__.startswith("ezdiffusion.") and not function.__closure__
     with _our_cache() as can_cache:
         return numba.cfunc(signature, cache=is_ours and can_cache, **OPTIONS)(function)
 

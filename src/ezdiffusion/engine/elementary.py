@@ -15,6 +15,7 @@ from ezdiffusion.engine.lanes import (
     binary_exponent,
     every,
     floor,
+    lane,
     splat,
     two_to_the,
     where,
@@ -45,6 +46,14 @@ NODES, WEIGHTS = _gauss_legendre_rules()
 LANE_NODES = NODES[WIDTH, :WIDTH].copy()
 LANE_WEIGHTS = WEIGHTS[WIDTH, :WIDTH].copy()
 LANE_NUMBERS = np.arange(float(WIDTH))
+
+
+@inlined
+def sum_of(x: Lanes) -> float:
+    """The sum of the eight lanes. Adding in pairs lets the processor do several sums at once."""
+    first = (lane(x, 0) + lane(x, 4)) + (lane(x, 2) + lane(x, 6))
+    second = (lane(x, 1) + lane(x, 5)) + (lane(x, 3) + lane(x, 7))
+    return float(first + second)
 
 
 @inlined

@@ -17,7 +17,7 @@ from ezdiffusion.engine import censoring
 from ezdiffusion.engine.censoring import FASTEST, WINDOW_TIMES, SpanCounts, SpanSums
 from ezdiffusion.engine.compiling import helper, inlined, kernel, lean
 from ezdiffusion.engine.constants import TRUE, ZERO
-from ezdiffusion.engine.elementary import LANE_NUMBERS
+from ezdiffusion.engine.elementary import LANE_NUMBERS, sum_of
 from ezdiffusion.engine.kernels import (
     DERIVATIVE_ROWS,
     SHIFT_ROW,
@@ -28,12 +28,13 @@ from ezdiffusion.engine.kernels import (
     omission_index,
     share_index,
 )
-from ezdiffusion.engine.lanes import WIDTH, Lanes, lane, load, splat, store, where
+from ezdiffusion.engine.lanes import WIDTH, load, splat, store, where
 from ezdiffusion.engine.mixture import mix
 
 # These are the columns of `Data.runs`. The last three are read only where ENDS_SPAN is set.
-RUN_COLUMNS = 8
-FIRST, UNIT, IS_UPPER, SIGN, ENDS_SPAN, RESPONSES, TIMEOUTS, IS_TRUNCATED = range(RUN_COLUMNS)
+RUN_COLUMNS = 9
+FIRST, UNIT, IS_UPPER, SIGN, CONGRUENCY = range(5)
+ENDS_SPAN, RESPONSES, TIMEOUTS, IS_TRUNCATED = range(5, RUN_COLUMNS)
 # After a run's log likelihood is computed, two rows of `Work.terms` are reused. They then hold the
 # derivative of each log likelihood by the density's value, and each entry's number of trials.
 SLOPE_ROW, COUNT_ROW = VALUE_ROW, SHIFT_ROW
@@ -82,8 +83,10 @@ def workspace(data: Data, units: int, parameters: int) -> Work:
     longest = 0
     for run in range(len(data.runs) - 1):
         longest = max(longest, data.runs[run + 1, FIRST] - data.runs[run, FIRST])
+    scratch = np.empty(data.model.scratch_size + 1)
+    scratch[0] = np.nan
     return Work(
-        np.empty(data.model.scratch_size),
+        scratch,
         np.empty((DERIVATIVE_ROWS + parameters, longest + WIDTH)),
         np.empty(parameters),
         censoring.empty_sums(parameters),
@@ -117,7 +120,7 @@ def unit_barrier(data: Data, work: Work, unit: int, height: float) -> float:
         if not 0 <= work.parameters[unit, k] < 1:
             return -math.inf
     barrier: float = call_barrier(
-        model.barrier_address, work.parameters[unit], model.is_free, height, work.gradient[unit]
+        model.barrier_address, model.settings, work.parameters[unit], model.is_free, height, work.gradient[unit]
     )
     return barrier
 
@@ -202,10 +205,14 @@ def _write_terms(data: Data, run: int, densities: int, size: int, work: Work) ->
     for k in range(len(model.is_signed)):
         sign = data.runs[run, SIGN] if model.is_signed[k] else 1
         work.run_parameters[k] = sign * work.parameters[unit, k]
+    if model.congruency_index >= 0:
+        work.run_parameters[model.congruency_index] = data.runs[run, CONGRUENCY]
     share = work.parameters[unit, share_index(model)]
     call_terms(
         model.terms_address,
+        model.settings,
         work.run_parameters,
+        model.is_free,
         data.runs[run, IS_UPPER] == 1,
         data.rt[first:],
         densities,
@@ -240,7 +247,7 @@ def _log_likelihood(data: Data, run: int, size: int, work: Work) -> float:
         store(terms, SLOPE_ROW * stride + i, by_value)
         store(terms, COUNT_ROW * stride + i, counts)
         store(terms, share_row * stride + i, by_share)
-    return _sum(total)
+    return sum_of(total)
 
 
 @inlined
@@ -263,8 +270,8 @@ def _add_scores(model: BoundModel, unit: int, size: int, sign: float, work: Work
             score = where(counts > 0.0, score, 0.0)
             store(terms, row + i, score)
             total += counts * score
-        work.gradient[unit, k] += _sum(total)
-        work.span.scores[k] += _sum(total)
+        work.gradient[unit, k] += sum_of(total)
+        work.span.scores[k] += sum_of(total)
 
 
 @inlined
@@ -280,13 +287,5 @@ def _add_outer_products(model: BoundModel, unit: int, size: int, work: Work) -> 
                 product = load(terms, (DERIVATIVE_ROWS + k) * stride + i)
                 product *= load(terms, (DERIVATIVE_ROWS + j) * stride + i)
                 total += load(terms, COUNT_ROW * stride + i) * product
-            work.curvature[unit, k, j] += _sum(total)
+            work.curvature[unit, k, j] += sum_of(total)
             work.curvature[unit, j, k] = work.curvature[unit, k, j]
-
-
-@inlined
-def _sum(x: Lanes) -> float:
-    """The sum of the eight lanes. Adding in pairs lets the processor do several sums at once."""
-    first = (lane(x, 0) + lane(x, 4)) + (lane(x, 2) + lane(x, 6))
-    second = (lane(x, 1) + lane(x, 5)) + (lane(x, 3) + lane(x, 7))
-    return float(first + second)

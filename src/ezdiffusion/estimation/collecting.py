@@ -4,6 +4,7 @@
 """
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from itertools import combinations_with_replacement
 
 import numpy as np
 import polars as pl
@@ -30,6 +31,7 @@ class Collector:
         converged: Whether the search of the cell's block converged.
         parameter_share: The cell's share of its block's number of coefficients.
         block_trials: The number of trials in its block.
+        covariances: As in `Estimates`.
     """
 
     def __init__(self, sample: Sample, table: Table, free: Sequence[str]) -> None:
@@ -40,6 +42,7 @@ class Collector:
         self.converged = np.ones(len(sample), bool)
         self.parameter_share = np.full(len(sample), np.nan)
         self.block_trials = np.full(len(sample), np.nan)
+        self.covariances: Floats | None = None
         self.coefficient_tables: list[pl.DataFrame] = []
 
     def add(
@@ -60,6 +63,8 @@ class Collector:
                 rows.grouping, rows.matrix * (pattern.slot_parameter == self.table.index(name))
             )
             self.found[name][cells], self.errors[name][cells] = own.estimates(x, covariance)
+        if self.table.derived and covariance is not None:
+            self._add_covariances(pattern, cells, rows, x, covariance)
         self.converged[cells] = converged[:, None]
         self.parameter_share[cells] = pattern.size / cells.shape[1]
         self.block_trials[cells] = self.sample.all_trials.sizes[cells].sum(axis=1)[:, None]
@@ -70,6 +75,21 @@ class Collector:
             scaled = None if covariance is None else covariance.scaled(slope)
             subjects = self.sample.cells["subject"].gather(cells[:, 0])
             self.coefficient_tables.append(coefficient_table(subjects, pattern, x, scaled))
+
+    def _add_covariances(
+        self, pattern: Pattern, cells: Ints, rows: WeightedSums, x: Floats, covariance: Covariance
+    ) -> None:
+        """Two parameters' covariance follows from their variances and that of their sum."""
+        if self.covariances is None:
+            self.covariances = np.zeros((len(self.sample), len(self.table), len(self.table)))
+        for first, second in combinations_with_replacement(self.found, 2):
+            i, j = self.table.index(first), self.table.index(second)
+            both = WeightedSums(rows.grouping, rows.matrix * np.isin(pattern.slot_parameter, [i, j]))
+            variance = both.estimates(x, covariance)[1] ** 2
+            if i != j:
+                variance -= self.errors[first][cells] ** 2 + self.errors[second][cells] ** 2
+                variance /= 2
+            self.covariances[cells, i, j] = self.covariances[cells, j, i] = variance
 
     def values(self, fixed: Mapping[str, float]) -> dict[str, Floats]:
         """The free and the fixed parameters, in the order of the table."""

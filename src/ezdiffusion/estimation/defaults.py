@@ -15,7 +15,8 @@ def fixed_values(sample: Sample, spec: Spec, also: Mapping[str, float]) -> dict[
 
     The latter are the method's own assumptions, those in `also`, and what the trials cannot show.
     """
-    assumed = {**also, **spec.estimator.fixed_by_default(spec.table)}
+    # The engine takes the congruency from the trials, whatever value it has here.
+    assumed = {**also, **spec.table.defaults("design"), **spec.estimator.fixed_by_default(spec.table)}
     if not sample.response_coded:
         assumed |= spec.table.defaults("bias")
     if sample.window.go_no_go:
@@ -36,8 +37,9 @@ def conditions_for(parameter: Parameter, sample: Sample, conditions: list[str]) 
     """Those of the conditions with which a parameter may vary.
 
     A bias is set before the stimulus is seen. In a go/no-go task, the few responses to no-go stimuli
-    cannot support more than a drift of their own.
+    cannot support more than a drift of their own. A conflict model explains congruency by itself.
     """
+    conditions = sample.apart_from_congruency(conditions)
     if parameter.role == "bias" or (sample.window.go_no_go and not parameter.signed):
         return sample.apart_from_stimulus(conditions)
     return conditions
@@ -47,6 +49,8 @@ def rule_for(parameter: Parameter, sample: Sample, spec: Spec, conditions: list[
     """What a free parameter varies with, when a subject's cells are fitted together."""
     rule = spec.rules.get(parameter.name, conditions if parameter.is_tested else [])
     is_ours_to_choose = parameter.name not in spec.rules or sample.window.go_no_go
-    if isinstance(rule, list) and is_ours_to_choose:
+    if not isinstance(rule, list):
+        return rule
+    if is_ours_to_choose:
         return conditions_for(parameter, sample, rule)
-    return rule
+    return sample.apart_from_congruency(rule)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from ezdiffusion.base.arrays import Z95, Array, Floats, Mask, expit, logit
+from ezdiffusion.base.arrays import Z95, Array, Floats, Ints, Mask, expit, logit
 from ezdiffusion.base.messages import Message
 from ezdiffusion.estimation import flags
 from ezdiffusion.estimation.flags import Flag
@@ -37,6 +37,9 @@ class Estimates:
         notes: What a reader must know of the model.
         toward_upper: Whether drift points to a named response, not to the correct one.
         mirrored: Whether the boundaries are named responses, and drift changes sign with the stimulus.
+        congruency: Each cell's congruency, for a conflict model.
+        covariances: Cells by parameters by parameters, on the scale of the search. Only a model with
+            derived quantities needs them.
     """
 
     table: Table
@@ -49,6 +52,8 @@ class Estimates:
     notes: tuple[Message, ...] = ()
     toward_upper: bool = False
     mirrored: bool = False
+    congruency: Ints | None = None
+    covariances: Floats | None = None
 
     @property
     def estimated(self) -> list[str]:
@@ -72,7 +77,8 @@ class Estimates:
     @cached_property
     def rows(self) -> Floats:
         """Cells by parameters in the order of the table, with defaults for those the method lacks."""
-        columns = [self.values.get(x.name, x.default) for x in self.table]
+        given = self.values | dict.fromkeys(self.table.with_role("design"), self.congruency)
+        columns = [given.get(x.name, x.default) for x in self.table]
         return np.column_stack(np.broadcast_arrays(*columns))  # type: ignore[arg-type]
 
     def columns(self, scale: float) -> dict[str, Floats]:

@@ -8,6 +8,7 @@ from ezdiffusion.base.arrays import Floats, Ints
 from ezdiffusion.base.messages import Message
 from ezdiffusion.data.sample import Sample
 from ezdiffusion.design.formulas import Rule
+from ezdiffusion.estimation.derived import completed
 from ezdiffusion.estimation.estimates import Estimates
 from ezdiffusion.estimation.flags import Flag
 from ezdiffusion.models.ddm import Diffusion
@@ -89,6 +90,7 @@ class Spec:
 
     Attributes:
         parameters: The parameters that the user fixed (at s = 1) or gave a formula.
+        congruency: The column or expression that holds it, if that is not the trials' own.
         binned: Whether the likelihood is that of the counts between quantiles.
         pool_errors: Whether summaries take in the RTs of errors too.
         intervals: Whether to compute standard errors. Repeated fits, as in a bootstrap, skip them.
@@ -98,6 +100,7 @@ class Spec:
     estimator: Estimator
     parameters: Mapping[str, float | Rule] = field(default_factory=dict)
     model: type[Model] = Diffusion
+    congruency: str | None = None
     binned: bool = False
     pool_errors: bool = False
     intervals: bool = True
@@ -118,7 +121,7 @@ class Spec:
     @property
     def tied(self) -> bool:
         """Whether a subject's cells are fitted together."""
-        return bool(self.rules)
+        return bool(self.rules) or self.table.has_congruency
 
     def estimate(self, sample: Sample) -> Estimates:
-        return self.estimator.estimate(sample, self)
+        return completed(self.estimator.estimate(sample, self), sample, self.model)

@@ -22,8 +22,9 @@ from ezdiffusion.estimation.estimator import Spec
 from ezdiffusion.estimation.ez.checks import check
 from ezdiffusion.estimation.flags import Flag
 from ezdiffusion.estimation.options import ModelOptions, NumberOrFormula, Objective
-from ezdiffusion.models.catalogue import DEFAULT_MODEL
+from ezdiffusion.models.ddm import Diffusion
 from ezdiffusion.models.model import Model
+from ezdiffusion.reading import congruency
 
 # At this level for each, the four checks together raise a false alarm less than one time in 20.
 CHECKS_ALPHA = 0.01
@@ -161,7 +162,7 @@ def fit(
     trials: Trials,
     method: str | None = None,
     *,
-    model: str | type[Model] = DEFAULT_MODEL,
+    model: str | type[Model] | None = None,
     scale: float | None = None,
     objective: Objective = "likelihood",
     pool_errors: bool = False,
@@ -177,8 +178,9 @@ def fit(
         method: "ez" is the closed form, and "ez2" adds a biased start. "simple", "full" and
             "regularized" maximise the likelihood: without variability across trials, with it, and
             with weak penalties on it. "mixed" fits the full model to all subjects at once.
-            The default is "ez", or "regularized" for a go/no-go task.
-        model: "ddm" for the diffusion model, or your own subclass of `Model`.
+            The default is "ez", or "regularized" for a go/no-go task and for any other model.
+        model: "ddm", the diffusion model, is the default. "dmc" and "ssp" are for conflict tasks,
+            and "collapsing" has boundaries that close in. Or give your own subclass of `Model`.
         scale: The within-trial noise s at which to report (default 0.1). It is required if you fix
             a drift or a boundary.
         objective: The exact "likelihood", or "quantile" for quantile maximum proportions.
@@ -331,8 +333,9 @@ def _description(trials: Trials, spec: Spec, estimates: Estimates, scale: float)
     notes = [
         Message(
             "method",
-            "Method {method}, at scale s = {scale:g}, in seconds, with 95% intervals.",
+            "Method {method}{of_model}, at scale s = {scale:g}, in seconds, with 95% intervals.",
             method=spec.estimator.name,
+            of_model="" if spec.model is Diffusion else f", for the {spec.model.label}",
             scale=scale,
         )
     ]
@@ -351,7 +354,9 @@ def _description(trials: Trials, spec: Spec, estimates: Estimates, scale: float)
                 "counts withheld trials too.",
             )
         )
-    if spec.tied:
+    if trials.sample.congruency:
+        notes.append(congruency.describe(trials.sample.congruency))
+    if spec.rules:
         ties = [f"{name} {rule}" for name, rule in spec.rules.items()]
         described = {*spec.rules, *estimates.tested}
         ties += [f"{name} ~ 1" for name in estimates.estimated if name not in described]
@@ -362,7 +367,8 @@ def _description(trials: Trials, spec: Spec, estimates: Estimates, scale: float)
                 ties="; ".join(ties),
             )
         )
-    has_effects = trials.sample.conditions and trials.sample.cells["subject"].n_unique() > 1
+    conditions = trials.sample.apart_from_congruency(trials.sample.conditions)
+    has_effects = conditions and trials.sample.cells["subject"].n_unique() > 1
     if has_effects and not spec.estimator.pools_subjects:
         notes.append(POINTER_TO_COMPARE)
     if spec.binned:

@@ -7,6 +7,8 @@ import polars as pl
 
 from ezdiffusion.base.arrays import Floats, Mask
 from ezdiffusion.base.messages import Message
+from ezdiffusion.models.model import Model
+from ezdiffusion.models.parameters import Parameter
 
 FEW_TRIALS = 20
 FEW_CORRECT = 10
@@ -145,6 +147,23 @@ HIGH_CUTOFF = Flag(
         share=MANY_TOO_FAST,
     ),
 )
+
+
+UNDETERMINED = "undetermined"  # the code of the flag of each weak parameter
+
+
+def undetermined(parameter: Parameter, model: type[Model]) -> Flag:
+    """The flag of a parameter that is known to be weak. It is no reason to doubt the rest of a cell."""
+    instead = [quantity.label for quantity in model.derived]
+    advice = Message("not_by_itself", "do not interpret it subject by subject")
+    if instead:
+        advice = Message("report_derived", "report the {quantities} instead", quantities=instead)
+    meaning = Message(
+        UNDETERMINED,
+        "the trials say little of this one parameter, so {advice}",
+        advice=advice,
+    )
+    return Flag(f"{parameter.label} undetermined", meaning)
 
 
 def of_accuracy(accuracy: Floats, trials: Floats) -> dict[Flag, Mask]:

@@ -30,8 +30,13 @@ def find_estimator(method: str, model: type[Model]) -> Estimator:
 
 def default_method(sample: Sample, model: type[Model]) -> str:
     if not sample.window.go_no_go:
-        return DEFAULT_METHOD
+        return usual_method(model)
     return Regularized.name if Regularized().can_fit(model) else Simple.name
+
+
+def usual_method(model: type[Model]) -> str:
+    """The default for a task with two responses."""
+    return next(x.name for x in (PlainEZ(), Regularized(), Full()) if x.can_fit(model))
 
 
 def simplest_method(sample: Sample) -> str:

@@ -15,7 +15,7 @@ from ezdiffusion.estimation.methods import (
     find_estimator,
     require_suits_task,
 )
-from ezdiffusion.models.catalogue import ALL_PARAMETERS, DEFAULT_MODEL, find_model
+from ezdiffusion.models.catalogue import ALL_PARAMETERS, find_model
 from ezdiffusion.models.limits import require_possible
 from ezdiffusion.models.model import Model
 from ezdiffusion.models.parameters import PAPER_SCALE, Parameter, require_scale
@@ -28,7 +28,8 @@ Objective = Literal["likelihood", "quantile"]
 class ParameterOptions:
     """A model, with a number to fix any of its `parameters`, or a formula for what it varies with."""
 
-    model: str | type[Model] = DEFAULT_MODEL
+    model: str | type[Model] | None = None
+    congruency: str | None = None
     scale: float | None = None
     parameters: Mapping[str, NumberOrFormula] = field(default_factory=dict)
 
@@ -36,14 +37,17 @@ class ParameterOptions:
     def of(cls, keywords: Mapping[str, Any]) -> Self:
         """Make the options from keyword arguments, where each model parameter is a keyword too."""
         own = [x.name for x in fields(cls) if x.name != "parameters"]
-        table = find_model(keywords.get("model", DEFAULT_MODEL)).table
+        table = find_model(keywords.get("model")).table
         for name in keywords:
             if name not in own and name not in table and not _is_unset(name, keywords[name]):
                 hint = nearest(name, [*own, *table.names])
                 raise InputError(
                     "unknown_option", "There is no option '{name}'. {hint}", name=name, hint=hint
                 )
+        if not isinstance(keywords.get("congruency"), str | None):
+            raise InputError("not_a_column", "{--congruency} takes a column or an expression.")
         parameters = {x: keywords[x] for x in table.names if keywords.get(x) is not None}
+        parameters.pop("congruency", None)
         return cls(parameters=parameters, **{x: keywords[x] for x in own if x in keywords})
 
     def keywords(self) -> dict[str, Any]:
@@ -117,6 +121,7 @@ class ModelOptions(ParameterOptions):
             estimator=estimator,
             parameters=self._settings_for(estimator),
             model=self.model_class,
+            congruency=self.congruency,
             binned=binned,
             pool_errors=self.pool_errors,
             jobs=jobs,

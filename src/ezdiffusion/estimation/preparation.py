@@ -8,6 +8,7 @@ import numpy as np
 from ezdiffusion.base.errors import InputError
 from ezdiffusion.base.messages import Command, Message, Setting
 from ezdiffusion.data.codes import missing_codes
+from ezdiffusion.data.congruency import Congruency
 from ezdiffusion.data.sample import Sample
 from ezdiffusion.data.trials import Trials
 from ezdiffusion.data.values import Labels, fold
@@ -15,6 +16,7 @@ from ezdiffusion.design.formulas import Formula, formulas_among
 from ezdiffusion.design.matrices import Variable, as_variable
 from ezdiffusion.estimation.estimator import Spec
 from ezdiffusion.reading.columns import with_conditions, with_predictors
+from ezdiffusion.reading.congruency import with_congruency
 from ezdiffusion.reading.expressions.sql import quote
 
 MOST_LEVELS = 12  # a numeric column with more values varies by trial, if the method allows
@@ -43,8 +45,11 @@ def prepare(trials: Trials, spec: Spec, by_trial: bool | None = None) -> tuple[T
     ]
     conditions = [x for x in columns if x not in predictors]
     trials, names = with_conditions(trials, conditions)
+    if spec.table.has_congruency:
+        trials = with_congruency(trials, spec.congruency)
     if predictors:
         trials = with_predictors(trials, predictors)
+    trials = _for_model(trials, spec)
     spelling = dict(zip(conditions, names, strict=True))
     for column in columns:
         if column not in factors:
@@ -56,6 +61,35 @@ def prepare(trials: Trials, spec: Spec, by_trial: bool | None = None) -> tuple[T
             if spec.table[name].signed:
                 respelled[name] = _for_each_stimulus(respelled[name], trials.sample)
     return trials, replace(spec, parameters={**spec.parameters, **respelled})
+
+
+def _for_model(trials: Trials, spec: Spec) -> Trials:
+    """A conflict model needs each cell's congruency, and has the correct response at the top."""
+    if not spec.table.has_congruency:
+        if trials.sample.congruency is None:
+            return trials
+        response_coded = trials.set_aside.sample.response_coded
+        return replace(trials, sample=_recoded(trials.sample, None, response_coded))
+    if trials.sample.window.go_no_go:
+        raise InputError(
+            "conflict_in_go_no_go", "A conflict model needs two responses, which a go/no-go task lacks."
+        )
+    congruency = with_congruency(trials, spec.congruency).sample.congruency
+    assert congruency is not None
+    if len(set(congruency.codes.values())) < 2:
+        raise InputError(
+            "one_congruency",
+            "A conflict model needs trials of two kinds, such as congruent and incongruent ones, but "
+            "{name} is always '{level}'. Check {--congruency} and {--where}.",
+            name=congruency.condition,
+            level=next(iter(congruency.codes)),
+        )
+    return replace(trials, sample=_recoded(trials.sample, congruency, response_coded=False))
+
+
+def _recoded(sample: Sample, congruency: Congruency | None, response_coded: bool) -> Sample:
+    timeouts = sample.timeouts and _recoded(sample.timeouts, congruency, response_coded)
+    return replace(sample, congruency=congruency, response_coded=response_coded, timeouts=timeouts)
 
 
 def coded_numbers(sample: Sample, spec: Spec) -> list[Message]:

@@ -11,7 +11,7 @@ from ezdiffusion.base.arrays import Floats
 from ezdiffusion.base.errors import InputError
 from ezdiffusion.base.messages import Message
 from ezdiffusion.models import observation
-from ezdiffusion.models.declaration import FUNCTIONS, TIMES, Declaration
+from ezdiffusion.models.declaration import FUNCTIONS, FUNCTIONS_OF_TIME, TIMES, Declaration, varies_with_time
 
 if TYPE_CHECKING:
     from ezdiffusion.models.model import Model
@@ -53,7 +53,7 @@ def require_usable_declaration(model: "type[Model]", base: "type[Model]") -> Non
                 model=model.__name__,
                 name=name,
             )
-    ignored = [name for name in ("parameters", *FUNCTIONS) if name in vars(model)]
+    ignored = [name for name in ("parameters", *FUNCTIONS, *FUNCTIONS_OF_TIME) if name in vars(model)]
     if ignored and _has_own_kernels(model) and "kernels" not in vars(model):
         raise InputError(
             "kernels_inherited",
@@ -69,6 +69,8 @@ def require_consistent_functions(model: "type[Model]", row: ArrayLike) -> None:
     if model in _CONSISTENT or _has_own_kernels(model):
         return
     rows = np.array([row], float)
+    if varies_with_time(model):
+        return
     cdfs = np.array([_checked_cdf(model, rows, upper) for upper in (False, True)])
     total = cdfs[:, -1].sum()
     if not 0 < total < 1.001:  # a total below 1 is a process that may never end

@@ -1,22 +1,27 @@
-"""Kernels for a model that is written as three plain functions of one trial."""
+"""Kernels for a model that is written as plain functions: of one trial, or of time."""
 
 from collections import namedtuple
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 from typing import Any
 
 import numba
 import numpy as np
 
+from ezdiffusion.base.arrays import Floats, Mask
 from ezdiffusion.base.errors import InputError
 from ezdiffusion.engine.by_trial import kernels_by_trial
-from ezdiffusion.engine.compiling import uncached
+from ezdiffusion.engine.compiling import callback, uncached
 from ezdiffusion.engine.kernels import Kernels
-from ezdiffusion.models.declaration import FUNCTIONS, Declaration
+from ezdiffusion.models.declaration import FUNCTIONS, Declaration, varies_with_time
 from ezdiffusion.models.parameters import for_search
 
 
 @cache
 def compile_declaration(model: type[Declaration]) -> Kernels:
+    if varies_with_time(model):
+        return _of_time(model)
     lacking = [name for name in FUNCTIONS if getattr(model, name) is getattr(Declaration, name)]
     if lacking:
         raise InputError(
@@ -26,10 +31,6 @@ def compile_declaration(model: type[Declaration]) -> Kernels:
             names=lacking,
         )
     names = [parameter.name for parameter in model.parameters]
-    limits = [
-        [for_search(parameter, limit) for limit in parameter.limits]
-        for parameter in model.parameters
-    ]
     named = namedtuple("named", names)  # type: ignore[misc]
     example = named._make(np.zeros(len(names)))
     return kernels_by_trial(
@@ -37,16 +38,61 @@ def compile_declaration(model: type[Declaration]) -> Kernels:
         _compiled(model, "distribution", 0.0, True, example),
         _compiled(model, "draw", np.random.default_rng(0), example),
         named=named,
-        limits=np.array(limits, float),
-        is_squared=np.array([parameter.is_squared for parameter in model.parameters]),
+        limits=_limits(model),
+        is_squared=_is_squared(model),
     )
+
+
+def _limits(model: type[Declaration]) -> Floats:
+    """Each parameter's lowest and highest value, on the scale of the search."""
+    return np.array([[for_search(x, limit) for limit in x.limits] for x in model.parameters], float)
+
+
+def _is_squared(model: type[Declaration]) -> Mask:
+    return np.array([parameter.is_squared for parameter in model.parameters])
+
+
+def _of_time(model: type[Declaration]) -> Kernels:
+    # Most analyses need no solver, so it is imported only now.
+    from ezdiffusion.engine.moving.kernels import kernels_for
+    from ezdiffusion.engine.moving.process import settings_for
+
+    drift, boundary = functions_of_time(model)
+    names = [parameter.name for parameter in model.parameters]
+    return kernels_for(settings_for(drift, boundary, names, _limits(model), _is_squared(model)))
+
+
+@cache  # the solver knows only their addresses, so they must go on existing
+def functions_of_time(model: type[Declaration]) -> tuple[Any, Any]:
+    """`drift_at` and `boundary_at`, as callbacks that read a row of parameters by name."""
+    record = numba.from_dtype(np.dtype([(x.name, float) for x in model.parameters]))
+    callbacks = []
+    for name in ("drift_at", "boundary_at"):
+        function = getattr(model, name)
+        with _explaining_failure(model, name):
+            if not function.__module__.startswith("ezdiffusion."):
+                function = _giving_a_float(uncached(function))
+            callbacks.append(callback(function, numba.float64(numba.float64, record)))
+    return callbacks[0], callbacks[1]
+
+
+def _giving_a_float(function: Any) -> Any:
+    """NumPy functions such as `where` give an array, even if they are given plain numbers."""
+    return lambda t, p: np.asarray(function(t, p)).item()
 
 
 def _compiled(model: type[Declaration], name: str, *example_arguments: object) -> Any:
     """Compile one of the functions now, so that a mistake in it is reported by its name."""
     function = uncached(getattr(model, name))
-    try:
+    with _explaining_failure(model, name):
         function.compile(tuple(numba.typeof(argument) for argument in example_arguments))
+    return function
+
+
+@contextmanager
+def _explaining_failure(model: type[Declaration], name: str) -> Iterator[None]:
+    try:
+        yield
     except numba.core.errors.NumbaError as error:
         raise InputError(
             "cannot_compile",
@@ -56,4 +102,3 @@ def _compiled(model: type[Declaration], name: str, *example_arguments: object) -
             model=model.__name__,
             name=name,
         ) from error
-    return function

@@ -6,30 +6,78 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 
 from ezdiffusion.base.arrays import Floats, Mask
-from ezdiffusion.models.initial import InitialEstimates
+from ezdiffusion.models.initial import InitialEstimates, usual_starts
 from ezdiffusion.models.parameters import Parameter
 
 if TYPE_CHECKING:
     from ezdiffusion.engine.kernels import Kernels
 
 FUNCTIONS = ("density", "distribution", "draw")
+FUNCTIONS_OF_TIME = ("drift_at", "boundary_at")
 TIMES = np.geomspace(1e-4, 1e4, 40_000)  # the grid on which any model is integrated, in seconds
 
 
 class Declaration:
     """The part of a `Model` that its author writes. All values are at s = 1 and in seconds.
 
-    A model needs `parameters`, `starting_values`, and the three functions `density`, `distribution`
-    and `draw`, which numba compiles. Each of them gets the parameters as `p`, by name: `p.drift`.
-    The first fit or simulation checks that the three agree. The other methods have defaults.
+    A diffusion process whose drift or boundaries change with time needs only `parameters`, and
+    `drift_at` or `boundary_at` or both. Any other model needs `parameters`, `starting_values`, and the
+    three functions `density`, `distribution` and `draw`. numba compiles the functions, and each gets
+    the parameters as `p`, by name: `p.drift`. The first fit or simulation checks them. The other
+    methods have defaults.
 
     Attributes:
         label: Its name in a methods section.
+        source: The paper that it comes from, as a citation in the text and as a reference.
         parameters: The table of its parameters.
+        derived: Quantities that `derive` computes from the parameters. They are reported and tested
+            beside them.
+        typical: A usual population, as the arguments of `Population` at s = 1.
     """
 
     label: ClassVar[str] = "model"
+    source: ClassVar[tuple[str, str] | None] = None
     parameters: ClassVar[tuple[Parameter, ...]] = ()
+    derived: ClassVar[tuple[Parameter, ...]] = ()
+    typical: ClassVar[Mapping[str, Any]] = {}
+
+    @staticmethod
+    def drift_at(t: float, p: Any) -> float:
+        """The drift during a decision.
+
+        Args:
+            t: The time since the decision began.
+            p: The parameters.
+
+        Returns:
+            The drift toward the upper boundary. By default it is `p.drift`.
+        """
+        return p.drift  # type: ignore[no-any-return]
+
+    @staticmethod
+    def boundary_at(t: float, p: Any) -> float:
+        """The distance between the two boundaries, which move symmetrically.
+
+        Args:
+            t: The time since the decision began.
+            p: The parameters.
+
+        Returns:
+            The full separation. They have met once it is 0 or less. By default it is `p.boundary`.
+        """
+        return p.boundary  # type: ignore[no-any-return]
+
+    @classmethod
+    def derive(cls, values: Mapping[str, Floats]) -> Mapping[str, Floats]:
+        """The quantities that `derived` names.
+
+        Args:
+            values: Each parameter's values.
+
+        Returns:
+            Each quantity's values.
+        """
+        return {}
 
     @staticmethod
     def density(rt: float, upper: bool, p: Any) -> float:
@@ -85,16 +133,17 @@ class Declaration:
 
         Returns:
             For each parameter, values that broadcast to cells by starts. A parameter that is left
-                out starts at its default. Plain numbers will do.
+                out starts at its default. Plain numbers will do. A model with `drift_at` or
+                `boundary_at` starts from EZ's estimates, and from within its other bounds.
         """
-        return {}
+        return usual_starts(cls.parameters, initial, fixed) if varies_with_time(cls) else {}
 
     @classmethod
     def kernels(cls) -> "Kernels":
         """The compiled functions. A model may supply faster ones, with exact derivatives.
 
         Returns:
-            By default, `density`, `distribution` and `draw`, with derivatives from differences.
+            By default, those of the model's own functions, with derivatives from differences.
         """
         from ezdiffusion.models.compiling import compile_declaration
 
@@ -189,3 +238,8 @@ class Declaration:
         widths = np.diff(TIMES)
         third_cumulants = np.zeros_like(widths)
         return np.array([np.diff(cdf), TIMES[:-1] + widths / 2, widths**2 / 12, third_cumulants])
+
+
+def varies_with_time(model: type[Declaration]) -> bool:
+    """Whether the model is declared by a drift or a boundary that is a function of time."""
+    return any(getattr(model, name) is not getattr(Declaration, name) for name in FUNCTIONS_OF_TIME)

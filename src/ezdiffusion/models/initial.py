@@ -1,8 +1,13 @@
 """The summaries of each cell's trials from which a model chooses its starting values."""
 
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
 
 from ezdiffusion.base.arrays import Floats
+from ezdiffusion.models.parameters import Parameter, unit_from_data
 
 
 @dataclass(frozen=True)
@@ -39,3 +44,40 @@ class InitialEstimates:
     slowest_rt: Floats
     fastest_decisions: Floats
     omissions: Floats
+
+
+def usual_starts(
+    parameters: Sequence[Parameter], initial: InitialEstimates, fixed: Mapping[str, float]
+) -> dict[str, Any]:
+    """Three starts for a diffusion process. Its own parameters start low, midway and high."""
+    starts: dict[str, Any] = {}
+    for parameter in parameters:
+        if parameter.role in ("main", "shape") or parameter.default is None:
+            low, high = parameter.bounds
+            unit = unit_from_data(parameter, initial.boundary, initial.slowest_rt)
+            starts[parameter.name] = unit * (low + (high - low) * np.array([0.15, 0.4, 0.65]))
+    spreads = {x.name for x in parameters} & {"nondecision_range", "nondecision_sd"}
+    return starts | ez_starts(initial, fixed, spreads)
+
+
+def ez_starts(
+    initial: InitialEstimates, fixed: Mapping[str, float], spreads: Iterable[str]
+) -> dict[str, Any]:
+    """EZ's drift and boundary, and a non-decision time under which the fast RTs are possible.
+
+    `spreads` names those of `nondecision_range` and `nondecision_sd` that the model has.
+    """
+    fastest = initial.fastest_decisions[:, :2].max(axis=1, keepdims=True)
+    earliest = np.maximum(fastest - 0.03 * initial.boundary**2, 0.5 * fastest)
+    half_width = np.clip(initial.nondecision - earliest, 0.05 * earliest, 2 * earliest)
+    if all(fixed.get(name) == 0 for name in spreads):
+        half_width = np.zeros_like(half_width)
+    if fixed.get("nondecision_range"):
+        half_width = np.full_like(half_width, fixed["nondecision_range"] / 2)
+    return {
+        "drift": initial.drift,
+        "boundary": initial.boundary,
+        "nondecision": earliest + half_width,
+        "nondecision_range": 2 * half_width,
+        "nondecision_sd": 0.6 * half_width,
+    }

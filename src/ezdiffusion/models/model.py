@@ -81,7 +81,7 @@ class Model(Declaration):
     def __init_subclass__(cls) -> None:
         """Make the subclass a frozen dataclass, with a field for each parameter."""
         require_usable_declaration(cls, Model)
-        cls.table = Table([*cls.parameters, *observation.PARAMETERS])
+        cls.table = Table([*cls.parameters, *observation.PARAMETERS], cls.derived)
         defaults: dict[str, Any] = {
             x.name: MISSING if x.default is None else x.default for x in cls.table
         }

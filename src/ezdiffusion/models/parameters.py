@@ -15,7 +15,7 @@ from ezdiffusion.base.errors import InputError, require_choice
 from ezdiffusion.base.messages import Setting
 
 PAPER_SCALE = 0.1
-Role = Literal["main", "bias", "variability", "observation"]
+Role = Literal["main", "bias", "variability", "shape", "design", "observation"]
 LINK_RANGES = {
     "identity": (-math.inf, math.inf),
     "log": (0, math.inf),
@@ -84,6 +84,8 @@ class Parameter:
         role: A "main" parameter has a value for each cell, and is tested for effects. A "bias" is
             estimated only if the boundaries are named responses. A "variability" across trials is
             shared by the cells of a formula, and the method `simple` holds it at its default.
+            A "shape" has one value for a subject too, but every likelihood estimates it. A "design"
+            parameter is never estimated: it is the `congruency`, which the trials supply.
         default: Its value where none is given. Without one, it must always be given.
         limits: The lowest and the highest value that is possible at all.
         link: The scale on which its intervals are symmetric. With "square", the search also runs
@@ -98,6 +100,8 @@ class Parameter:
         prior: Its prior in a hierarchical model.
         initial_bound_share: A search first stays below this share of the upper bound, and goes on
             to the full bound only if it ends there.
+        is_weak: Whether ordinary data often say little of it. An estimate with a large error is then
+            flagged by name.
 
     Raises:
         InputError: If the role or the link is unknown, or the bounds or limits do not suit them.
@@ -124,6 +128,7 @@ class Parameter:
     penalty: tuple[float, float] | None = None
     prior: Prior | GroupPrior | None = None
     initial_bound_share: float = 1.0
+    is_weak: bool = False
 
     def __post_init__(self) -> None:
         require_choice(f"The role of {self.name}", self.role, get_args(Role))
@@ -155,6 +160,11 @@ class Parameter:
     def is_tested(self) -> bool:
         """Whether it describes a person in a condition, and so is shown and tested by default."""
         return self.role in ("main", "bias")
+
+    @property
+    def may_be_absent(self) -> bool:
+        """Whether its lower bound is its default, as that of a collapse is."""
+        return self.default == self.bounds[0]
 
     @property
     def is_squared(self) -> bool:
@@ -232,11 +242,15 @@ def unit_from_data(parameter: Parameter, boundary: Any, rt: Any) -> Any:
 
 
 class Table:
-    """Parameters in the order in which arrays hold them. `table[name]` is one of them."""
+    """Parameters in the order in which arrays hold them. `table[name]` is one of them.
 
-    def __init__(self, parameters: Iterable[Parameter]) -> None:
+    The `derived` quantities can be looked up by name too, but have no place in arrays.
+    """
+
+    def __init__(self, parameters: Iterable[Parameter], derived: Iterable[Parameter] = ()) -> None:
         self._by_name = {parameter.name: parameter for parameter in parameters}
         self.names = tuple(self._by_name)
+        self.derived = {quantity.name: quantity for quantity in derived}
 
     def __iter__(self) -> Iterator[Parameter]:
         return iter(self._by_name.values())
@@ -245,10 +259,21 @@ class Table:
         return len(self.names)
 
     def __getitem__(self, name: str) -> Parameter:
-        return self._by_name[name]
+        return self._by_name.get(name) or self.derived[name]
 
     def __contains__(self, name: object) -> bool:
         return name in self._by_name
+
+    @property
+    def has_congruency(self) -> bool:
+        """Whether this is the table of a conflict model."""
+        return bool(self.with_role("design"))
+
+    def take(self, *names: str) -> tuple[Parameter, ...]:
+        """Some of the parameters, for use in another model."""
+        for name in names:
+            require_choice("A parameter", name, self.names)
+        return tuple(self[name] for name in names)
 
     def index(self, name: str) -> int:
         return self.names.index(name)

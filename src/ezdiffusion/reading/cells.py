@@ -10,6 +10,7 @@ import polars as pl
 from ezdiffusion.base.arrays import Ints, Mask
 from ezdiffusion.base.errors import InputError
 from ezdiffusion.base.messages import Message, Option, Setting
+from ezdiffusion.data.congruency import NAME
 from ezdiffusion.data.values import BOOLEANS, NUMBER, Labels, combine, fold
 from ezdiffusion.reading.expressions.evaluation import Expression
 from ezdiffusion.reading.expressions.sql import quote
@@ -29,6 +30,14 @@ def split_name(condition: str) -> tuple[str, str]:
     """The source and the name of a `--by` option, which may end in `AS name`."""
     renamed = _RENAMED.fullmatch(condition)
     return (renamed[1], renamed[2]) if renamed else (condition, condition)
+
+
+def congruency_condition(source: str, columns: Sequence[str]) -> str:
+    """`--congruency` in the form of a `--by` option, which gives an expression a name."""
+    known = set(map(fold, columns))
+    if fold(source) in known or _RENAMED.fullmatch(source) or re.fullmatch(r"\w+", source):
+        return source
+    return f"{source} AS {'congruence' if NAME in known else NAME}"
 
 
 def group_rows(columns: dict[str, Labels]) -> tuple[Ints, pl.DataFrame]:

@@ -47,7 +47,11 @@ def with_conditions(trials: Trials, names: Iterable[str]) -> tuple[Trials, list[
 def with_plain_conditions(trials: Trials) -> Trials:
     """Split trials that have no conditions yet by the obvious condition or group columns."""
     # Ask the recipe, since the sample of a go/no-go task always has a condition for its stimulus.
-    if trials.recipe.by or trials.recipe.split_by:
+    recipe = trials.recipe
+    named = {*(recipe.by or ()), *(recipe.split_by or ())}
+    if recipe.congruency:
+        named.discard(cells.congruency_condition(recipe.congruency, trials.columns))
+    if named:
         return trials
     return with_conditions(trials, raw_files(trials).guess.plain_conditions)[0]
 

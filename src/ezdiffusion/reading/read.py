@@ -28,6 +28,7 @@ def read(
     timeout: str | None = None,
     deadline: float | str | None = None,
     no_go: str | None = None,
+    congruency: str | None = None,
     missing: str | float | Sequence[str | float] | None = None,
     rt_unit: Literal["s", "ms"] | None = None,
     min_rt: float | None = None,
@@ -66,6 +67,9 @@ def read(
             the RTs end abruptly. "none" says that there was no deadline.
         no_go: In a go/no-go task, the trials on which withholding is right, as in "letter = 'X'".
             By default they are recognised by levels that say go and no-go, unless this is "".
+        congruency: In a conflict task: 1 for congruent trials, 0 for neutral and −1 for incongruent
+            ones, or a column with such words. It becomes a condition. By default it is recognised by
+            those words, unless this is "".
         missing: Your own codes for an empty cell, such as 999.
         rt_unit: The unit of the RTs in the files.
         min_rt: Drop RTs below this many seconds, in place of the default 0.1.
@@ -111,6 +115,7 @@ def read(
         "timeout": timeout,
         "deadline": deadline,
         "no_go": no_go,
+        "congruency": congruency,
         "missing": missing,
         "rt_unit": rt_unit,
         "min_rt": min_rt,

@@ -15,8 +15,9 @@ from ezdiffusion.data.unscreened import Unscreened
 from ezdiffusion.data.values import column_name, fold
 from ezdiffusion.data.window import Window
 from ezdiffusion.reading import concerns, files, shared_ids
-from ezdiffusion.reading.cells import split_name
+from ezdiffusion.reading.cells import congruency_condition, split_name
 from ezdiffusion.reading.columns import with_conditions, with_predictors
+from ezdiffusion.reading.congruency import with_congruency
 from ezdiffusion.reading.counting import about_pooling
 from ezdiffusion.reading.deadlines.observing import observed
 from ezdiffusion.reading.expressions.sql import names_in
@@ -50,6 +51,11 @@ def read_trials(
     raw, joins = _open(sources, _with_within(given, within), notes, warnings)
     if split_plainly and not (raw.guess.recipe.by or given.split_by):
         raw = replace(raw, guess=raw.guess.split_by(raw.guess.plain_conditions))
+    if given.congruency:
+        condition = congruency_condition(given.congruency, raw.guess.columns)
+        present = raw.guess.recipe.by or ()
+        wanted = _with_within(raw.guess.recipe, [condition]).by or ()
+        raw = replace(raw, guess=raw.guess.split_by(list(wanted[len(present) :])))
     if raw.guess.candidates:
         notes.append(about_pooling(raw.guess.candidates))
 
@@ -84,6 +90,8 @@ def read_trials(
     about_accuracy = concerns.about_accuracy(trials.sample, trials.recipe)
     trials = replace(trials, warnings=(*trials.warnings, *about_accuracy))
     trials, _cell_names = with_conditions(trials, given.split_by or ())
+    if given.congruency:
+        with_congruency(trials)  # this refuses unclear levels now, and not in the first fit
     return with_predictors(trials, list(given.require or ()))
 
 

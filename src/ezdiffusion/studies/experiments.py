@@ -12,7 +12,8 @@ from ezdiffusion.base.errors import InputError, require_positive, require_whole
 from ezdiffusion.base.messages import Message, Option, Setting
 from ezdiffusion.base.result import Result
 from ezdiffusion.base.seeds import fresh_seed, generator
-from ezdiffusion.data import screening
+from ezdiffusion.data import congruency, screening
+from ezdiffusion.data.congruency import WORDS, Congruency
 from ezdiffusion.data.recipe import Recipe, require_cutoff
 from ezdiffusion.data.recording import as_recorded
 from ezdiffusion.data.sample import Sample
@@ -29,6 +30,7 @@ from ezdiffusion.studies.variants import VARIANTS, Variant
 MOST_TRIALS = 100_000_000  # This limits the size of one simulated experiment.
 MOST_LEVELS = 50
 LEAST_IN_TIME = 0.5
+CONGRUENCIES = (congruency.CONGRUENT, congruency.INCONGRUENT)
 
 
 # Seeds and checkpoints depend on the names and the order of these fields; see tasks.py.
@@ -59,9 +61,16 @@ class StudyProtocol:
         require_whole(Option("trials"), self.trials, self._drift_factors.size, MOST_TRIALS)
 
     @property
+    def is_conflict_task(self) -> bool:
+        """Whether half of each level's trials are congruent, and half incongruent."""
+        return self.population.model.table.has_congruency
+
+    @property
     def _drift_factors(self) -> Floats:
-        """What drift is multiplied by, with a row for each level and a column for each stimulus."""
+        """What drift is multiplied by, with a row for each cell and a column for each stimulus."""
         level_factors = np.linspace(0.5, 1.5, self.levels) if self.levels > 1 else np.ones(1)
+        if self.is_conflict_task:
+            return np.outer(np.repeat(level_factors, len(CONGRUENCIES)), [1])
         directions = [1, -1] if self.two_stimuli else [1]
         return np.outer(level_factors, directions)
 
@@ -78,19 +87,23 @@ class StudyProtocol:
     def decisions(self, rng: np.random.Generator, participants: Floats) -> Sample:
         """The simulated trials as they would end if there were no deadline."""
         model = self.population.model
-        if OMISSIONS.name not in self.population.spreads:
-            participants = np.insert(participants, model.table.index(OMISSIONS.name), 0, axis=1)
+        rows = np.zeros((len(participants), len(model.table)))
+        rows[:, [model.table.index(name) for name in self.population.spreads]] = participants
         factors = self._drift_factors.ravel()
         # Each participant does a block of trials for each level and stimulus.
-        blocks = np.repeat(participants, len(factors), axis=0)
+        blocks = np.repeat(rows, len(factors), axis=0)
         blocks[:, model.table.where("signed")] *= np.tile(factors, len(participants))[:, None]
+        for name in model.table.with_role("design"):
+            blocks[:, model.table.index(name)] = np.resize(CONGRUENCIES, len(blocks))
         block_size = self.trials // len(factors)
         rt = np.empty(len(blocks) * block_size)
         upper = np.empty(len(rt), bool)
         simulate_rows(model, self.observation, rng, blocks, Simulated(rt, upper))
         cells = self._cells(len(participants))
-        cell_size = 2 * block_size if self.two_stimuli else block_size
-        offsets = np.arange(cells.height + 1) * cell_size
+        offsets = np.arange(cells.height + 1) * block_size * self._drift_factors.shape[1]
+        if self.is_conflict_task:
+            codes = Congruency(congruency.NAME, {WORDS[code]: code for code in CONGRUENCIES})
+            return Sample(cells, offsets, rt, upper, window=self.window, congruency=codes)
         if not self.two_stimuli:
             return Sample(cells, offsets, rt=rt, correct=upper, window=self.window)
         upper_then_lower = np.repeat(np.array([1, 0], np.int8), block_size)
@@ -109,7 +122,11 @@ class StudyProtocol:
         columns = {"subject": np.repeat(np.arange(participants), self.levels)}
         if self.levels > 1:
             columns["level"] = np.tile(np.arange(self.levels), participants)
-        return pl.DataFrame(columns).cast(pl.String)
+        cells = pl.DataFrame(columns).cast(pl.String)
+        if not self.is_conflict_task:
+            return cells
+        words = pl.DataFrame({congruency.NAME: [WORDS[code] for code in CONGRUENCIES]})
+        return cells.join(words, how="cross", maintain_order="left_right")
 
     @property
     def observation(self) -> Observation:
@@ -171,8 +188,9 @@ def about_deadline(deadline: float | None, population: Population) -> list[Messa
 
 
 def _share_in_time(deadline: float, population: Population) -> float:
-    typical = population.model(**population.means, scale=1.0)
-    return float(np.sum(typical.cdf(deadline, [False, True])))
+    of_design = dict.fromkeys(population.model.table.with_role("design"), CONGRUENCIES)
+    typical = population.model(**population.means, **of_design, scale=1.0)
+    return float(np.mean(typical.cdf(deadline, False) + typical.cdf(deadline, True)))
 
 
 def _require_deadline(deadline: float, population: Population) -> None:
@@ -220,7 +238,8 @@ def simulate(
     Returns:
         A `Result` with a row for each trial. Its table has `subject`, `rt` in seconds, and
             `correct`, which is 1 for a response at the upper boundary and 0 for the other. A trial with
-            no response has neither an `rt` nor a `correct`.
+            no response has neither an `rt` nor a `correct`. A conflict model adds `congruency`, and
+            half of each participant's trials are congruent.
 
     Raises:
         InputError: If `population` is no `Population`, a count is not a whole number above 0, there
@@ -249,7 +268,8 @@ def simulate(
     late = np.flatnonzero(protocol.window.times_out(decisions.rt))
     table = pl.DataFrame(
         {
-            "subject": decisions.cell + 1,
+            "subject": decisions.group_cells(["subject"])[decisions.cell] + 1,
+            **{name: decisions.cells[name].gather(decisions.cell) for name in decisions.conditions},
             "rt": pl.Series(decisions.rt).scatter(late, None),
             "correct": pl.Series(decisions.correct.astype(np.int8)).scatter(late, None),
         }

@@ -21,6 +21,7 @@ from ezdiffusion.estimation.fit import fit
 from ezdiffusion.estimation.options import ModelOptions
 from ezdiffusion.models.broadcasting import as_arrays
 from ezdiffusion.models.catalogue import DEFAULT_MODEL, find_model
+from ezdiffusion.models.ddm import Diffusion
 from ezdiffusion.models.limits import require_possible
 from ezdiffusion.models.model import Model
 from ezdiffusion.models.observation import OMISSIONS
@@ -63,7 +64,7 @@ class Population:
 
     Args:
         scale: The within-trial noise s of the values given here, and of a study's results.
-        model: "ddm" for the diffusion model, or your own subclass of `Model`.
+        model: "ddm", "dmc", "ssp" or "collapsing"; or your own subclass of `Model`.
         **parameters: For each parameter, a number that holds for everyone, or `(mean, sd)`, or
             `(mean, sd, low, high)`. The diffusion model needs `drift`, `boundary` and `nondecision`.
             It also takes `start`, `drift_sd`, `start_range`, `nondecision_range`, `contaminants`
@@ -71,7 +72,7 @@ class Population:
 
     Attributes:
         spreads: Each parameter's `mean`, `sd`, `low` and `high`, at s = 1. Omissions are among
-            them only if there are any.
+            them only if there are any, and the congruency never is.
         scale: The within-trial noise at which results are given.
         model: The class of the model.
 
@@ -94,11 +95,16 @@ class Population:
         model = find_model(model)
         for name in parameters:
             require_choice("A parameter", name, model.table.names)
+        if set(parameters) & set(model.table.with_role("design")):
+            raise InputError(
+                "congruency_in_population",
+                "A population has no congruency. Half of each participant's trials are congruent.",
+            )
         given = model.table.defaults() | parameters
         lacking = [Option(name) for name in model.table.names if name not in given]
         if lacking:
             raise InputError("parameters_lacking", "A population needs {options}.", options=lacking)
-        spreads = {x.name: _spread(x, given[x.name], scale) for x in model.table}
+        spreads = {x.name: _spread(x, given[x.name], scale) for x in model.table if x.role != "design"}
         # Seeds and checkpoints depend on the number of spreads, so omissions of 0 must not add one.
         if spreads[OMISSIONS.name].mean == spreads[OMISSIONS.name].sd == 0:
             del spreads[OMISSIONS.name]
@@ -143,6 +149,33 @@ class Population:
         return cls(scale=PAPER_SCALE, **OF_2017, start=start).changed(scale=scale)
 
     @classmethod
+    def typical(cls, model: str | type[Model] = DEFAULT_MODEL, *, scale: float = PAPER_SCALE) -> "Population":
+        """A usual population for a model.
+
+        That of the diffusion model is `of_2017`. Those of the conflict models resemble young adults in
+        a flanker task.
+
+        Args:
+            model: "ddm", "dmc", "ssp" or "collapsing"; or your own subclass of `Model`, if it has
+                the attribute `typical`.
+            scale: The within-trial noise s at which to give results.
+
+        Returns:
+            A `Population`.
+
+        Raises:
+            InputError: If the model is unknown or has no usual population.
+
+        Examples:
+            >>> ezd.Population.typical("dmc", scale=1)
+            Population at s = 1: drift 4.8 ± 1.1, boundary 1.05 ± 0.2, ...
+        """
+        model = find_model(model)
+        if model is Diffusion:
+            return cls.of_2017(scale=scale)
+        return cls(scale=1, model=model, **model.typical).changed(scale=scale)
+
+    @classmethod
     def from_pilot(
         cls,
         trials: Trials,
@@ -164,7 +197,7 @@ class Population:
             method: The method of the fits, as in `fit`.
             scale: The within-trial noise s at which to give results.
             seed: The seed of the random halves.
-            model: "ddm" for the diffusion model, or your own subclass of `Model`.
+            model: "ddm", "dmc", "ssp" or "collapsing"; or your own subclass of `Model`.
 
         Returns:
             A `Population`. A parameter that the method does not estimate has its default.
@@ -201,6 +234,8 @@ class Population:
         condition = halves.sample.group_cells(halves.sample.conditions)
         parameters: dict[str, Given] = {}
         for name, pairs in halves.estimates.items():
+            if name in pilot_fit.spec.table.derived:
+                continue
             covariances = [
                 agreement(pairs[..., condition == number]).covariance
                 for number in np.unique(condition)

@@ -14,7 +14,6 @@ from ezdiffusion.base.errors import InputError, require_choice, require_fraction
 from ezdiffusion.base.messages import Message, Option
 from ezdiffusion.base.result import Result
 from ezdiffusion.base.seeds import DEFAULT_SEED
-from ezdiffusion.estimation.methods import DEFAULT_METHOD
 from ezdiffusion.models.limits import require_possible
 from ezdiffusion.models.model import Model
 from ezdiffusion.studies import sample_size
@@ -80,7 +79,7 @@ def power(
     effect: float | None = None,
     participants: int | Sequence[int] = DEFAULT_PARTICIPANTS,
     trials: int | Sequence[int] = DEFAULT_TRIALS,
-    method: str | Sequence[str] = DEFAULT_METHOD,
+    method: str | Sequence[str] | None = None,
     within: bool = False,
     correlation: float = DEFAULT_CORRELATION,
     levels: int = 1,
@@ -107,6 +106,7 @@ def power(
         trials: One or more numbers of trials, for each participant and condition.
         method: One or more of the methods of `fit`. `full-quantile` uses the quantile objective, and
             `full-tied` lets only drift vary over `levels`. Other methods take these endings too.
+            The default is that of `fit`.
         within: Whether each participant does both conditions. By default there are two groups.
         correlation: With `within`, the correlation of a participant's parameters between the two
             conditions.

@@ -16,7 +16,6 @@ from ezdiffusion.base.messages import Message, Option
 from ezdiffusion.base.result import Result
 from ezdiffusion.base.seeds import DEFAULT_SEED
 from ezdiffusion.data.screening import Fence
-from ezdiffusion.estimation.methods import DEFAULT_METHOD
 from ezdiffusion.models.model import Model
 from ezdiffusion.models.parameters import Parameter
 from ezdiffusion.studies.experiments import StudyProtocol, about_deadline, as_counts
@@ -95,9 +94,11 @@ class RecoveryTask(Task):
         It is NaN for a parameter that the method does not estimate.
         """
         rng = self.rng(self.protocol)
-        parameters = list(self.protocol.population.spreads)
-        normal = rng.standard_normal((self.replications, len(parameters)))
-        people = self.protocol.population.draw(normal)
+        population = self.protocol.population
+        parameters = _quantities(population)
+        people = population.draw(rng.standard_normal((self.replications, len(population.spreads))))
+        truths = dict(zip(population.spreads, people.T, strict=True))
+        truths |= population.model.derive(truths)
         sample = self.protocol.screened(self.protocol.run(rng, people), fence)
         cells, estimates = self.protocol.analyse(sample, self.method, intervals=True)
         # A method may give each participant a cell for each stimulus. The last is used, because
@@ -107,7 +108,7 @@ class RecoveryTask(Task):
         for name, interval in estimates.intervals.items():
             if name not in parameters:  # omissions are estimated even if the population has none
                 continue
-            truth = people[:, parameters.index(name)]
+            truth = truths[name]
             covered = (interval.lower[last_cell] <= truth) & (truth <= interval.upper[last_cell])
             numbers[:, parameters.index(name)] = Recovered(
                 truth=truth,
@@ -118,11 +119,15 @@ class RecoveryTask(Task):
         return numbers
 
 
+def _quantities(population: Population) -> list[str]:
+    return [*population.spreads, *population.model.table.derived]
+
+
 def recover(
     population: Population | None = None,
     *,
     trials: int | Sequence[int] = DEFAULT_TRIALS,
-    method: str | Sequence[str] = DEFAULT_METHOD,
+    method: str | Sequence[str] | None = None,
     replications: int = DEFAULT_REPLICATIONS,
     deadline: float | None = None,
     as_papers: bool = False,
@@ -138,7 +143,8 @@ def recover(
             parameters may be plain numbers.
         trials: One or more numbers of trials for each participant.
         method: One or more of the methods of `fit`, or a variant such as `full-quantile`, which
-            uses the quantile objective. All methods are fitted to the same trials.
+            uses the quantile objective. All methods are fitted to the same trials. The default is
+            that of `fit`.
         replications: The number of simulated participants for each number of trials.
         deadline: The time in seconds after which a trial is a time-out. The fits correct for it.
         as_papers: Analyse with no screening and no contaminants.
@@ -215,7 +221,7 @@ def _rows(protocol: StudyProtocol, method: str, numbers: Floats) -> list[dict[st
     """A row for each parameter that the method estimated, from the numbers of `RecoveryTask`."""
     scale = protocol.population.scale
     rows = []
-    for k, name in enumerate(protocol.population.spreads):
+    for k, name in enumerate(_quantities(protocol.population)):
         parameter = protocol.population.model.table[name]
         recovered = Recovered(*numbers[:, k])
         if np.isfinite(recovered.truth).any():

@@ -61,12 +61,14 @@ class Experiment:
         of_interest = table.with_role("main")
         if self.protocol.two_stimuli:
             of_interest += table.with_role("bias")
-        if table[self.effect_on].role == "variability":
+        if table[self.effect_on].role in ("variability", "shape"):
             of_interest.append(self.effect_on)
+        of_interest += table.derived
         outcomes = []
         for method in methods:
             estimator = VARIANTS[method].estimator
             estimated = set(estimator.parameters(table)) - estimator.fixed_by_default(table).keys()
+            estimated |= table.derived.keys()
             outcomes += [Outcome(method, name) for name in of_interest if name in estimated]
         return outcomes + [Outcome(OBSERVED, name) for name in OBSERVED_MEASURES]
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from ezdiffusion.base.errors import InputError, require_choice
 from ezdiffusion.base.messages import Option
 from ezdiffusion.estimation.estimator import Estimator
-from ezdiffusion.estimation.methods import METHODS, require_can_fit
+from ezdiffusion.estimation.methods import METHODS, require_can_fit, usual_method
 from ezdiffusion.models.model import Model
 
 
@@ -39,8 +39,10 @@ def _all_variants() -> dict[str, Variant]:
 VARIANTS = _all_variants()
 
 
-def checked_methods(methods: str | Sequence[str], model: type[Model]) -> tuple[str, ...]:
+def checked_methods(methods: str | Sequence[str] | None, model: type[Model]) -> tuple[str, ...]:
     """The names without repeats. There must be at least one, and each must suit the model."""
+    if methods is None:
+        methods = usual_method(model)
     if isinstance(methods, str):
         methods = [methods]
     if len(methods) == 0:

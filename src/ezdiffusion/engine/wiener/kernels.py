@@ -27,7 +27,9 @@ def _log_density(rt: Floats, upper: Mask, rows: Floats, out: Floats) -> None:
 
 
 def _terms(
+    settings: Floats,
     parameters: Floats,
+    is_free: Mask,
     upper: bool,
     rt: Floats,
     densities: int,
@@ -42,7 +44,7 @@ def _terms(
     write_terms(rt, densities, size, process, upper, floor, table, terms)
 
 
-def _barrier(parameters: Floats, is_free: Mask, height: float, gradient: Floats) -> float:
+def _barrier(settings: Floats, parameters: Floats, is_free: Mask, height: float, gradient: Floats) -> float:
     """A log barrier that keeps starts between the boundaries, and non-decision times above zero."""
     boundary = parameters[BOUNDARY]
     start = parameters[START]

@@ -73,6 +73,7 @@ def fit_by_likelihood(sample: Sample, spec: Spec, is_penalised: bool) -> Estimat
         notes=(coding.describe(sample, bool(mirrored.any())),),
         toward_upper=sample.response_coded and not mirrored.any(),
         mirrored=bool(mirrored.any()),
+        covariances=collector.covariances,
     )
     if is_penalised or not spec.intervals:
         return estimates
@@ -99,6 +100,10 @@ def _unusable_cells(sample: Sample, spec: Spec, free: list[str]) -> dict[Flag, M
     has_own_parameter = not spec.tied or any(
         name in free and name not in spec.rules for name in spec.table.with_role("main")
     )
+    if spec.table.has_congruency:
+        shared = sample.group_cells(["subject", *sample.apart_from_congruency(sample.conditions)])
+        too_few = np.bincount(shared, sample.sizes)[shared] < LEAST_TRIALS
+        return {flags.TOO_FEW: is_empty | too_few & has_own_parameter}
     if not has_own_parameter:  # the cells share their parameters, so even one trial is of use
         return {flags.TOO_FEW: is_empty}
     too_few = (timed.sizes < LEAST_TRIALS)[sample.shared_rts_cell] | is_empty
@@ -120,13 +125,15 @@ def _design(sample: Sample, spec: Spec, free: list[str], usable: Mask) -> Design
 def _at_bound(batch: PatternSearch, rows: WeightedSums, table: Table) -> Mask:
     """Blocks by cells: whether a coefficient of the cell ended at a bound that it should not reach.
 
-    A variability of zero is an ordinary result, and the share of guesses has a flag of its own.
+    A variability or a collapse of zero is an ordinary result. The share of guesses has a flag of its
+    own, and so has a weak parameter.
     """
     x = batch.found.coefficients
     index = batch.pattern.parameter_index
     is_of_model = np.array([parameter.role != "observation" for parameter in table])
-    too_high = (x >= batch.bounds.upper) & is_of_model[index]
-    too_low = (x <= batch.bounds.lower) & table.where("is_tested")[index]
+    is_tested = table.where("is_tested")
+    too_high = (x >= batch.bounds.upper) & (is_tested | is_of_model & ~table.where("is_weak"))[index]
+    too_low = (x <= batch.bounds.lower) & (is_tested & ~table.where("may_be_absent"))[index]
     is_at_bound = (too_high | too_low)[..., None].astype(float)
     return rows.grouping.times(np.abs(rows.matrix), is_at_bound)[..., 0] > 0
 

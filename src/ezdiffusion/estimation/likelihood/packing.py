@@ -43,8 +43,8 @@ def pack(
         has_run[:, LOWER] = False
     span, response = np.nonzero(has_run)
     offsets = np.append(0, np.cumsum(sizes[span, response]))
-    slowest = sample.slowest_rts[design.unit_cell[units[spans.position[span]]], None]
-    slowest = np.maximum(slowest, guesses_until)
+    cell = design.unit_cell[units[spans.position[span]]]
+    slowest = np.maximum(sample.slowest_rts[cell, None], guesses_until)
     deadline = spans.deadline[span]
     entries, guesses = _entries(rt, offsets, slowest, window, deadline, binned)
 
@@ -52,6 +52,7 @@ def pack(
     runs[:-1, engine.UNIT] = place_in_block[spans.position[span]]
     runs[:-1, engine.IS_UPPER] = response == UPPER
     runs[:-1, engine.SIGN] = np.where(spans.is_mirrored[span], -1, 1)
+    runs[:-1, engine.CONGRUENCY] = sample.congruency_codes[cell]
     if has_window:
         times = window_times(window, deadline, sizes[span, TIMEOUT])
         entries = _with_times(entries, times, guesses)

@@ -49,7 +49,9 @@ class PatternSearch:
 
 def bound_model(model: type[Model], fixed: Collection[str]) -> BoundModel:
     is_signed = model.table.where("signed")[: len(model.parameters)]
-    return model.kernels().bind(is_signed, ~np.isin(model.table.names, list(fixed)))
+    is_free = ~np.isin(model.table.names, list(fixed))
+    congruency = [model.table.index(name) for name in model.table.with_role("design")]
+    return model.kernels().bind(is_signed, is_free, *congruency)
 
 
 class Search:

@@ -7,6 +7,7 @@ import numpy as np
 
 from ezdiffusion.base.arrays import Mask
 from ezdiffusion.base.messages import Message, Setting
+from ezdiffusion.data.congruency import recognised
 from ezdiffusion.data.recipe import Recipe
 from ezdiffusion.data.values import fold
 from ezdiffusion.reading.cells import split_name
@@ -247,6 +248,9 @@ def _plain_conditions(
         chosen = own
     elif not named:
         chosen = matching(PLAINLY_CONDITIONS, [x for x in candidates if x in probe.joined])[:2]
+    congruencies = [x.condition for x in recognised({name: candidates[name] for name in own})]
+    if len(congruencies) == 1 and congruencies[0] not in chosen and recipe.congruency is None:
+        chosen = [*chosen, *congruencies]
     if any(name in groups for name in chosen):
         return chosen
     return [*chosen, *groups[:1]]

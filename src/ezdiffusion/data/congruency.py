@@ -1,0 +1,95 @@
+"""Telling from a condition's levels which trials are congruent, neutral and incongruent."""
+
+import re
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from ezdiffusion.data.values import BOOLEANS, fold
+
+CONGRUENT, NEUTRAL, INCONGRUENT = 1, 0, -1
+WORDS = {CONGRUENT: "congruent", NEUTRAL: "neutral", INCONGRUENT: "incongruent"}
+NAME = "congruency"  # of the condition, where it is simulated or comes from an expression
+
+_AGREEING = (
+    r"[ck]ongruente?|[ck]ongr?|[ck]ompatib(le|el)|[ck]ompat|[ck]omp|corresponding|con|com|cg|c"
+)
+_PATTERNS = {
+    CONGRUENT: re.compile(_AGREEING),
+    NEUTRAL: re.compile(r"neutral|neutr?|neu|ntr|n|baseline|control"),
+    INCONGRUENT: re.compile(rf"(in|non|not|i)({_AGREEING})|inc|in|i"),
+}
+_NEGATION = re.compile(r"\b(in|non|not) (?=[ck])")
+_NUMBERS = {"1": CONGRUENT, "+1": CONGRUENT, "0": NEUTRAL, "-1": INCONGRUENT}
+_NAMES = re.compile(r"congruenc[ey]|congruity|compatibility")
+# A column with such a name holds the congruency of the trial before.
+_OF_LAST_TRIAL = re.compile(r"prev|last|prior|preced|lag|n.?1\b")
+
+
+class Congruency(NamedTuple):
+    """The condition that holds the congruency, and the code of each of its levels."""
+
+    condition: str
+    codes: Mapping[str, int]
+
+
+def recognised(levels_by_name: Mapping[str, Sequence[str]]) -> list[Congruency]:
+    """The columns that evidently hold the congruency of the present trial."""
+    found = []
+    for name, levels in levels_by_name.items():
+        codes = _codes_by_words(levels) or _codes_by_name(name, levels)
+        if codes and _has_one_level_each(codes) and not _OF_LAST_TRIAL.search(fold(name)):
+            found.append(Congruency(name, codes))
+    return found
+
+
+def declared_codes(name: str, levels: Sequence[str]) -> dict[str, int] | None:
+    """The codes of a column that the user has said to hold the congruency, if they are clear.
+
+    Ones and zeros alone are not, since 0 may stand for neutral or for incongruent trials.
+    """
+    codes = _codes_by_words(levels) or _codes_by_name(name, levels) or _codes_by_numbers(levels)
+    if codes or any(level.isdecimal() for level in levels):
+        return codes
+    return _codes_by_truth(levels, CONGRUENT)
+
+
+def _has_one_level_each(codes: Mapping[str, int]) -> bool:
+    """Levels such as "congruent speed" and "congruent accuracy" hold a second factor as well."""
+    values = list(codes.values())
+    return len(set(values)) == len(values) and {CONGRUENT, INCONGRUENT} <= set(values)
+
+
+def _code_of(label: str) -> int | None:
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z][a-z])|[\W\d_]+", " ", label).casefold()
+    words = _NEGATION.sub(r"\1", spaced).split()
+    # A word of one or two letters counts only if it is the whole label.
+    telling = [word for word in words if len(word) > 2 or len(words) == 1]
+    codes = {code for code, x in _PATTERNS.items() for word in telling if x.fullmatch(word)}
+    return codes.pop() if len(codes) == 1 else None
+
+
+def _codes_by_words(levels: Sequence[str]) -> dict[str, int] | None:
+    codes = {level: code for level in levels if (code := _code_of(level)) is not None}
+    return codes if len(codes) == len(levels) else None
+
+
+def _codes_by_numbers(levels: Sequence[str]) -> dict[str, int] | None:
+    if "-1" not in levels or not set(levels) <= _NUMBERS.keys():
+        return None
+    return {level: _NUMBERS[level] for level in levels}
+
+
+def _codes_by_truth(levels: Sequence[str], if_true: int) -> dict[str, int] | None:
+    if not all(fold(level) in BOOLEANS for level in levels):
+        return None
+    return {level: if_true if BOOLEANS[fold(level)] else -if_true for level in levels}
+
+
+def _codes_by_name(name: str, levels: Sequence[str]) -> dict[str, int] | None:
+    """Such as a column `congruency` with 1 and −1, or a column `is_congruent` with true and false."""
+    if _NAMES.fullmatch(fold(name)):
+        return _codes_by_numbers(levels)
+    code = _code_of(name)
+    if not code or len(name) < len("congruent"):
+        return None
+    return _codes_by_truth(levels, code)

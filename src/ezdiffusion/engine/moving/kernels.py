@@ -1,0 +1,170 @@
+"""The solver in the form in which the engine takes a model."""
+
+import math
+from functools import partial
+
+import numpy as np
+
+from ezdiffusion.base.arrays import Floats, Mask
+from ezdiffusion.base.watching import progress
+from ezdiffusion.engine.compiling import helper, inlined, kernel, lean
+from ezdiffusion.engine.constants import ZERO
+from ezdiffusion.engine.kernels import DERIVATIVE_ROWS, EXACT, SHIFT_ROW, VALUE_ROW, Kernels
+from ezdiffusion.engine.lanes import WIDTH, Lanes, lane, load, splat
+from ezdiffusion.engine.moving import process, simulation, storage
+from ezdiffusion.engine.moving.nondecision import forget_points, log_of_rt
+from ezdiffusion.engine.moving.process import COUNT, setting
+from ezdiffusion.engine.moving.solving import PRECISE, solve
+from ezdiffusion.engine.moving.storage import DENSITY, REACHED
+
+ROWS_PER_CALL = 1000  # between calls, progress is reported and the user can cancel
+
+
+def kernels_for(settings: Floats) -> Kernels:
+    """The kernels of the model that `process.settings_for` has described."""
+
+    def cdf(rt: Floats, upper: Mask, rows: Floats, out: Floats) -> None:
+        write_logs(settings, REACHED, PRECISE, rt, upper, rows, out)
+        np.exp(out, out=out)
+
+    return Kernels(
+        log_density=partial(write_logs, settings, DENSITY, PRECISE),
+        cdf=cdf,
+        simulate=partial(_simulate, settings),
+        terms=_terms,
+        barrier=_barrier,
+        scratch_size=storage.SIZE,
+        settings=settings,
+    )
+
+
+@helper
+def _solve_row(settings: Floats, row: Floats, effort: float, scratch: Floats) -> bool:
+    """Solve for parameters that are on their own scale, with no derivatives."""
+    parameters = np.empty(int(settings[COUNT]))
+    for k in range(len(parameters)):
+        parameters[k] = row[k] ** 2 if setting(settings, k, process.IS_SQUARED) else row[k]
+    return solve(settings, parameters, np.zeros(len(parameters), np.bool_), ZERO, effort, scratch)
+
+
+@kernel
+def write_logs(
+    settings: Floats, curve: int, effort: float, rt: Floats, upper: Mask, rows: Floats, out: Floats
+) -> None:
+    """The log of a curve at each RT. It is NaN where the solver has failed."""
+    scratch = np.empty(storage.SIZE)
+    scratch[storage.SOLVED_EFFORT] = math.nan
+    run = len(rt) // max(len(rows), 1)
+    for row in range(len(rows)):
+        is_sound = _solve_row(settings, rows[row], effort, scratch)
+        for side in range(2):
+            forget_points(scratch)
+            for trial in range(row * run, (row + 1) * run):
+                if not is_sound:
+                    out[trial] = math.nan
+                elif upper[trial] == side:
+                    out[trial] = lane(log_of_rt(scratch, curve, side, rt[trial], effort), 0)
+
+
+def _simulate(
+    settings: Floats, rng: np.random.Generator, rows: Floats, rt: Floats, upper: Mask
+) -> None:
+    run = len(rt) // max(len(rows), 1)
+    firsts = range(0, len(rows), ROWS_PER_CALL)
+    for first in progress(firsts, len(firsts), "Simulating"):
+        trials = slice(first * run, (first + ROWS_PER_CALL) * run)
+        _simulate_rows(settings, rng, rows[first : first + ROWS_PER_CALL], rt[trials], upper[trials])
+
+
+@kernel
+def _simulate_rows(
+    settings: Floats, rng: np.random.Generator, rows: Floats, rt: Floats, upper: Mask
+) -> None:
+    scratch = np.empty(storage.SIZE)
+    scratch[storage.SOLVED_EFFORT] = math.nan
+    run = len(rt) // len(rows)
+    for row in range(len(rows)):
+        is_sound = _solve_row(settings, rows[row], EXACT, scratch)
+        for trial in range(row * run, (row + 1) * run):
+            rt[trial], upper[trial] = simulation.draw(rng, scratch) if is_sound else (math.nan, False)
+
+
+def _terms(
+    settings: Floats,
+    parameters: Floats,
+    is_free: Mask,
+    upper: bool,
+    rt: Floats,
+    densities: int,
+    size: int,
+    effort: float,
+    floor: float,
+    scratch: Floats,
+    terms: Floats,
+) -> None:
+    count = int(settings[COUNT])
+    first = ZERO
+    # One solution has the derivatives by seven parameters, so a larger model needs several.
+    while first < count:
+        last = first
+        lanes = 1
+        while last < count and lanes + is_free[last] <= WIDTH:
+            lanes += is_free[last]
+            last += 1
+        is_sound = solve(settings, parameters, is_free, first, effort, scratch)
+        for column in range(size):
+            is_density = column < densities
+            if column == 0 or column == densities:
+                forget_points(scratch)
+            logs = splat(-math.inf)
+            if is_sound and rt[column] > 0:
+                curve = DENSITY if is_density else REACHED
+                logs = log_of_rt(scratch, curve, np.intp(upper), rt[column], effort)
+            _write_column(logs, is_density, is_free[first:last], first, scratch, terms, column)
+            if not is_sound:
+                terms[DERIVATIVE_ROWS + first : DERIVATIVE_ROWS + last, column] = math.nan
+        first = last
+
+
+@inlined
+def _write_column(
+    logs: Lanes,
+    is_density: bool,
+    is_free: Mask,
+    first: int,
+    scratch: Floats,
+    terms: Floats,
+    column: int,
+) -> None:
+    own_log = lane(logs, 0)
+    is_possible = own_log > -math.inf
+    value = 1.0 if is_density and is_possible else math.exp(own_log)
+    terms[VALUE_ROW, column] = value
+    terms[SHIFT_ROW, column] = own_log if is_density and is_possible else 0.0
+    slopes = value * (logs - own_log) / load(scratch, storage.STEPS) if is_possible else splat(0.0)
+    moved = 0
+    for k in range(len(is_free)):
+        moved += is_free[k]
+        terms[DERIVATIVE_ROWS + first + k, column] = lane(slopes, moved) if is_free[k] else 0.0
+
+
+def _barrier(
+    settings: Floats, parameters: Floats, is_free: Mask, height: float, gradient: Floats
+) -> float:
+    """A log barrier that keeps a uniform non-decision time above zero."""
+    for k in range(int(settings[COUNT])):
+        lowest = setting(settings, k, process.LOWEST)
+        if not lowest <= parameters[k] <= setting(settings, k, process.HIGHEST):
+            return -math.inf
+    mean = process.index_of(settings, process.NONDECISION)
+    width = process.index_of(settings, process.NONDECISION_RANGE)
+    if mean < 0 or width < 0 or parameters[width] == 0:
+        return 0.0
+    slack = parameters[mean] - parameters[width] / 2
+    if slack < 0:
+        return -math.inf
+    if height == 0:
+        return 0.0
+    gradient[mean] += height * (1 / slack - 1 / parameters[mean])
+    gradient[width] -= height / (2 * slack)
+    return height * math.log(slack / parameters[mean])

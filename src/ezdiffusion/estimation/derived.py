@@ -1,0 +1,60 @@
+"""What follows from a model's estimates: derived quantities, and flags on what the data leave open."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from ezdiffusion.base.arrays import Floats
+from ezdiffusion.data.sample import Sample
+from ezdiffusion.estimation import flags
+from ezdiffusion.estimation.estimates import Estimates, wald
+from ezdiffusion.models.model import Model
+from ezdiffusion.models.parameters import for_search, from_search
+
+# With a standard error above this share of the estimate, a 95% interval spans a factor of about 3.
+LARGE_ERROR = 0.25
+RELATIVE_STEP = 1e-6
+
+
+def completed(estimates: Estimates, sample: Sample, model: type[Model]) -> Estimates:
+    if model.table.has_congruency:
+        values = {x: y for x, y in estimates.values.items() if model.table[x].role != "design"}
+        estimates = replace(estimates, values=values, congruency=sample.congruency_codes)
+    if model.derived:
+        estimates = _with_derived(estimates, model)
+    raised = {}
+    for name, interval in estimates.intervals.items():
+        if model.table[name].is_weak:
+            is_loose = ~(interval.se < LARGE_ERROR * np.abs(estimates.values[name]))
+            raised[flags.undetermined(model.table[name], model)] = is_loose & estimates.has_estimate
+    return replace(estimates, flags=estimates.flags | raised) if raised else estimates
+
+
+def _with_derived(estimates: Estimates, model: type[Model]) -> Estimates:
+    """The standard errors are by the delta method. A quantity of fixed parameters has none."""
+    table = model.table
+    values = dict(zip(table.names, estimates.rows.T, strict=True))
+    derived = model.derive(values)
+    slopes = {name: np.zeros_like(estimates.rows) for name in derived}
+    for name in estimates.estimated:
+        for quantity, slope in _slopes(model, values, name).items():
+            slopes[quantity][:, table.index(name)] = slope
+    intervals = dict(estimates.intervals)
+    for name, slope in slopes.items():
+        variance = np.full(len(slope), np.nan)
+        if estimates.covariances is not None:
+            variance = np.einsum("ci,cij,cj->c", slope, estimates.covariances, slope)
+        if slope[estimates.has_estimate].any() or not estimates.has_estimate.any():
+            intervals[name] = wald(table[name], derived[name], np.sqrt(np.abs(variance)))
+    return replace(estimates, values={**estimates.values, **derived}, intervals=intervals)
+
+
+def _slopes(model: type[Model], values: Mapping[str, Floats], name: str) -> dict[str, Floats]:
+    """The derivative of each derived quantity by one parameter, on the scale of the search."""
+    parameter = model.table[name]
+    searched = for_search(parameter, values[name])
+    step = RELATIVE_STEP * np.maximum(np.abs(searched), 0.01)
+    here = model.derive(values)
+    moved = model.derive({**values, name: from_search(parameter, searched + step)})
+    return {quantity: (moved[quantity] - here[quantity]) / step for quantity in here}
