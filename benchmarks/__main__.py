@@ -7,7 +7,16 @@ from pathlib import Path
 
 import numpy as np
 
-NAMES = ("reading", "model", "deadlines", "conflict", "mixed", "analyses", "features", "hierarchical")
+NAMES = (
+    "reading",
+    "model",
+    "deadlines",
+    "conflict",
+    "mixed",
+    "analyses",
+    "features",
+    "hierarchical",
+)
 
 seed = np.random.default_rng().integers(2**31)
 print(f"Seed {seed}.")

@@ -49,7 +49,13 @@ def peer_collapsing(longest):
         weights = np.clip(0.5 + (width / 2 - np.abs(T - mean)) / 0.005, 0, 1)
         return weights / weights.sum()
 
-    ranges = {"v": (0, 5), "half": (0.3, 2.5), "rate": (0, 3), "mean": (0.15, 0.6), "width": (0, 0.3)}
+    ranges = {
+        "v": (0, 5),
+        "half": (0.3, 2.5),
+        "rate": (0, 3),
+        "mean": (0.15, 0.6),
+        "width": (0, 0.3),
+    }
     return pyddm.gddm(
         drift=lambda v: v,
         bound=lambda t, half, rate: half * np.exp(-rate * t),
@@ -108,7 +114,9 @@ def beside_peer(job, name, table, peer_model, least, rng):
         gaps.append(fit(one).table["loglik"].sum() - exact_loglik(name, found, own))
     in_study = best(partial(fit, trials), 2) / len(subjects)
     yield faster(f"{job}, within a study", in_study, np.mean(theirs), "PyDDM", least)
-    yield faster("The same, as a call for that subject alone", np.mean(alone), np.mean(theirs), "PyDDM")
+    yield faster(
+        "The same, as a call for that subject alone", np.mean(alone), np.mean(theirs), "PyDDM"
+    )
     yield Row("Log likelihood above PyDDM's estimates", f"{min(gaps):.2f} to {max(gaps):.2f}")
 
 
@@ -123,9 +131,13 @@ def run(rng, _):
     flanker = pl.read_csv(FLANKER) if FLANKER.exists() else simulated("dmc", rng, 336)
     codes = pl.col("congruency").replace_strict({"congruent": 1, "incongruent": -1})
     flanker = flanker.with_columns(codes)
-    yield from beside_peer("A DMC fit of a flanker subject", "dmc", flanker, lambda _: peer_dmc(), 700, rng)
+    yield from beside_peer(
+        "A DMC fit of a flanker subject", "dmc", flanker, lambda _: peer_dmc(), 700, rng
+    )
     collapse = simulated("collapsing", rng, 500)
-    yield from beside_peer("A collapsing fit of 500 trials", "collapsing", collapse, peer_collapsing, 2000, rng)
+    yield from beside_peer(
+        "A collapsing fit of 500 trials", "collapsing", collapse, peer_collapsing, 2000, rng
+    )
     for name in ("dmc", "ssp", "collapsing"):
         for n in (200, 2000):
             trials = ezd.read(simulated(name, rng, n))

@@ -91,12 +91,12 @@ if TYPE_CHECKING:
     from ezdiffusion.models.collapsing import Collapsing as Collapsing
     from ezdiffusion.models.ddm import Diffusion as Diffusion
     from ezdiffusion.models.dmc import DMC as DMC
-    from ezdiffusion.models.ssp import SSP as SSP
     from ezdiffusion.models.initial import InitialEstimates as InitialEstimates
     from ezdiffusion.models.model import Model as Model
     from ezdiffusion.models.parameters import GroupPrior as GroupPrior
     from ezdiffusion.models.parameters import Parameter as Parameter
     from ezdiffusion.models.parameters import Prior as Prior
+    from ezdiffusion.models.ssp import SSP as SSP
     from ezdiffusion.reading.read import read as read
     from ezdiffusion.report.analysis import Analysis as Analysis
     from ezdiffusion.report.page import write_report as write_report

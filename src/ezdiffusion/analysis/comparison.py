@@ -7,6 +7,7 @@ from typing import Any
 import polars as pl
 
 from ezdiffusion.analysis import cautions, factors, judges, remarks
+from ezdiffusion.analysis.conflict import account, choose_model
 from ezdiffusion.analysis.consensus import Consensus
 from ezdiffusion.analysis.effects import EstimateTests
 from ezdiffusion.analysis.factors import Names
@@ -53,12 +54,15 @@ class Comparison(Result):
 
     Attributes:
         method: "consensus", or the name of the one method that was used.
-        fit: Each cell's estimates. By default they are EZ's.
+        fit: Each cell's estimates. By default they are EZ's, or a conflict model's by "regularized".
         left_out: The subjects who are in no test, in the columns `subject` and `reason`.
         incomplete: The subjects who are in the tests, but lack a cell that is averaged over.
         within: The factors that were tested within subjects.
         between: The factors that were tested between subjects.
         judge: What made the tests.
+        models: If the model was chosen for a conflict task, a row for each candidate, with the best
+            first. It has `model`, `varies_with_congruency`, `loglik`, `aic`, `bic`, `aic_above_best`
+            with its `_se` over subjects, `best_for` and `n_subjects`. Otherwise it is None.
 
     Examples:
         >>> result = ezd.compare(ezd.read("examples/study", by="condition"))
@@ -73,6 +77,7 @@ class Comparison(Result):
     within: list[str]
     between: list[str]
     judge: EstimateTests | Consensus
+    models: pl.DataFrame | None = None
 
     @property
     def means(self) -> pl.DataFrame:
@@ -156,6 +161,9 @@ def compare(
     from another parameter. With any method but "mixed" named, each subject's estimates get a t-test
     or an ANOVA instead. Conditions that are not tested are averaged over.
 
+    In a conflict task, unless you name a model, a method or a parameter, the standard model is first
+    set against "dmc" and "ssp", and the best of them is used.
+
     Args:
         fit: The result of `read`, or of `fit`. If that was given a method, its estimates are tested.
         within: Conditions that each subject did. If no factor is named, all conditions are tested.
@@ -166,7 +174,7 @@ def compare(
         student: Assume equal variances in two groups, in place of Welch's test of their estimates.
         jobs: The number of cores to use; by default, all.
         **options: What to fit to the result of `read`, as in `fit`. `method` is "consensus", which
-            is the default, or a method of `fit`. `model` is "ddm" or your own subclass of `Model`.
+            is the default, or a method of `fit`. `model` is a name or your own subclass of `Model`.
             The name of any parameter takes a number or a formula. `scale` is the within-trial noise.
             `objective` is "likelihood" or "quantile". `pool_errors` takes EZ's RT mean and variance
             from errors too.
@@ -199,17 +207,24 @@ def compare(
                 names=list(options),
             )
         fit, notes = _with_deadlines_of_groups(fit, factors.as_list(between))
-        model_options = fit.options
+        choice = choose_model(fit.trials, fit.options, jobs)
+        if choice.options != fit.options:
+            fit = judges.fit_of_cells(fit.trials, choice.options, jobs)
     else:
         require_trials(fit)
         trials, _ = with_conditions(fit, factors.as_list(within))
         trials = with_deadlines_by(trials, factors.as_list(between))
         notes = [note for note in trials.notes if note not in fit.notes]
-        model_options = judges.without_consensus(ModelOptions.of(options))
-        fit = judges.fit_of_cells(trials, model_options, jobs)
+        choice = choose_model(trials, judges.without_consensus(ModelOptions.of(options)), jobs)
+        fit = judges.fit_of_cells(trials, choice.options, jobs)
     asked = Asked(within, between, factors.as_list(covariate), factors.as_list(adjust), student)
-    result = compare_with(fit, model_options, asked, jobs)
-    return replace(result, notes=(*notes, *result.notes))
+    result = compare_with(fit, choice.options, asked, jobs)
+    return replace(
+        result,
+        notes=(*notes, *choice.notes(), *account(fit), *result.notes),
+        warnings=(*choice.warnings, *result.warnings),
+        models=choice.rivals.table() if choice.rivals else None,
+    )
 
 
 @dataclass(frozen=True)

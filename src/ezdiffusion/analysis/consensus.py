@@ -14,6 +14,7 @@ from ezdiffusion.analysis.subject_means import OBSERVED_MEASURES
 from ezdiffusion.analysis.verdicts import FAMILY_OF_EFFECTS, IS_OBSERVED, LEAKING
 from ezdiffusion.base.arrays import Floats, Mask
 from ezdiffusion.base.messages import Message
+from ezdiffusion.models.parameters import Table
 
 EFFECT_KEYS = ["parameter", "effect"]
 
@@ -26,11 +27,14 @@ class Consensus:
         estimates: The tests of each subject's own estimates, and of mean RT and accuracy. It is None
             if too few subjects have every cell.
         asks_ez: Whether those estimates are EZ's, and have a say in the verdicts.
+        table: The model's parameters. The mixed model has no derived quantities, so those are tested
+            on each subject's own estimates.
     """
 
     model: ModelTests
     estimates: EstimateTests | None
     asks_ez: bool
+    table: Table
 
     @property
     def is_included(self) -> Mask:
@@ -50,11 +54,14 @@ class Consensus:
         table = self.model.means()
         if self.estimates is None:
             return table
-        return table.hstack(self.estimates.means().select(OBSERVED_MEASURES))
+        own = self.estimates.means()
+        added = [x for x in (*self.table.derived, *OBSERVED_MEASURES) if x in own.columns]
+        return table.drop(self.table.superseded, strict=False).hstack(own.select(added))
 
     def effects(self) -> pl.DataFrame:
         table = self.model.effects()
         of_estimates = self.estimates.effects() if self.estimates else table.clear()
+        table = self._with_derived(table, of_estimates, FAMILY_OF_EFFECTS)
         of_ez = of_estimates if self.asks_ez else table.clear()
         factors = effects_by_name(self.levels(), list(self.model.with_covariate))
         could_leak = _could_leak(table, factors)
@@ -65,12 +72,22 @@ class Consensus:
     def contrasts(self) -> pl.DataFrame:
         table = self.model.contrasts()
         of_estimates = self.estimates.contrasts() if self.estimates else table.clear()
+        table = self._with_derived(table, of_estimates, contrasts.FAMILY)
         of_ez = of_estimates if self.asks_ez else table.clear()
         is_clear = pl.col("p") < LEAKING
         on_others = is_clear.sum().over("effect", "kind", "contrast", "at") - is_clear
         could_leak = table.select(on_others > 0).to_series()
         table = verdicts.consensus(table, of_ez, could_leak, contrasts.KEYS, contrasts.FAMILY)
         return _with_observed(table, of_estimates)
+
+    def _with_derived(
+        self, table: pl.DataFrame, of_estimates: pl.DataFrame, family: verdicts.Family
+    ) -> pl.DataFrame:
+        if not self.table.derived or self.estimates is None:
+            return table
+        kept = table.filter(~pl.col("parameter").is_in(self.table.superseded))
+        derived = of_estimates.filter(pl.col("parameter").is_in(list(self.table.derived)))
+        return verdicts.judged(pl.concat([kept, derived], how="diagonal_relaxed"), family)
 
     def p_of(self, parameter: str, rows: Floats) -> float:
         """The larger p of both models, for orthonormal contrasts in a design with no groups."""

@@ -23,7 +23,8 @@ from ezdiffusion.estimation.mixed.estimator import Mixed
 from ezdiffusion.estimation.options import ModelOptions
 
 # These are the codes of the errors by which a method says that a job is beyond it.
-BEYOND_EZ = ("method_cannot_fit_model", "varies_by_trial")
+BEYOND_EZ = ("varies_by_trial",)
+BEYOND_ONE_SUBJECT = ("unidentified_term",)
 BEYOND_MIXED = ("too_few_for_mixed", "too_many_coefficients")
 
 
@@ -47,17 +48,35 @@ def fit_of_cells(
     bootstrap: int | None = None,
     seed: int = DEFAULT_SEED,
 ) -> Fit:
-    """Each cell's estimates. By default they are EZ's, without any option that only the full model has."""
+    """Each cell's estimates.
+
+    For the diffusion model, they are by default EZ's, without any option that only the full model has.
+    """
     if options.method is not None or trials.sample.window.go_no_go:
         return fit_with(trials, options, bootstrap, seed, jobs)
+    if not PlainEZ().can_fit(options.model_class):
+        return _or_by_mixed(trials, options, options, jobs, bootstrap, seed)
     # Preparing first gives both models the same cells.
     trials, spec = _prepared_for_mixed(trials, options, jobs)
     parameters = {x: y for x, y in options.parameters.items() if _suits_ez(x, trials.sample, spec)}
+    for_ez = replace(options, parameters=parameters, objective="likelihood")
+    return _or_by_mixed(trials, for_ez, options, jobs, bootstrap, seed)
+
+
+def _or_by_mixed(
+    trials: Trials,
+    preferred: ModelOptions,
+    options: ModelOptions,
+    jobs: int | None,
+    bootstrap: int | None,
+    seed: int,
+) -> Fit:
+    """The `preferred` fit of each subject alone, unless only the mixed model can do the job."""
+    beyond = BEYOND_EZ if PlainEZ().can_fit(options.model_class) else BEYOND_ONE_SUBJECT
     try:
-        for_ez = replace(options, parameters=parameters, objective="likelihood")
-        return fit_with(trials, for_ez, bootstrap, seed, jobs)
+        return fit_with(trials, preferred, bootstrap, seed, jobs)
     except InputError as error:
-        if error.message.code not in BEYOND_EZ:
+        if error.message.code not in beyond:
             raise
     return fit_with(trials, replace(options, method=Mixed.name), bootstrap, seed, jobs)
 
@@ -95,7 +114,7 @@ def choose(
     of_estimates: EstimateTests,
     jobs: int | None,
 ) -> Judge:
-    if not uses_model(fit, options):
+    if not uses_model(fit, options) or _is_only_congruency(fit, subjects):
         return Judge(of_estimates, fit.method)
     trials, spec = _prepared_for_mixed(fit.trials, options, jobs)
     has_complete_subjects = of_estimates.problem() is None
@@ -117,9 +136,17 @@ def choose(
         model=model,
         estimates=replace(of_estimates, as_in_model=True) if has_complete_subjects else None,
         asks_ez=has_complete_subjects and not fit.spec.estimator.uses_each_trial,
+        table=spec.table,
     )
     method = CONSENSUS if options.method is None else Mixed.name
     return Judge(tests, method, tuple(_warnings(tests)))
+
+
+def _is_only_congruency(fit: Fit, subjects: AllSubjects) -> bool:
+    """Whether a conflict model leaves nothing to test but mean RT and accuracy."""
+    design = subjects.means
+    has_others = fit.sample.apart_from_congruency(list(design.within)) or design.between
+    return bool(fit.sample.congruency and not (has_others or design.covariates or fit.spec.rules))
 
 
 def _warnings(tests: Consensus) -> Iterator[Message]:

@@ -73,25 +73,30 @@ def _ranks(values: Floats) -> Ints:
     return (order.argsort(axis=1) + 1).ravel()
 
 
-def verdict(factor: str, table: pl.DataFrame, subjects: int) -> Message:
-    """The note that names the winners in one factor's table."""
-    overall = table.filter(subject=OVERALL)
-    best = overall.filter(rank=1)["model"][0]
-    picks = Message(
+def picks(overall: pl.DataFrame) -> Message:
+    """The winner by each criterion, from the overall rows."""
+    return Message(
         "picks",
         "cross-validation picks '{by_cv}', AIC '{by_aic}' and BIC '{by_bic}'",
         by_cv=overall.filter(rank_cv=1)["model"][0],
         by_aic=overall.filter(rank_aic=1)["model"][0],
         by_bic=overall.filter(rank_bic=1)["model"][0],
     )
+
+
+def verdict(factor: str, table: pl.DataFrame, subjects: int) -> Message:
+    """The note that names the winners in one factor's table."""
+    overall = table.filter(subject=OVERALL)
+    best = overall.filter(rank=1)["model"][0]
+    chosen = picks(overall)
     if overall["cost"].count():
-        picks = Message(
+        chosen = Message(
             "picks",
             "the tests pick '{best}'. Of the subjects' own fits, {picks}",
             best=best,
-            picks=picks,
+            picks=chosen,
         )
-    winners = Message("winners", "For {factor}, {picks}", factor=factor, picks=picks)
+    winners = Message("winners", "For {factor}, {picks}", factor=factor, picks=chosen)
     by_subject = table.filter(pl.col("subject") != OVERALL)
     if by_subject.is_empty():
         return Message("best", "{winners}, from {n:subject(s)}.", winners=winners, n=subjects)

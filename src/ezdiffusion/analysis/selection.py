@@ -6,7 +6,7 @@ from typing import Any
 
 import polars as pl
 
-from ezdiffusion.analysis import factors, judges, ranking
+from ezdiffusion.analysis import factors, judges, ranking, selection_models
 from ezdiffusion.analysis.candidates import (
     Written,
     are_formulas,
@@ -17,8 +17,9 @@ from ezdiffusion.analysis.candidates import (
 from ezdiffusion.analysis.contest import Contest
 from ezdiffusion.analysis.factors import Names
 from ezdiffusion.analysis.ranking import CRITERIA, OVERALL, Scores
+from ezdiffusion.analysis.rivals import Rivals, fit_rivals
 from ezdiffusion.base.errors import InputError
-from ezdiffusion.base.messages import Message
+from ezdiffusion.base.messages import Message, Setting
 from ezdiffusion.base.result import Result
 from ezdiffusion.base.seeds import DEFAULT_SEED
 from ezdiffusion.data.trials import Trials, require_trials
@@ -45,6 +46,7 @@ class Selection(Result):
     - `aic`, `bic`: The information criteria of the fit to all of the data.
     - `cost`: In the overall rows, how much worse than the best the candidate does in the default
       tests of `compare`. It is empty if a method was named, or if there are under 8 subjects.
+      Among several models, it is the AIC above the best.
     - `rank`: The rank by `cost` or, where that is empty, `rank_cv`.
     - `rank_cv`: The rank by `cv_error`, after 2 is added for each parameter that varies.
     - `rank_aic`, `rank_bic`: The ranks by the other criteria.
@@ -120,7 +122,9 @@ def select(
         repeats: The number of random splits, at most 1,000.
         seed: The seed of those splits.
         jobs: The number of cores to use; by default, all.
-        **options: What to fit, as in `fit`. `model` is "ddm" or your own subclass of `Model`.
+        **options: What to fit, as in `fit`. `model` is a name or your own subclass of `Model`.
+            With several, as a list or as "ddm,dmc,ssp", those models are ranked instead, by their AIC
+            under the method "full". The `factor` is then "model".
             The name of any parameter takes a number or a formula, which then holds in every
             candidate. `scale` is the within-trial noise of such a number. `objective` is
             "likelihood" or "quantile". `pool_errors` takes EZ's RT mean and variance from errors too.
@@ -140,6 +144,17 @@ def select(
         {'group': 'boundary'}
     """
     require_trials(trials)
+    if models := selection_models.several_models(options.get("model")):
+        if between or candidates:
+            raise InputError(
+                "models_and_candidates",
+                "Several models are compared as wholes, so leave out {--between} and {--candidates}.",
+            )
+        trials, _ = with_conditions(trials, factors.as_list(within))
+        each = selection_models.options_for_each(models, {"method": method, **options})
+        return _of_models(fit_rivals(trials, each, jobs), trials, repeats, seed)
+    if isinstance(options.get("model"), list | tuple):
+        (options["model"],) = options["model"]
     asked = judges.without_consensus(ModelOptions.of({"method": method, **options}))
     is_by_tests = asked.method in (None, Mixed.name)
     for_subjects = replace(asked, method=None) if is_by_tests else asked
@@ -162,13 +177,6 @@ def select(
         outcomes = [contest.within(name, sets) for name in tried.within]
         outcomes += [contest.between(name, sets) for name in tried.between]
     verdicts = [ranking.verdict(x.factor, x.table, len(x.scores.included)) for x in outcomes]
-    splits = Message(
-        "splits",
-        "Each subject was fitted by {method}, in {repeats} random splits (seed {seed}).",
-        method=spec.estimator.name,
-        repeats=repeats,
-        seed=seed,
-    )
     table = pl.concat(x.table for x in outcomes)
     table = table.sort(pl.col("subject") != OVERALL, maintain_order=True)
     return Selection(
@@ -177,10 +185,47 @@ def select(
             *verdicts,
             *(note for x in outcomes for note in x.disputes),
             *for_subjects.notes(spec, trials.sample),
-            splits,
+            _about_splits(spec, repeats, seed),
         ),
         warnings=_warnings({x.factor: x.scores for x in outcomes}),
         inputs=trials.inputs,
+    )
+
+
+def _of_models(rivals: Rivals, trials: Trials, repeats: int, seed: int) -> Selection:
+    outcome = selection_models.rank_rivals(rivals, repeats, seed)
+    spec = rivals.best.spec
+    picks = ranking.picks(outcome.table.filter(subject=OVERALL))
+    forms = [
+        Message(
+            "best_form",
+            "{model} does best if congruency affects {parameters}.",
+            model=rival.name,
+            parameters=list(rival.varying),
+        )
+        for rival in rivals.rivals
+        if rival.varying
+    ]
+    return Selection(
+        table=outcome.table.with_columns(method=pl.lit(spec.estimator.name)),
+        notes=(
+            rivals.verdict(),
+            Message("picks", "Of the three criteria, {picks}.", picks=picks),
+            *forms,
+            _about_splits(spec, repeats, seed),
+        ),
+        warnings=_warnings({outcome.factor: outcome.scores}),
+        inputs=trials.inputs,
+    )
+
+
+def _about_splits(spec: Spec, repeats: int, seed: int) -> Message:
+    return Message(
+        "splits",
+        "Each subject was fitted by {method}, in {repeats} random splits (seed {seed}).",
+        method=spec.estimator.name,
+        repeats=repeats,
+        seed=seed,
     )
 
 
@@ -208,6 +253,16 @@ def _factors_to_try(trials: Trials, within: Names, between: Names) -> factors.Fa
                 names=[name for name in tried.within if name not in others],
             )
         tried = tried._replace(within=others)
+    if sample.congruency:
+        tried = tried._replace(within=sample.apart_from_congruency(tried.within))
+        if not (tried.within or tried.between):
+            raise InputError(
+                "congruency_as_factor",
+                "A conflict model shares its parameters over {name}. Name another factor, or compare "
+                "models: {remedy}.",
+                name=sample.congruency.condition,
+                remedy=Setting(model="ddm,dmc,ssp"),
+            )
     if not (tried.within or tried.between):
         raise InputError("no_factor", "Name the factor, with {--within} or {--between}.")
     return tried

@@ -41,6 +41,9 @@ def tests_for(
 def costs_of_sets(tests: Comparison, factor: str, candidates: list[Candidate]) -> Floats:
     """The cheapest candidate frees just those parameters whose verdict is "effect"."""
     p = dict(tests.table.filter(effect=factor)["parameter", "p_adjusted"].iter_rows())
+    table = tests.fit.spec.table
+    for name in table.superseded:
+        p[name] = min(p.get(quantity, 1.0) for quantity in table.derived)
     names = {name for candidate in candidates for name in candidate}
     if_tied = {name: _chi_square(p.get(name, 1.0)) for name in names}
     if_free = _chi_square(ALPHA)

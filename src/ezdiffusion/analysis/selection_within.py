@@ -22,7 +22,7 @@ def score_within(
     """Each subject's criteria, and their sums over subjects. `specs` has each candidate's model."""
     fits = [x.estimate(sample) for x in progress(specs, len(specs), "Fitting")]
     by_cell = {
-        "cv_error": _cross_validate(sample, specs, repeats, seed),
+        "cv_error": cross_validate(sample, specs, repeats, seed),
         "aic": np.array([fit.statistics["aic"] for fit in fits]),
         "bic": np.array([fit.statistics["bic"] for fit in fits]),
     }
@@ -85,7 +85,7 @@ def _is_nested(sample: Sample, condition: str, factor: str) -> bool:
     return sample.cells.select(condition, factor).n_unique() == sample.cells[condition].n_unique()
 
 
-def _cross_validate(sample: Sample, specs: list[Spec], repeats: int, seed: int) -> Floats:
+def cross_validate(sample: Sample, specs: list[Spec], repeats: int, seed: int) -> Floats:
     """Each candidate's error in each cell, when each half of the trials predicts the other half.
 
     A half counts only if every candidate could predict it. A cell with no such half gets NaN.

@@ -18,7 +18,14 @@ from ezdiffusion.estimation.methods import simplest_method
 from ezdiffusion.estimation.options import ModelOptions
 
 FigureName = Literal[
-    "estimates", "distributions", "quantile-probability", "speed-accuracy", "timeouts", "agreement"
+    "estimates",
+    "distributions",
+    "quantile-probability",
+    "speed-accuracy",
+    "timeouts",
+    "agreement",
+    "delta",
+    "conditional-accuracy",
 ]
 
 
@@ -63,6 +70,10 @@ def command(
             output.draw(lambda plots: plots.speed_accuracy(fit))
         case "timeouts":
             output.draw(lambda plots: plots.timeouts(fit))
+        case "delta":
+            output.draw(lambda plots: plots.delta(fit))
+        case "conditional-accuracy":
+            output.draw(lambda plots: plots.conditional_accuracy(fit))
         case "agreement":
             output.draw(lambda plots: plots.agreement(*_ez_and_likelihood(fit, computing.jobs)))
 

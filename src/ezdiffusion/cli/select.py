@@ -33,6 +33,7 @@ def command(
     Args:
         candidates: A model to rank, such as drift+boundary or none, or "drift ~ load; boundary ~ cue".
             Repeat it; by default, all eight sets of parameters.
+            To rank whole models instead, give --model several names, as in ddm,dmc,ssp.
         repeats: The number of random splits.
     """
     output.check(reading.inputs(files))

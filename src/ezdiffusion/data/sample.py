@@ -220,15 +220,22 @@ class Sample:
 
     def apart_from_congruency(self, columns: list[str]) -> list[str]:
         """Those of the columns whose levels do not give the congruency away."""
-        if self.congruency is None:
-            return columns
+        return [name for name in columns if name not in self._telling_congruency]
 
-        def tells_congruency(name: str) -> bool:
-            level = self.group_cells([name])
-            pairs = np.unique(np.column_stack([level, self.congruency_codes]), axis=0)
-            return len(pairs) == level.max() + 1 and level.max() > 0
+    @cached_property
+    def cells_over_congruency(self) -> Ints:
+        """Number the cells so that those which differ only in congruency share a number."""
+        return self.group_cells(self.apart_from_congruency(self.cells.columns))
 
-        return [name for name in columns if not tells_congruency(name)]
+    @cached_property
+    def _telling_congruency(self) -> set[str]:
+        telling = set()
+        for name in self.conditions if self.congruency else ():
+            levels = self.cells[name].to_list()
+            pairs = set(zip(levels, self.congruency_codes.tolist(), strict=True))
+            if len(pairs) == len(set(levels)):
+                telling.add(name)
+        return telling
 
     @cached_property
     def shared_rts(self) -> "Sample":

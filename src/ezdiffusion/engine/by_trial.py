@@ -61,7 +61,9 @@ def kernels_by_trial(
         for trial in range(len(rt)):
             rt[trial], upper[trial] = draw(rng, by_name(rows[trial * len(rows) // len(rt)]))
 
-    def barrier(settings: Floats, parameters: Floats, is_free: Mask, height: float, gradient: Floats) -> float:
+    def barrier(
+        settings: Floats, parameters: Floats, is_free: Mask, height: float, gradient: Floats
+    ) -> float:
         for k in range(count):
             if not limits[k, 0] <= parameters[k] <= limits[k, 1]:
                 return -math.inf

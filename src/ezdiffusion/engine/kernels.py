@@ -115,7 +115,15 @@ class Kernels:
 
     def bind(self, is_signed: Mask, is_free: Mask, congruency_index: int = -1) -> BoundModel:
         terms, barrier = self._callbacks
-        return BoundModel(terms.address, barrier.address, self.scratch_size, self.settings, is_signed, is_free, congruency_index)
+        return BoundModel(
+            terms.address,
+            barrier.address,
+            self.scratch_size,
+            self.settings,
+            is_signed,
+            is_free,
+            congruency_index,
+        )
 
     @cached_property
     def _callbacks(self) -> tuple[Any, Any]:

@@ -120,7 +120,12 @@ def unit_barrier(data: Data, work: Work, unit: int, height: float) -> float:
         if not 0 <= work.parameters[unit, k] < 1:
             return -math.inf
     barrier: float = call_barrier(
-        model.barrier_address, model.settings, work.parameters[unit], model.is_free, height, work.gradient[unit]
+        model.barrier_address,
+        model.settings,
+        work.parameters[unit],
+        model.is_free,
+        height,
+        work.gradient[unit],
     )
     return barrier
 

@@ -84,7 +84,9 @@ class Collector:
             self.covariances = np.zeros((len(self.sample), len(self.table), len(self.table)))
         for first, second in combinations_with_replacement(self.found, 2):
             i, j = self.table.index(first), self.table.index(second)
-            both = WeightedSums(rows.grouping, rows.matrix * np.isin(pattern.slot_parameter, [i, j]))
+            both = WeightedSums(
+                rows.grouping, rows.matrix * np.isin(pattern.slot_parameter, [i, j])
+            )
             variance = both.estimates(x, covariance)[1] ** 2
             if i != j:
                 variance -= self.errors[first][cells] ** 2 + self.errors[second][cells] ** 2

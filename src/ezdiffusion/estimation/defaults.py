@@ -16,7 +16,11 @@ def fixed_values(sample: Sample, spec: Spec, also: Mapping[str, float]) -> dict[
     The latter are the method's own assumptions, those in `also`, and what the trials cannot show.
     """
     # The engine takes the congruency from the trials, whatever value it has here.
-    assumed = {**also, **spec.table.defaults("design"), **spec.estimator.fixed_by_default(spec.table)}
+    assumed = {
+        **also,
+        **spec.table.defaults("design"),
+        **spec.estimator.fixed_by_default(spec.table),
+    }
     if not sample.response_coded:
         assumed |= spec.table.defaults("bias")
     if sample.window.go_no_go:

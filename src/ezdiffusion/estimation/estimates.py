@@ -63,7 +63,8 @@ class Estimates:
     @property
     def tested(self) -> list[str]:
         """The estimated parameters that are shown and tested by default."""
-        return [name for name in self.estimated if self.table[name].is_tested]
+        table = self.table
+        return [x for x in self.estimated if table[x].is_tested and x not in table.superseded]
 
     @property
     def has_estimate(self) -> Mask:

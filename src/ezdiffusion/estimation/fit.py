@@ -1,6 +1,6 @@
 """`fit`: estimates for each subject and condition, with what may be wrong with them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -15,7 +15,7 @@ from ezdiffusion.base.result import Result
 from ezdiffusion.base.seeds import DEFAULT_SEED
 from ezdiffusion.data.sample import Sample, beside
 from ezdiffusion.data.trials import Trials, require_trials
-from ezdiffusion.estimation import flags, observed, prediction, preparation
+from ezdiffusion.estimation import flags, observed, prediction, preparation, time_course
 from ezdiffusion.estimation.bootstrap import with_bootstrap
 from ezdiffusion.estimation.estimates import Estimates
 from ezdiffusion.estimation.estimator import Spec
@@ -151,6 +151,46 @@ class Fit(Result):
         outcome = np.where(no_go_trials > 0, "false alarms", "misses")
         shares = {name: np.where(no_go_trials > 0, 1 - x, x) for name, x in shares.items()}
         return beside(sample.cells, {"outcome": outcome, **shares})
+
+    @cached_property
+    def delta(self) -> pl.DataFrame:
+        """The congruency effect at each decile of the correct RTs, in the data and by the model.
+
+        Returns:
+            The columns `subject` and any other conditions; `quantile`; `observed` and `predicted`,
+                which are incongruent minus congruent RTs in seconds; and `rt_observed` and
+                `rt_predicted`, the means of those two RTs. A cell needs ten correct responses.
+
+        Raises:
+            InputError: If no condition holds the congruency.
+
+        Examples:
+            >>> table = ezd.simulate(ezd.Population.typical("dmc"), trials=400, seed=1).table
+            >>> ezd.fit(ezd.read(table), model="dmc").delta.columns
+            ['subject', 'quantile', 'rt_observed', 'observed', 'rt_predicted', 'predicted']
+        """
+        found = self.sample.congruency or congruency.of_cells(self.trials, self.options.congruency)
+        sample = replace(self.sample, congruency=found)
+        return time_course.delta(self.spec.model, sample, self.estimates)
+
+    @cached_property
+    def conditional_accuracy(self) -> pl.DataFrame:
+        """The accuracy in each fifth of a cell's RTs, in the data and by the model.
+
+        Returns:
+            The columns `subject` and the conditions; `bin`, from 1 for the fastest to 5; the
+                accuracies `observed` and `predicted`; and the mean RTs `rt_observed` and
+                `rt_predicted`. A cell needs ten responses.
+
+        Raises:
+            InputError: In a go/no-go task.
+
+        Examples:
+            >>> fit = ezd.fit(ezd.read("examples/study", by="condition"))
+            >>> fit.conditional_accuracy["bin"].head(6).to_list()
+            [1, 2, 3, 4, 5, 1]
+        """
+        return time_course.conditional_accuracy(self.spec.model, self.sample, self.estimates)
 
     def brief(self) -> pl.DataFrame:
         counts = ["n_trials", "n_timeouts"] if self.sample.window.counts_timeouts else ["n_trials"]

@@ -45,7 +45,12 @@ def share(part: Floats | Ints, whole: Floats | Ints) -> Floats:
 def flags_of(sample: Sample, accuracy: Floats, has_right_answer: bool) -> dict[Flag, Mask]:
     if sample.window.go_no_go:
         return _go_no_go_flags(sample, accuracy)
-    raised = flags.of_accuracy(accuracy, sample.sizes.astype(float))
+    sizes = sample.sizes.astype(float)
+    if sample.congruency:  # congruent trials often have no errors, but are not fitted by themselves
+        shared = sample.cells_over_congruency
+        sizes = np.bincount(shared, sizes)[shared]
+        accuracy = share(np.bincount(shared, sample.summary.n[:, CORRECT])[shared], sizes)
+    raised = flags.of_accuracy(accuracy, sizes)
     if not has_right_answer:
         del raised[flags.CHANCE]
     raised[flags.ONE_RESPONSE] = sample.has_one_response() & (accuracy < 1)

@@ -45,8 +45,6 @@ def prepare(trials: Trials, spec: Spec, by_trial: bool | None = None) -> tuple[T
     ]
     conditions = [x for x in columns if x not in predictors]
     trials, names = with_conditions(trials, conditions)
-    if spec.table.has_congruency:
-        trials = with_congruency(trials, spec.congruency)
     if predictors:
         trials = with_predictors(trials, predictors)
     trials = _for_model(trials, spec)
@@ -72,9 +70,11 @@ def _for_model(trials: Trials, spec: Spec) -> Trials:
         return replace(trials, sample=_recoded(trials.sample, None, response_coded))
     if trials.sample.window.go_no_go:
         raise InputError(
-            "conflict_in_go_no_go", "A conflict model needs two responses, which a go/no-go task lacks."
+            "conflict_in_go_no_go",
+            "A conflict model needs two responses, which a go/no-go task lacks.",
         )
-    congruency = with_congruency(trials, spec.congruency).sample.congruency
+    trials = with_congruency(trials, spec.congruency)
+    congruency = trials.sample.congruency
     assert congruency is not None
     if len(set(congruency.codes.values())) < 2:
         raise InputError(

@@ -5,11 +5,16 @@ from ezdiffusion.base.messages import Option
 from ezdiffusion.models.collapsing import Collapsing
 from ezdiffusion.models.ddm import Diffusion
 from ezdiffusion.models.dmc import DMC
-from ezdiffusion.models.ssp import SSP
 from ezdiffusion.models.model import Model
 from ezdiffusion.models.parameters import Table
+from ezdiffusion.models.ssp import SSP
 
-MODELS: dict[str, type[Model]] = {"ddm": Diffusion, "dmc": DMC, "ssp": SSP, "collapsing": Collapsing}
+MODELS: dict[str, type[Model]] = {
+    "ddm": Diffusion,
+    "dmc": DMC,
+    "ssp": SSP,
+    "collapsing": Collapsing,
+}
 DEFAULT_MODEL = "ddm"
 # The command line has an option for each of these.
 ALL_PARAMETERS = Table(x for model in MODELS.values() for x in model.table if x.role != "design")

@@ -11,7 +11,14 @@ from ezdiffusion.base.arrays import Floats
 from ezdiffusion.base.errors import InputError
 from ezdiffusion.base.messages import Message
 from ezdiffusion.models import observation
-from ezdiffusion.models.declaration import FUNCTIONS, FUNCTIONS_OF_TIME, TIMES, Declaration, varies_with_time
+from ezdiffusion.models.declaration import (
+    FUNCTIONS,
+    FUNCTIONS_OF_TIME,
+    TIMES,
+    Declaration,
+    varies_with_time,
+)
+from ezdiffusion.models.solvable import require_accurate, require_solvable
 
 if TYPE_CHECKING:
     from ezdiffusion.models.model import Model
@@ -36,6 +43,7 @@ def require_usable_declaration(model: "type[Model]", base: "type[Model]") -> Non
     """Refuse names that would clash with ours, and functions that would never be called."""
     names = [parameter.name for parameter in model.parameters]
     taken = {*TAKEN_NAMES, *dir(base), *(parameter.name for parameter in observation.PARAMETERS)}
+    names += [quantity.name for quantity in model.derived]
     taken |= {name + suffix for name in names for suffix in COLUMN_SUFFIXES}
     for name in names:
         if name in taken or names.count(name) > 1:
@@ -53,7 +61,11 @@ def require_usable_declaration(model: "type[Model]", base: "type[Model]") -> Non
                 model=model.__name__,
                 name=name,
             )
-    ignored = [name for name in ("parameters", *FUNCTIONS, *FUNCTIONS_OF_TIME) if name in vars(model)]
+    if varies_with_time(model) and not _has_own_kernels(model):
+        require_solvable(model)
+    ignored = [
+        name for name in ("parameters", *FUNCTIONS, *FUNCTIONS_OF_TIME) if name in vars(model)
+    ]
     if ignored and _has_own_kernels(model) and "kernels" not in vars(model):
         raise InputError(
             "kernels_inherited",
@@ -70,6 +82,8 @@ def require_consistent_functions(model: "type[Model]", row: ArrayLike) -> None:
         return
     rows = np.array([row], float)
     if varies_with_time(model):
+        require_accurate(model, rows)
+        _CONSISTENT.add(model)
         return
     cdfs = np.array([_checked_cdf(model, rows, upper) for upper in (False, True)])
     total = cdfs[:, -1].sum()

@@ -10,6 +10,12 @@ from ezdiffusion.base.arrays import Floats, Mask
 from ezdiffusion.base.messages import Message
 from ezdiffusion.engine.wiener import predictions
 from ezdiffusion.engine.wiener.limits import CLOSEST_START, STRONGEST_DRIFT, WIDEST_START_RANGE
+from ezdiffusion.models.diffusions import (
+    ROUNDING,
+    range_within_nondecision,
+    slow_diffusion_rt,
+    usual_population_limits,
+)
 from ezdiffusion.models.initial import InitialEstimates
 from ezdiffusion.models.model import Model
 from ezdiffusion.models.other_tools import conventions
@@ -152,11 +158,8 @@ BINNED_STARTS = (
 SIMPLE_STARTS = tuple(
     Start(drift=1.0, boundary=1.0, drift_sd=1.0, start_range=0.2, fastest=k) for k in range(4)
 )
-WIDEST_NONDECISION_RANGE = 0.95  # as a share of a simulated participant's non-decision time
 
-ROUNDING = 2e-12  # rounding can take a value that is at a limit this far past the limit
 START_LEAVES = Message("range_too_wide", "start_range must keep the start between the boundaries")
-NEGATIVE_TIME = Message("range_too_wide", "nondecision_range must be at most twice nondecision")
 DRIFT_TOO_STRONG = Message("too_strong", "drift is too strong for this boundary; check {--scale}")
 DRIFT_SD_TOO_LARGE = Message(
     "too_strong", "drift_sd is too large for this boundary; check {--scale}"
@@ -281,7 +284,7 @@ class Diffusion(Model):
         widest_start_range = _widest_start_range(values["start"])
         return [
             (START_LEAVES, values["start_range"] > widest_start_range + ROUNDING),
-            (NEGATIVE_TIME, values["nondecision_range"] > 2 * values["nondecision"] + ROUNDING),
+            range_within_nondecision(values),
             (DRIFT_TOO_STRONG, np.abs(values["drift"]) * values["boundary"] > STRONGEST_DRIFT),
             (DRIFT_SD_TOO_LARGE, values["drift_sd"] * values["boundary"] > STRONGEST_DRIFT),
         ]
@@ -305,20 +308,13 @@ class Diffusion(Model):
     def population_limits(
         cls, parameter: Parameter, mean: float, varies: bool, drawn: Mapping[str, Floats]
     ) -> tuple[Any, Any]:
-        match parameter.name:
-            case "boundary":
-                return mean / 10, math.inf
-            case "start":
-                return 0.01, 0.99
-            case "start_range":
-                return 0, _widest_start_range(drawn["start"])
-            case "nondecision_range":
-                return 0, drawn["nondecision"] * (WIDEST_NONDECISION_RANGE if varies else 2)
-        return parameter.limits
+        if parameter.name == "start_range":
+            return 0, _widest_start_range(drawn["start"])
+        return usual_population_limits(parameter, mean, varies, drawn)
 
     @classmethod
     def slow_rt(cls, values: Mapping[str, float]) -> float:
-        return values["nondecision"] + 1.45 * values["boundary"] ** 2
+        return slow_diffusion_rt(values)
 
     @classmethod
     def components(cls, values: Floats, upper: bool) -> Floats:

@@ -6,6 +6,11 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 
 from ezdiffusion.base.arrays import Floats, Mask
+from ezdiffusion.models.diffusions import (
+    range_within_nondecision,
+    slow_diffusion_rt,
+    usual_population_limits,
+)
 from ezdiffusion.models.initial import InitialEstimates, usual_starts
 from ezdiffusion.models.parameters import Parameter
 
@@ -162,6 +167,8 @@ class Declaration:
         Returns:
             For each rule, what it demands and which entries break it.
         """
+        if varies_with_time(cls) and "nondecision_range" in values:
+            return [range_within_nondecision(values)]
         return []
 
     @classmethod
@@ -207,6 +214,8 @@ class Declaration:
         Returns:
             The lowest and the highest value, for all participants or for each.
         """
+        if varies_with_time(cls):
+            return usual_population_limits(parameter, mean, varies, drawn)
         return parameter.limits
 
     @classmethod
@@ -219,7 +228,7 @@ class Declaration:
         Returns:
             The RT in seconds.
         """
-        return 3.0
+        return slow_diffusion_rt(values) if varies_with_time(cls) and "boundary" in values else 3.0
 
     @classmethod
     def components(cls, values: Floats, upper: bool) -> Floats:
@@ -235,6 +244,7 @@ class Declaration:
         """
         cdf = np.empty(len(TIMES))
         cls.kernels().cdf(TIMES, np.full(len(TIMES), upper), np.array([values]), cdf)
+        cdf[0] = 0.0  # the first slice also holds any RTs before it
         widths = np.diff(TIMES)
         third_cumulants = np.zeros_like(widths)
         return np.array([np.diff(cdf), TIMES[:-1] + widths / 2, widths**2 / 12, third_cumulants])

@@ -130,7 +130,3 @@ class DMC(Model):
             "peak_time": initial.fast_rt * np.array([0.1, 0.45, 0.22]),
             "start_shape": np.array([4, 4, 2.5]),
         }
-
-    @classmethod
-    def slow_rt(cls, values: Mapping[str, float]) -> float:
-        return Diffusion.slow_rt(values)

@@ -23,6 +23,7 @@ from ezdiffusion.models.limits import require_possible
 from ezdiffusion.models.observation import Observation
 from ezdiffusion.models.parameters import Table
 from ezdiffusion.models.simulating import Simulated, simulate_rows
+from ezdiffusion.models.solvable import require_solved
 
 # Trials are computed in chunks of this size. It is fixed, so that the trials simulated from a seed
 # do not depend on the number of threads.
@@ -405,6 +406,7 @@ class Model(Declaration):
         for first in range(0, times.size, CHUNK):
             part = slice(first, first + CHUNK)
             kernel(flat_times[part], flat_responses[part], rows_for(part, rows), out[part])
+        require_solved(type(self), out)
         out[np.isnan(flat_times)] = np.nan
         return times, out.reshape(times.shape)
 

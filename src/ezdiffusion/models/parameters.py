@@ -269,6 +269,11 @@ class Table:
         """Whether this is the table of a conflict model."""
         return bool(self.with_role("design"))
 
+    @property
+    def superseded(self) -> list[str]:
+        """The weak parameters in whose place the derived quantities are shown and tested."""
+        return [x.name for x in self if x.is_weak] if self.derived else []
+
     def take(self, *names: str) -> tuple[Parameter, ...]:
         """Some of the parameters, for use in another model."""
         for name in names:

@@ -8,6 +8,7 @@ from ezdiffusion.base.arrays import Floats, Mask
 from ezdiffusion.models import observation
 from ezdiffusion.models.checking import require_consistent_functions
 from ezdiffusion.models.observation import Observation
+from ezdiffusion.models.solvable import require_solved
 
 if TYPE_CHECKING:
     from ezdiffusion.models.model import Model
@@ -36,6 +37,7 @@ def simulate_rows(
     if len(rows):
         require_consistent_functions(model, rows[0])
     model.kernels().simulate(rng, rows, out.rt, out.upper)
+    require_solved(model, out.rt)
     observed.add_guesses(rng, out.rt, out.upper, observation.share_of_guesses(model.table, rows))
     omissions = observation.share_of_omissions(model.table, rows)
     observation.add_omissions(rng, out.rt, out.upper, omissions)

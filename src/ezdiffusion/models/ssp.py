@@ -123,7 +123,3 @@ class SSP(Model):
             "spotlight": spotlight,
             "shrink_rate": spotlight / (initial.fast_rt * np.array([0.15, 0.3, 0.08])),
         }
-
-    @classmethod
-    def slow_rt(cls, values: Mapping[str, float]) -> float:
-        return Diffusion.slow_rt(values)

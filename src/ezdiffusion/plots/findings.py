@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from ezdiffusion.analysis.selection import Selection
+from ezdiffusion.analysis.selection_models import FACTOR
 from ezdiffusion.base.arrays import Floats
 from ezdiffusion.base.messages import Command
 from ezdiffusion.estimation.ez.advice import BIAS, SKEW, SPEED
@@ -90,6 +91,7 @@ def ranking(selection: Selection) -> Figure:
     factors = selection.overall.partition_by("factor")
     figure, axes = style.panels(len(factors), columns=1, size=(6, 2.4))
     for rows, panel in zip(factors, axes, strict=True):
+        factor = rows["factor"][0]
         error = rows["cv_error"].to_numpy()
         excess = error - error.min()
         bars = panel.barh(range(len(rows)), excess, color=GREY, height=0.6)
@@ -101,7 +103,7 @@ def ranking(selection: Selection) -> Figure:
         style.label(
             panel,
             x="excess prediction error (deviance)",
-            title=f"what varies with {style.plain(rows['factor'][0])}",
+            title="models" if factor == FACTOR else f"what varies with {style.plain(factor)}",
         )
     return figure
 

@@ -43,7 +43,7 @@ def distributions(fit: Fit, subject: str | None = None) -> Figure:
     require_fit(fit)
     sample = fit.sample
     condition, labels = style.conditions(sample)
-    chosen = _cells_of(sample, subject)
+    chosen = cells_of(sample, subject)
     shown = np.unique(condition[chosen])[:MOST_PANELS]
     if len(shown) > MOST_LARGE_PANELS:
         columns = 6
@@ -71,7 +71,7 @@ def distributions(fit: Fit, subject: str | None = None) -> Figure:
     return figure
 
 
-def _cells_of(sample: Sample, subject: str | None) -> Mask:
+def cells_of(sample: Sample, subject: str | None) -> Mask:
     """The cells of one subject, or all cells if none is named."""
     if subject is None:
         return np.ones(len(sample), bool)

@@ -44,6 +44,20 @@ def with_congruency(trials: Trials, source: str | None = None) -> Trials:
     return replace(trials, sample=replace(trials.sample, congruency=Congruency(name, codes)))
 
 
+def of_cells(trials: Trials, source: str | None) -> Congruency:
+    """The congruency of trials that are split by it already."""
+    congruency = with_congruency(trials, source).sample.congruency
+    assert congruency is not None
+    if congruency.condition not in trials.sample.conditions:
+        raise InputError(
+            "not_split",
+            "The trials were not split by {name}. Read them with {remedy}.",
+            name=congruency.condition,
+            remedy=Setting(by=congruency.condition),
+        )
+    return congruency
+
+
 def describe(congruency: Congruency) -> Message:
     meanings = [
         Message("level_means", "'{level}' {word}", level=level, word=WORDS[code])

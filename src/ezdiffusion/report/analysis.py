@@ -8,6 +8,7 @@ import polars as pl
 
 from ezdiffusion.analysis import judges
 from ezdiffusion.analysis.comparison import Asked, Comparison, compare_with
+from ezdiffusion.analysis.conflict import Choice, choose_model, strength
 from ezdiffusion.analysis.factors import as_list, resolve
 from ezdiffusion.base.errors import InputError
 from ezdiffusion.data.recipe import Recipe
@@ -16,6 +17,8 @@ from ezdiffusion.estimation.ez.checks import Checks, check
 from ezdiffusion.estimation.fit import Fit, fit_with
 from ezdiffusion.estimation.methods import CONSENSUS, simplest_method
 from ezdiffusion.estimation.options import ModelOptions
+from ezdiffusion.models.catalogue import name_of
+from ezdiffusion.models.declaration import varies_with_time
 from ezdiffusion.reading.columns import with_conditions, with_deadlines_by, with_plain_conditions
 from ezdiffusion.report import tables
 
@@ -26,7 +29,8 @@ class Analysis:
 
     Attributes:
         fit: The estimates by the method that was asked for, which by default is EZ.
-        checks: EZ's three checks of the same trials, or None for a go/no-go task.
+        checks: EZ's three checks of the same trials, or None for a go/no-go task and for a model that
+            changes with time.
         tests: The tests of effects, or None if there were none to make.
         untested: If `tests` is None, the `Message` that says why; otherwise empty.
         ez: Plain EZ's estimates for the same cells. In a go/no-go task, `simple` stands in for EZ.
@@ -34,6 +38,8 @@ class Analysis:
         tables: Each table of the page, unrounded, by its name: "reading", "totals", "cells",
             "means", "estimates", "flags", "check_summary", "checks", "agreement" and "settings".
             Time-outs add "timeouts", and a go/no-go task has no checks.
+            A conflict task adds "delta", "models" if the model was chosen, and "conflict" under a conflict
+            model. A model that changes with time has no checks and no "agreement".
             Formulas add "coefficients". Tests add "tests", "tested_means" and "left_out"; "contrasts"
             if there are over two cells; and "confirmation" if a method was named, and they could be
             repeated on a second method's estimates. As on the page,
@@ -41,6 +47,7 @@ class Analysis:
         recipe: The options with which the trials were read. It omits any split into cells that a
             formula caused, because the formula splits them again when the analysis is repeated.
         options: The keywords that repeat this analysis, beyond those of the recipe.
+        choice: How the model was chosen, in a conflict task.
 
     Examples:
         >>> analysis = ezd.write_report(ezd.read("examples/study", where="age < 25"))
@@ -59,6 +66,7 @@ class Analysis:
     tables: dict[str, pl.DataFrame]
     recipe: Recipe
     options: dict[str, Any]
+    choice: Choice
 
     @property
     def name_of_ez(self) -> str:
@@ -69,8 +77,11 @@ class Analysis:
     def has_second_opinion(self) -> bool:
         """Whether another method can put the findings in doubt.
 
-        In a go/no-go task, the stand-in for EZ is too biased to do so.
+        In a go/no-go task, the stand-in for EZ is too biased to do so. Neither method has a drift or
+        a boundary that changes with time.
         """
+        if varies_with_time(self.fit.spec.model):
+            return False
         is_regularized = self.fit.spec.estimator is self.regularized.spec.estimator
         return not (self.fit.sample.window.go_no_go and is_regularized)
 
@@ -92,18 +103,21 @@ def analyse(
     if not options.has_formula:
         trials = with_plain_conditions(trials)
     trials = with_deadlines_by(trials, as_list(asked.between))
-    to_test = _with_all_factors(asked, trials)
-    fit = judges.fit_of_cells(trials, options, jobs, bootstrap, seed)
+    choice = choose_model(trials, options, jobs)
+    fit = judges.fit_of_cells(trials, choice.options, jobs, bootstrap, seed)
     _require_estimates(fit)
+    to_test = _with_all_factors(asked, fit.trials if fit.sample.congruency else trials)
     plain_fits = _plain_fits(fit, jobs)
-    checks = None if fit.sample.window.go_no_go else check(fit.trials)
-    page_tables = _tables_of_fit(fit, checks)
-    page_tables["agreement"] = tables.agreement(plain_fits["ez"], plain_fits["regularized"])
+    is_steady = not varies_with_time(fit.spec.model)
+    checks = check(fit.trials) if is_steady and not fit.sample.window.go_no_go else None
+    page_tables = _tables_of_fit(fit, checks) | _tables_of_conflict(fit, choice)
+    if is_steady:
+        page_tables["agreement"] = tables.agreement(plain_fits["ez"], plain_fits["regularized"])
     page_tables["settings"] = tables.settings(fit, bootstrap, seed)
     tests = None
     untested = ""
     try:
-        tests = compare_with(fit, options, to_test, jobs)
+        tests = compare_with(fit, choice.options, to_test, jobs)
     except InputError as error:
         # A test that the user asked for must not be skipped, so its failure is an error.
         if any(asdict(asked).values()):
@@ -111,7 +125,7 @@ def analyse(
         untested = error.message
     if tests:
         page_tables |= _tables_of_tests(tests)
-    if tests and options.method is not None:
+    if tests and options.method is not None and is_steady:
         other = plain_fits[fit.spec.estimator.second_opinion]
         with suppress(InputError):  # the other method may have estimates for too few subjects
             other_tests = compare_with(other, replace(options, method=other.method), to_test, jobs)
@@ -124,6 +138,7 @@ def analyse(
         ez=plain_fits["ez"],
         regularized=plain_fits["regularized"],
         tables=page_tables,
+        choice=choice,
         recipe=trials.recipe,
         options={
             **_model_keywords(options),
@@ -183,6 +198,18 @@ def _tables_of_fit(fit: Fit, checks: Checks | None) -> dict[str, pl.DataFrame]:
     return page_tables
 
 
+def _tables_of_conflict(fit: Fit, choice: Choice) -> dict[str, pl.DataFrame]:
+    page_tables = {}
+    if choice.rivals:
+        page_tables["models"] = choice.rivals.table()
+    if fit.sample.congruency:
+        page_tables["conflict"] = strength(fit)
+    with suppress(InputError):  # most tasks have no congruency
+        if not fit.delta.is_empty():
+            page_tables["delta"] = tables.delta(fit)
+    return page_tables
+
+
 def _tables_of_tests(tests: Comparison) -> dict[str, pl.DataFrame]:
     page_tables = {"tests": tests.table, "tested_means": tests.means, "left_out": tests.left_out}
     # The contrast of a single pair would only repeat its test.
@@ -197,5 +224,5 @@ def _model_keywords(options: ModelOptions) -> dict[str, Any]:
     keywords = options.keywords()
     keywords["method"] = options.method or CONSENSUS
     if isinstance(options.model, type):  # a model of the user's own has no name on the command line
-        keywords["model"] = options.model.__name__
+        keywords["model"] = name_of(options.model)
     return keywords

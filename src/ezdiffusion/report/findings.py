@@ -7,11 +7,13 @@ from typing import Any
 import polars as pl
 
 from ezdiffusion.analysis.comparison import Comparison
+from ezdiffusion.analysis.conflict import account
 from ezdiffusion.analysis.factors import effects_by_name
 from ezdiffusion.analysis.remarks import what_each_found
 from ezdiffusion.analysis.statistics import F_TEST
 from ezdiffusion.analysis.subject_means import OBSERVED_MEASURES
 from ezdiffusion.analysis.verdicts import DEPENDS, EFFECT, NO_EVIDENCE
+from ezdiffusion.base.messages import for_command_line
 from ezdiffusion.base.views import show
 from ezdiffusion.models.parameters import Parameter, label_with_meaning
 from ezdiffusion.report.analysis import Analysis
@@ -20,14 +22,21 @@ from ezdiffusion.report.wording import effect_name, series
 
 def findings(analysis: Analysis) -> list[str]:
     """What the tests found, or else the mean of each parameter."""
+    leading = for_command_line([*analysis.choice.notes(), *account(analysis.fit)])
     if analysis.tests is None:
-        return [*_means(analysis), "No effects were tested; the section on group tests says why."]
-    return list(_effects(analysis, analysis.tests))
+        untested = "No effects were tested; the section on group tests says why."
+        return [*leading, *_means(analysis), untested]
+    return [*leading, *_effects(analysis, analysis.tests)]
 
 
 def _means(analysis: Analysis) -> Iterator[str]:
     means = analysis.tables["means"]
+    said = (
+        analysis.tables["conflict"]["parameter"].to_list() if "conflict" in analysis.tables else []
+    )
     for name in analysis.fit.estimates.tested:
+        if name in said:
+            continue
         parameter = label_with_meaning(analysis.fit.spec.table[name])
         low = show(means[name].min())
         high = show(means[name].max())
@@ -39,7 +48,8 @@ def _means(analysis: Analysis) -> Iterator[str]:
 
 def _effects(analysis: Analysis, tests: Comparison) -> Iterator[str]:
     """For each effect, a sentence per significant parameter, and one for the other parameters."""
-    parameters = {x.name: _as_tested(x, analysis) for x in analysis.fit.spec.table}
+    table = analysis.fit.spec.table
+    parameters = {x.name: _as_tested(x, analysis) for x in (*table, *table.derived.values())}
     factors_of = effects_by_name(tests.levels, analysis.options["covariate"])
     parameter_tests = tests.table.filter(~pl.col("parameter").is_in(OBSERVED_MEASURES))
     for (effect,), rows in parameter_tests.group_by("effect", maintain_order=True):

@@ -6,6 +6,7 @@ from ezdiffusion import __version__
 from ezdiffusion.analysis.comparison import Comparison
 from ezdiffusion.analysis.consensus import Consensus
 from ezdiffusion.analysis.statistics import F_TEST, PEARSON
+from ezdiffusion.analysis.subject_means import OBSERVED_MEASURES
 from ezdiffusion.analysis.verdicts import ALPHA, LEAKING
 from ezdiffusion.base.messages import for_command_line
 from ezdiffusion.data import screening
@@ -31,7 +32,7 @@ NO_CHECKS = "We compared the estimates with a penalised fit of the full model (R
 def paragraph(analysis: Analysis) -> str:
     """How the data were screened, fitted and tested. Every number in it is also in a table."""
     fit = analysis.fit
-    sentences = [*_data(fit), *_estimation(fit), *_corrections(fit)]
+    sentences = [*_data(fit), *_choice(analysis), *_estimation(fit), *_corrections(fit)]
     if analysis.has_second_opinion:
         sentences.append(NO_CHECKS if analysis.checks is None else CHECKS_APPLIED)
     if analysis.tests:
@@ -43,6 +44,8 @@ def references(analysis: Analysis) -> list[str]:
     """The works that the paragraph cites, in alphabetical order."""
     spec = analysis.fit.spec
     cited = {*spec.estimator.citation(spec.model).references, RATCLIFF_2002}
+    for rival in analysis.choice.rivals.rivals if analysis.choice.rivals else ():
+        cited.update(rival.spec.estimator.citation(rival.spec.model).references)
     if analysis.checks is not None:
         cited.add(EZ_2007)
     return sorted(cited, key=str.casefold)
@@ -66,9 +69,28 @@ def _data(fit: Fit) -> list[str]:
     return sentences
 
 
+def _choice(analysis: Analysis) -> list[str]:
+    if analysis.choice.rivals is None:
+        return []
+    rivals = analysis.choice.rivals.rivals
+    models = series([x.spec.estimator.citation(x.spec.model).description for x in rivals], "and")
+    sentences = [
+        f"We fitted {models} to each subject by maximum likelihood, and went on with the "
+        f"{rivals[0].spec.model.label}, whose summed AIC was lowest."
+    ]
+    for rival in rivals:
+        if rival.varying:
+            labels = series([rival.spec.table[name].label for name in rival.varying], "and")
+            sentences.append(
+                f"In that comparison, the {rival.spec.model.label} let {labels} vary with "
+                "congruency, which was the best of its forms that we tried."
+            )
+    return sentences
+
+
 def _estimation(fit: Fit) -> list[str]:
     spec = fit.spec
-    cells = series(["subject", *fit.sample.conditions], "and")
+    cells = series(fit.sample.apart_from_congruency(fit.sample.cells.columns), "and")
     sentences = [
         f"For each {cells} we estimated {_model_and_criterion(spec)}, with within-trial noise "
         f"s = {fit.scale:g}, in ezdiffusion {__version__}.",
@@ -134,11 +156,15 @@ def _testing(analysis: Analysis, tests: Comparison) -> list[str]:
             "degrees of freedom had the corrections of Welch and of Greenhouse and Geisser.",
         ]
         if tests.judge.estimates:
+            for quantity in analysis.fit.spec.table.derived.values():
+                sentences.append(f"The {quantity.label} was tested on each subject's estimates.")
             sentences.append("Mean RT and accuracy were tested on each subject's means.")
     else:
         kinds = tests.table["test"].unique(maintain_order=True)
         names = " and ".join(TEST_NAMES.get(kind, f"{kind}-tests") for kind in kinds)
         sentences = [f"Effects were tested in {subjects} subjects by {names}, {level}."]
+        if tests.table["parameter"].is_in(OBSERVED_MEASURES).all():
+            sentences = [f"Mean RT and accuracy were tested in {subjects} subjects by {names}."]
     if tests.is_in_model and tests.table["p_ez"].count():
         sentences.append(
             "An effect on one of EZ's parameters also had to go the same way in the EZ estimates, "

@@ -20,7 +20,6 @@ from ezdiffusion.base.seeds import DEFAULT_SEED
 from ezdiffusion.base.shell import split_settings
 from ezdiffusion.data.trials import Trials, require_trials
 from ezdiffusion.estimation.options import ModelOptions, NumberOrFormula, Objective
-from ezdiffusion.models.catalogue import DEFAULT_MODEL
 from ezdiffusion.models.model import Model
 from ezdiffusion.plots.saving import as_image
 from ezdiffusion.report import methods, sketches
@@ -42,7 +41,7 @@ def write_report(
     covariate: Names = None,
     adjust: Names = None,
     method: str | None = None,
-    model: str | type[Model] = DEFAULT_MODEL,
+    model: str | type[Model] | None = None,
     scale: float | None = None,
     objective: Objective = "likelihood",
     pool_errors: bool = False,
@@ -66,7 +65,8 @@ def write_report(
         adjust: Numbers, one for each subject, to hold constant in the tests.
         method: A method of `fit`, for both the estimates and the tests. The default, "consensus",
             estimates as `fit` does and tests as `compare` does.
-        model: "ddm" for the diffusion model, or your own subclass of `Model`.
+        model: As in `fit`. In a conflict task, the default is the best of "ddm", "dmc" and "ssp", unless
+            you name a method or a parameter.
         scale: The within-trial noise s at which to report (default 0.1). It is required if you fix
             a drift or a boundary.
         objective: The exact "likelihood", or "quantile" for quantile maximum proportions.
@@ -188,10 +188,14 @@ def _figures(analysis: Analysis) -> dict[str, dict[str, Any]]:
     figures = {
         "estimates": _image(plots.estimates(analysis.fit)),
         "speed": _image(plots.speed_accuracy(analysis.fit)),
-        "agreement": _image(plots.agreement(analysis.ez, analysis.regularized)),
         "distributions": _image(plots.distributions(analysis.fit)),
         "quantiles": _image(plots.quantile_probability(analysis.fit)),
     }
+    if "agreement" in analysis.tables:
+        figures["agreement"] = _image(plots.agreement(analysis.ez, analysis.regularized))
+    if "delta" in analysis.tables:
+        figures["delta"] = _image(plots.delta(analysis.fit))
+        figures["accuracy"] = _image(plots.conditional_accuracy(analysis.fit))
     if analysis.checks is not None:
         figures["checks"] = _image(plots.checks(analysis.checks))
     if "timeouts" in analysis.tables:

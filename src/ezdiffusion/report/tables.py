@@ -23,7 +23,7 @@ from ezdiffusion.estimation.fit import Fit
 from ezdiffusion.report.wording import describe_deadline, describe_range
 
 # These are the codes of the notes that say what was fitted.
-MODEL_NOTES = ("fixed", "tied", "coding", "go_no_go_model")
+MODEL_NOTES = ("fixed", "tied", "coding", "go_no_go_model", "congruency")
 LEAST_FOR_CORRELATION = 4
 LIBRARIES = ("numpy", "scipy", "polars", "numba")
 
@@ -80,6 +80,12 @@ def timeouts(fit: Fit) -> pl.DataFrame:
         r=pl.when(pl.len() >= LEAST_FOR_CORRELATION).then(pl.corr("observed", "predicted")),
     )
     return table.sort(order.name).drop(order.name).fill_nan(None)
+
+
+def delta(fit: Fit) -> pl.DataFrame:
+    """`Fit.delta`, averaged over subjects."""
+    labels = fit.delta.columns[1 : fit.delta.get_column_index("quantile") + 1]
+    return fit.delta.drop("subject").group_by(labels, maintain_order=True).mean()
 
 
 class FlagCount(NamedTuple):

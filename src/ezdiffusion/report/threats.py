@@ -34,7 +34,7 @@ SUBJECTS_NAMED = 5
 
 def threats(analysis: Analysis) -> list[str]:
     """All the report's warnings, as `Message`s. Those about reading the files come first."""
-    warnings: list[str] = list(analysis.fit.trials.warnings)
+    warnings: list[str] = [*analysis.fit.trials.warnings, *analysis.choice.warnings]
     if analysis.tests:
         warnings += [
             x

@@ -104,7 +104,9 @@ class Population:
         lacking = [Option(name) for name in model.table.names if name not in given]
         if lacking:
             raise InputError("parameters_lacking", "A population needs {options}.", options=lacking)
-        spreads = {x.name: _spread(x, given[x.name], scale) for x in model.table if x.role != "design"}
+        spreads = {
+            x.name: _spread(x, given[x.name], scale) for x in model.table if x.role != "design"
+        }
         # Seeds and checkpoints depend on the number of spreads, so omissions of 0 must not add one.
         if spreads[OMISSIONS.name].mean == spreads[OMISSIONS.name].sd == 0:
             del spreads[OMISSIONS.name]
@@ -149,7 +151,9 @@ class Population:
         return cls(scale=PAPER_SCALE, **OF_2017, start=start).changed(scale=scale)
 
     @classmethod
-    def typical(cls, model: str | type[Model] = DEFAULT_MODEL, *, scale: float = PAPER_SCALE) -> "Population":
+    def typical(
+        cls, model: str | type[Model] = DEFAULT_MODEL, *, scale: float = PAPER_SCALE
+    ) -> "Population":
         """A usual population for a model.
 
         That of the diffusion model is `of_2017`. Those of the conflict models resemble young adults in

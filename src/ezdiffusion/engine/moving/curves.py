@@ -11,6 +11,7 @@ from ezdiffusion.engine.compiling import inlined, lean
 from ezdiffusion.engine.elementary import NODES, WEIGHTS, exp, log
 from ezdiffusion.engine.lanes import WIDTH, Lanes, lane, load, splat, store, where
 from ezdiffusion.engine.moving import storage
+from ezdiffusion.engine.moving.nearby import exp_nearby, log_nearby
 from ezdiffusion.engine.moving.storage import (
     DENSITY,
     LOG_TIMES,
@@ -47,7 +48,7 @@ def tabulate(nodes: int, effort: float, scratch: Floats) -> None:
 
 @inlined
 def _log_sum(x: Lanes, y: Lanes) -> Lanes:
-    return where(x > y, x, y) + log(1.0 + bounded_exp(-abs(x - y)))
+    return where(x > y, x, y) + log_nearby(1.0 + exp_nearby(-abs(x - y)))
 
 
 @lean
@@ -163,7 +164,7 @@ def look_up(scratch: Floats, curve: int, side: int, time: Lanes) -> Lanes:
         return _before_first(scratch, curve, side, time)
     if first_time >= scratch[TIMES + int(scratch[storage.NODES]) - 1]:
         return _after_last(scratch, curve, side, time)
-    log_time = log(time)
+    log_time = log_nearby(time)
     number = int((lane(log_time, 0) - scratch[LOG_TIMES]) * scratch[storage.BINS_PER_LOG_TIME])
     node = int(scratch[storage.NODE_OF_BIN + number])
     while scratch[TIMES + node + 1] < first_time:

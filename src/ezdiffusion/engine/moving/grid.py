@@ -74,7 +74,9 @@ def lay_out(settings: Floats, used: int, effort: float, scratch: Floats) -> int:
         for k in range(MARGIN):
             later, earlier = node + k + 1, node - k - 1
             of_time += DERIVATIVE[k] * (scratch[TIMES + later] - scratch[TIMES + earlier])
-            of_log_time += DERIVATIVE[k] * (scratch[LOG_TIMES + later] - scratch[LOG_TIMES + earlier])
+            of_log_time += DERIVATIVE[k] * (
+                scratch[LOG_TIMES + later] - scratch[LOG_TIMES + earlier]
+            )
             rise = get(scratch, later, BOUNDARY) - get(scratch, earlier, BOUNDARY)
             of_boundary += DERIVATIVE[k] * rise
         scratch[SPACINGS + node] = scratch[TIMES + node] * of_log_time

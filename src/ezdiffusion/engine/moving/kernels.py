@@ -7,12 +7,17 @@ import numpy as np
 
 from ezdiffusion.base.arrays import Floats, Mask
 from ezdiffusion.base.watching import progress
-from ezdiffusion.engine.compiling import helper, inlined, kernel, lean
+from ezdiffusion.engine.compiling import helper, inlined, kernel
 from ezdiffusion.engine.constants import ZERO
 from ezdiffusion.engine.kernels import DERIVATIVE_ROWS, EXACT, SHIFT_ROW, VALUE_ROW, Kernels
 from ezdiffusion.engine.lanes import WIDTH, Lanes, lane, load, splat
 from ezdiffusion.engine.moving import process, simulation, storage
-from ezdiffusion.engine.moving.nondecision import forget_points, log_of_rt
+from ezdiffusion.engine.moving.nondecision import (
+    forget_points,
+    grid_spacing,
+    log_density_from_grid,
+    log_of_rt,
+)
 from ezdiffusion.engine.moving.process import COUNT, setting
 from ezdiffusion.engine.moving.solving import PRECISE, solve
 from ezdiffusion.engine.moving.storage import DENSITY, REACHED
@@ -36,6 +41,15 @@ def kernels_for(settings: Floats) -> Kernels:
         scratch_size=storage.SIZE,
         settings=settings,
     )
+
+
+def densities_by_effort(settings: Floats, times: Floats, rows: Floats) -> Floats:
+    """Both responses' densities as a fit computes them, and then as precisely as possible."""
+    rt = np.tile(times, 2)
+    logs = np.empty((2, len(rt)))
+    for effort, out in zip((EXACT, PRECISE), logs, strict=True):
+        write_logs(settings, DENSITY, effort, rt, np.arange(len(rt)) < len(times), rows, out)
+    return np.exp(logs)
 
 
 @helper
@@ -73,7 +87,9 @@ def _simulate(
     firsts = range(0, len(rows), ROWS_PER_CALL)
     for first in progress(firsts, len(firsts), "Simulating"):
         trials = slice(first * run, (first + ROWS_PER_CALL) * run)
-        _simulate_rows(settings, rng, rows[first : first + ROWS_PER_CALL], rt[trials], upper[trials])
+        _simulate_rows(
+            settings, rng, rows[first : first + ROWS_PER_CALL], rt[trials], upper[trials]
+        )
 
 
 @kernel
@@ -86,7 +102,9 @@ def _simulate_rows(
     for row in range(len(rows)):
         is_sound = _solve_row(settings, rows[row], EXACT, scratch)
         for trial in range(row * run, (row + 1) * run):
-            rt[trial], upper[trial] = simulation.draw(rng, scratch) if is_sound else (math.nan, False)
+            rt[trial], upper[trial] = (
+                simulation.draw(rng, scratch) if is_sound else (math.nan, False)
+            )
 
 
 def _terms(
@@ -112,12 +130,15 @@ def _terms(
             lanes += is_free[last]
             last += 1
         is_sound = solve(settings, parameters, is_free, first, effort, scratch)
+        spacing = grid_spacing(scratch, rt[:densities], effort)
         for column in range(size):
             is_density = column < densities
             if column == 0 or column == densities:
                 forget_points(scratch)
             logs = splat(-math.inf)
-            if is_sound and rt[column] > 0:
+            if is_sound and is_density and spacing > 0:
+                logs = log_density_from_grid(scratch, np.intp(upper), rt[column], spacing, effort)
+            elif is_sound and rt[column] > 0:
                 curve = DENSITY if is_density else REACHED
                 logs = log_of_rt(scratch, curve, np.intp(upper), rt[column], effort)
             _write_column(logs, is_density, is_free[first:last], first, scratch, terms, column)

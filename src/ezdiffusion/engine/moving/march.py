@@ -42,7 +42,12 @@ from ezdiffusion.engine.moving.tangents import (
 
 # A boundary's kernel on itself grows as √(t − τ). A sum integrates that well if the weights of the
 # last four nodes are raised by shares c, with Σ c_k k^(j + ½) = −ζ(−j − ½) for j from 0 to 3.
-_MINUS_ZETA = (0.2078862249773546, 0.02548520188983304, -0.008516928777850331, -0.004441011335479432)
+_MINUS_ZETA = (
+    0.2078862249773546,
+    0.02548520188983304,
+    -0.008516928777850331,
+    -0.004441011335479432,
+)
 _POWERS = np.arange(1.0, 5) ** (np.arange(4)[:, None] + 0.5)
 LAST_WEIGHTS = 1 + np.linalg.solve(_POWERS, _MINUS_ZETA)
 MOST_GROWTH = 3.0  # the log of the factor by which the kernel may grow outside the lines
@@ -70,7 +75,9 @@ def march(nodes: int, effort: float, scratch: Floats) -> None:
         )
         lower_shift -= log_beta
         upper_shift -= log_beta
-        lower_ended, upper_ended = _already_ended(node, narrowing, lower_shift, upper_shift, effort, scratch)
+        lower_ended, upper_ended = _already_ended(
+            node, narrowing, lower_shift, upper_shift, effort, scratch
+        )
         put(scratch, node, of_response(DENSITY, 0), lower_shift + _log_rest(lower, lower_ended))
         put(scratch, node, of_response(DENSITY, 1), upper_shift + _log_rest(upper, upper_ended))
     if starts.is_random(scratch):
@@ -78,7 +85,11 @@ def march(nodes: int, effort: float, scratch: Floats) -> None:
         rise = get(scratch, 1, DENSITY) - get(scratch, 0, DENSITY)
         seen = rise / (scratch[storage.LOG_TIMES + 1] - scratch[storage.LOG_TIMES])
         power = load(scratch, storage.EARLY_POWER)
-        store(scratch, storage.EARLY_POWER, where(power > 2.0, where(seen < power, seen, power), power))
+        store(
+            scratch,
+            storage.EARLY_POWER,
+            where(power > 2.0, where(seen < power, seen, power), power),
+        )
 
 
 @inlined
@@ -130,7 +141,12 @@ def _describe_onset(scratch: Floats) -> Lanes:
 
 @inlined
 def _already_ended(
-    node: int, narrowing: Lanes, lower_shift: Lanes, upper_shift: Lanes, effort: float, scratch: Floats
+    node: int,
+    narrowing: Lanes,
+    lower_shift: Lanes,
+    upper_shift: Lanes,
+    effort: float,
+    scratch: Floats,
 ) -> tuple[Lanes, Lanes]:
     """The integral for each response, divided by the exponential of that response's shift."""
     boundary = get(scratch, node, BOUNDARY)
@@ -159,10 +175,18 @@ def _already_ended(
         far = 0.5 * (boundary + then)
         at_lower = get(scratch, earlier, of_response(DENSITY, 0))
         at_upper = get(scratch, earlier, of_response(DENSITY, 1))
-        lower += own_weight * _arrivals(wedge, near + moved, lower_retreat, at_lower - lower_shift, least)
-        lower += weight * _arrivals(wedge, far + moved, lower_retreat, at_upper - lower_shift, least)
-        upper += own_weight * _arrivals(wedge, near - moved, upper_retreat, at_upper - upper_shift, least)
-        upper += weight * _arrivals(wedge, far - moved, upper_retreat, at_lower - upper_shift, least)
+        lower += own_weight * _arrivals(
+            wedge, near + moved, lower_retreat, at_lower - lower_shift, least
+        )
+        lower += weight * _arrivals(
+            wedge, far + moved, lower_retreat, at_upper - lower_shift, least
+        )
+        upper += own_weight * _arrivals(
+            wedge, near - moved, upper_retreat, at_upper - upper_shift, least
+        )
+        upper += weight * _arrivals(
+            wedge, far - moved, upper_retreat, at_lower - upper_shift, least
+        )
     return lower, upper
 
 

@@ -8,13 +8,17 @@ from ezdiffusion.engine.elementary import LANE_NODES, LANE_WEIGHTS, exp, log
 from ezdiffusion.engine.lanes import WIDTH, Lanes, lane, load, splat, store, where
 from ezdiffusion.engine.moving import storage
 from ezdiffusion.engine.moving.curves import log_probability, look_up
-from ezdiffusion.engine.moving.storage import DENSITY, REACHED, REMAINING, TIMES
+from ezdiffusion.engine.moving.nearby import exp_nearby, log_nearby
+from ezdiffusion.engine.moving.storage import DENSITY, MARGIN, REACHED, REMAINING, STENCIL, TIMES
 from ezdiffusion.engine.moving.tangents import bounded_exp
 
-NARROW = 1e-5  # a spread below this share of the decision time is ignored
+# These two are shares of the decision time.
+NEGLIGIBLE_SD = 1e-5
+NARROW_RANGE = 0.02
 EARLIEST = 1e-12  # in seconds
 NEVER = 1e9  # in seconds; by then every decision has ended
 MOST_POINTS = 4000
+BARYCENTRIC = tuple((-1.0) ** k * math.comb(STENCIL - 1, k) for k in range(STENCIL))
 
 
 @inlined
@@ -22,6 +26,7 @@ def forget_points(scratch: Floats) -> None:
     """Call this before `log_of_rt` is used for another solution, curve or response."""
     for k in range(storage.REMEMBERED):
         scratch[storage.POINT_NUMBERS + k] = math.nan
+        scratch[storage.GRID_NUMBERS + k] = math.nan
 
 
 @lean
@@ -31,23 +36,69 @@ def log_of_rt(scratch: Floats, curve: int, side: int, rt: float, effort: float) 
         is_whole = curve == REACHED and rt > 0
         return log_probability(scratch, side) if is_whole else splat(-math.inf)
     time = rt - load(scratch, storage.DELAY)
-    least_spread = NARROW * abs(lane(time, 0))
-    if scratch[storage.DELAY_SD] > least_spread:
+    if scratch[storage.DELAY_SD] > NEGLIGIBLE_SD * abs(lane(time, 0)):
         return _over_normal(scratch, curve, side, time, effort)
     width = load(scratch, storage.DELAY_RANGE)
     latest = time + 0.5 * width
     if lane(latest, 0) < EARLIEST:
         return splat(-math.inf)
-    if lane(width, 0) <= least_spread:
+    if lane(width, 0) == 0:
         return look_up(scratch, curve, side, _positive(time))
+    if lane(width, 0) < NARROW_RANGE * lane(time, 0):
+        return _over_narrow_range(scratch, curve, side, time, width)
     if curve == DENSITY:
         return _density_over_range(scratch, side, latest - width, _positive(latest), width)
     return _reached_over_range(scratch, side, latest - width, _positive(latest), width)
 
 
 @inlined
+def grid_spacing(scratch: Floats, rt: Floats, effort: float) -> float:
+    """The spacing for `log_density_from_grid`, or 0 if these RTs are too few to gain by that."""
+    spacing = scratch[storage.DELAY_SD] / (1 + 2 * effort)
+    if len(rt) < 2 * STENCIL:
+        return 0.0
+    # The mean distance between RTs says how many points most of them need, whatever the outliers.
+    spread = 0.0
+    for trial in range(1, len(rt)):
+        spread += abs(rt[trial] - rt[trial - 1]) / len(rt)
+    return float(spacing) if 5 * spread < spacing * (len(rt) - STENCIL) else 0.0
+
+
+@inlined
+def log_density_from_grid(
+    scratch: Floats, side: int, rt: float, spacing: float, effort: float
+) -> Lanes:
+    """A normal non-decision time makes the density smooth, so it can be interpolated between RTs."""
+    position = rt / spacing
+    first = int(position) + 1 - MARGIN
+    offset = position - first + 1e-11  # this keeps an RT that is on the grid from dividing by zero
+    sums = splat(0.0)
+    weights = 0.0
+    for k in range(STENCIL):
+        slot = (first + k) & (storage.REMEMBERED - 1)
+        if scratch[storage.GRID_NUMBERS + slot] != first + k:
+            value = log_of_rt(scratch, DENSITY, side, (first + k) * spacing, effort)
+            store(scratch, storage.GRID_VALUES + slot * WIDTH, value)
+            scratch[storage.GRID_NUMBERS + slot] = first + k
+        weight = BARYCENTRIC[k] / (offset - k)
+        sums += weight * load(scratch, storage.GRID_VALUES + slot * WIDTH)
+        weights += weight
+    return sums * (1 / weights)
+
+
+@inlined
 def _positive(time: Lanes) -> Lanes:
     return where(time > EARLIEST, time, EARLIEST)
+
+
+@lean
+def _over_narrow_range(scratch: Floats, curve: int, side: int, time: Lanes, width: Lanes) -> Lanes:
+    """The three-point Gauss-Legendre rule. A difference of probabilities would lose digits."""
+    middle = look_up(scratch, curve, side, time)
+    offset = width * (math.sqrt(0.6) / 2)
+    before = bounded_exp(look_up(scratch, curve, side, time - offset) - middle)
+    after = bounded_exp(look_up(scratch, curve, side, time + offset) - middle)
+    return middle + log((8.0 + 5.0 * (before + after)) / 18.0)
 
 
 @inlined
@@ -59,9 +110,9 @@ def _density_over_range(
     curve = REMAINING if is_late else REACHED
     larger = look_up(scratch, curve, side, earliest if is_late else latest)
     if lane(earliest, 0) < EARLIEST:
-        return larger - log(width)
+        return larger - log_nearby(width)
     smaller = look_up(scratch, curve, side, latest if is_late else _positive(earliest))
-    return larger + log(abs(1.0 - bounded_exp(smaller - larger)) / width)
+    return larger + log_nearby(abs(1.0 - exp_nearby(smaller - larger)) / width)
 
 
 @lean
@@ -109,10 +160,10 @@ def _over_normal(scratch: Floats, curve: int, side: int, time: Lanes, effort: fl
             if height > shift:
                 sums *= math.exp(shift - height)
                 shift = height
-            sums += bounded_exp(term - shift)
+            sums += exp_nearby(term - shift)
             if not height > shift - 3 - 12 * effort:
                 break
-    return shift + log(sums * per_sd * (stride / math.sqrt(2 * math.pi)))
+    return shift + log_nearby(sums * per_sd * (stride / math.sqrt(2 * math.pi)))
 
 
 @inlined

@@ -56,7 +56,9 @@ def from_start(
         shares = first + (last - first) * 0.5 * (1.0 + load(NODES, points * MOST_NODES + batch))
         logs = log(shares * (1.0 - shares))
         for k in range(min(WIDTH, points - batch)):
-            exponent, place = exponent_and_place(wedge, least_gap + width * lane(shares, k), retreat)
+            exponent, place = exponent_and_place(
+                wedge, least_gap + width * lane(shares, k), retreat
+            )
             size = bounded_exp(exponent + power * lane(logs, k) - shift)
             sums += WEIGHTS[points, batch + k] * size * factor(wedge, place)
     return shift, sums * (last - first)

@@ -37,13 +37,15 @@ SPACINGS = TIMES + MOST_NODES + 2 * WIDTH  # the time that each node stands for 
 POINT_NUMBERS = SPACINGS + MOST_NODES + 2 * WIDTH - MARGIN  # see `nondecision`
 POINT_TIMES = POINT_NUMBERS + REMEMBERED
 POINT_WEIGHTS = POINT_TIMES + REMEMBERED
+GRID_NUMBERS = POINT_WEIGHTS + REMEMBERED * WIDTH
+GRID_VALUES = GRID_NUMBERS + REMEMBERED
 
 # These are the fields of a node's record. A curve has `STENCIL` fields for each response: its log
 # at the node, and then the divided differences that begin there.
 DRIFT, BOUNDARY, SLOPE, PATH = range(4)
 DENSITY, REACHED, REMAINING = range(4, 4 + 6 * STENCIL, 2 * STENCIL)
 _RECORD = (5 + 6 * STENCIL) * WIDTH
-_RECORDS = POINT_WEIGHTS + REMEMBERED * WIDTH + MARGIN * _RECORD
+_RECORDS = GRID_VALUES + REMEMBERED * WIDTH + MARGIN * _RECORD
 SIZE = _RECORDS + (MOST_NODES + MARGIN + 1) * _RECORD
 
 

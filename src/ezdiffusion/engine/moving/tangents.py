@@ -61,7 +61,9 @@ def wedge_of(duration: float, boundary: Lanes, narrowing: Lanes) -> Wedge:
     decay = bounded_exp(where(log_height < -20.0, -20.0, log_height))
     square = decay * decay
     fourth = square * square
-    return Wedge(duration, per_width, speed, True, height, log_height, square * decay, fourth * fourth)
+    return Wedge(
+        duration, per_width, speed, True, height, log_height, square * decay, fourth * fourth
+    )
 
 
 @inlined

@@ -44,7 +44,9 @@ def _terms(
     write_terms(rt, densities, size, process, upper, floor, table, terms)
 
 
-def _barrier(settings: Floats, parameters: Floats, is_free: Mask, height: float, gradient: Floats) -> float:
+def _barrier(
+    settings: Floats, parameters: Floats, is_free: Mask, height: float, gradient: Floats
+) -> float:
     """A log barrier that keeps starts between the boundaries, and non-decision times above zero."""
     boundary = parameters[BOUNDARY]
     start = parameters[START]

@@ -18,6 +18,7 @@ from ezdiffusion.estimation.bayes.likelihoods import Likelihood, OfTrials
 from ezdiffusion.estimation.bayes.priors import Priors, pace_of, resolve
 from ezdiffusion.estimation.estimator import Spec
 from ezdiffusion.estimation.options import ParameterOptions
+from ezdiffusion.models.declaration import varies_with_time
 from ezdiffusion.models.parameters import GroupPrior, Parameter, Prior
 
 MOST_DEVIATIONS = 120
@@ -98,7 +99,7 @@ def _spec(options: ParameterOptions, likelihood: Likelihood) -> Spec:
             option=Option(refused[0]),
             remedy=Setting(likelihood=OfTrials.name),
         )
-    return Spec(likelihood.estimator, settings, model)
+    return Spec(likelihood.estimator, settings, model, congruency=options.congruency)
 
 
 def _sample(sample: Sample, spec: Spec) -> Sample:
@@ -127,6 +128,10 @@ def _fixed_values(sample: Sample, spec: Spec) -> dict[str, float]:
     if not spec.estimator.uses_each_trial:
         also |= table.defaults("observation")
     fixed = defaults.fixed_values(sample, spec, also)
+    if varies_with_time(spec.model):  # these models fit badly without their variabilities
+        for name in table.with_role("variability"):
+            if name not in spec.fixed and table[name].prior:
+                fixed.pop(name, None)
     if all(parameter.name in fixed for parameter in table if parameter.is_tested):
         raise InputError(
             "all_fixed", "Every main parameter is fixed, so subjects cannot differ. Free one."

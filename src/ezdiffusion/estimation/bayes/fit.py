@@ -14,7 +14,7 @@ from ezdiffusion.estimation import preparation
 from ezdiffusion.estimation.bayes import priors as prior_rules
 from ezdiffusion.estimation.bayes import sampler, tables
 from ezdiffusion.estimation.bayes.building import hierarchy_for
-from ezdiffusion.estimation.bayes.likelihoods import LIKELIHOODS, OfTrials
+from ezdiffusion.estimation.bayes.likelihoods import LIKELIHOODS, OfSummaries, OfTrials
 from ezdiffusion.estimation.bayes.posterior import Posterior
 from ezdiffusion.estimation.bayes.result import BayesFit
 from ezdiffusion.estimation.estimator import Spec
@@ -46,7 +46,7 @@ def fit_bayes(
         likelihood: "summary" uses each cell's accuracy, RT mean and RT variance. "trials" uses
             every trial's exact density. It is slower, but allows a start, variability across
             trials, contaminants, predictors that vary by trial, and other models. The default is
-            "summary", or "trials" for a go/no-go task.
+            "summary", or "trials" for a go/no-go task and for any other model.
         priors: Changes to the default priors, such as `{"boundary": (0.1, 0.1)}`. A parameter's name
             takes the mean and the SD of the prior on the population's average. With `_effect` it
             takes the SD of the prior on each effect, and with `_subjects` the scale of the prior on
@@ -90,7 +90,10 @@ def fit_bayes(
                 "Summaries cannot describe a go/no-go task, so the likelihood of trials was used.",
             )
         )
-    likelihood = likelihood or "summary"
+    options = ParameterOptions.of(parameters)
+    if likelihood is None:
+        is_summarised = OfSummaries.estimator.can_fit(options.model_class)
+        likelihood = "summary" if is_summarised else "trials"
     require_choice(Option("likelihood"), likelihood, LIKELIHOODS)
     require_whole(Option("draws"), draws, least=10)
     require_whole(Option("warmup"), warmup, least=10)
@@ -98,7 +101,6 @@ def fit_bayes(
     require_whole(Option("seed"), seed, least=0)
     if jobs is not None:
         require_whole(Option("jobs"), jobs, least=1)
-    options = ParameterOptions.of(parameters)
     posterior = Posterior.of(hierarchy_for(trials, options, LIKELIHOODS[likelihood], priors or {}))
     sampled = _sample(posterior, draws=draws, warmup=warmup, chains=chains, seed=seed, jobs=jobs)
     result = _summarised(posterior, sampled, options.shown_scale, seed)

@@ -131,6 +131,8 @@ class Hierarchy:
         (only_draw,) = self._parameters(
             coefficients[None], self.structure.matrix, self.unit_subject
         )
+        for name in self.table.with_role("design"):
+            only_draw[:, self.table.index(name)] = self.sample.congruency_codes[self.units.cell]
         return np.asarray(only_draw)
 
     def cell_parameters(self, draws: Floats) -> Floats:

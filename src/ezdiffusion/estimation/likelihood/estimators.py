@@ -11,10 +11,11 @@ from ezdiffusion.estimation.estimates import Estimates
 from ezdiffusion.estimation.estimator import Citation, Estimator, Spec
 from ezdiffusion.estimation.flags import Flag
 from ezdiffusion.models import observation
+from ezdiffusion.models.declaration import varies_with_time
 from ezdiffusion.models.model import Model
 from ezdiffusion.models.parameters import Table
 
-CITED = "(Ratcliff & Tuerlinckx, 2002)"  # for the treatment of contaminants, whatever the model
+CITED = "Ratcliff & Tuerlinckx, 2002"  # for the treatment of contaminants, whatever the model
 
 
 class _ByLikelihood(Estimator):
@@ -54,8 +55,7 @@ class Simple(_ByLikelihood):
         return table.defaults("variability") | observation.ASSUMED
 
     def citation(self, model: type[Model]) -> Citation:
-        description = f"the {model.label} without across-trial variability {CITED}"
-        return Citation(description, (references.RATCLIFF_2002,))
+        return cite(model, "the {model} without across-trial variability {source}")
 
 
 class Full(_ByLikelihood):
@@ -64,7 +64,7 @@ class Full(_ByLikelihood):
     name = "full"
 
     def citation(self, model: type[Model]) -> Citation:
-        return Citation(f"the full {model.label} {CITED}", (references.RATCLIFF_2002,))
+        return cite(model, "the {full}{model} {source}")
 
 
 class Regularized(_ByLikelihood):
@@ -84,8 +84,15 @@ class Regularized(_ByLikelihood):
         return {name: x for name, x in variabilities.items() if not table[name].is_time}
 
     def citation(self, model: type[Model]) -> Citation:
-        description = f"the full {model.label} {CITED} with weak normal penalties"
-        return Citation(description, (references.RATCLIFF_2002,))
+        return cite(model, "the {full}{model} {source} with weak normal penalties")
+
+
+def cite(model: type[Model], template: str) -> Citation:
+    """The `template` has places for the model's name, for its source, and for the word "full"."""
+    in_text, reference = model.source or (CITED, references.RATCLIFF_2002)
+    full = "" if varies_with_time(model) else "full "
+    description = template.format(model=model.label, source=f"({in_text})", full=full)
+    return Citation(description, (reference,))
 
 
 def _has_penalties(model: type[Model]) -> bool:

@@ -101,7 +101,7 @@ def _unusable_cells(sample: Sample, spec: Spec, free: list[str]) -> dict[Flag, M
         name in free and name not in spec.rules for name in spec.table.with_role("main")
     )
     if spec.table.has_congruency:
-        shared = sample.group_cells(["subject", *sample.apart_from_congruency(sample.conditions)])
+        shared = sample.cells_over_congruency
         too_few = np.bincount(shared, sample.sizes)[shared] < LEAST_TRIALS
         return {flags.TOO_FEW: is_empty | too_few & has_own_parameter}
     if not has_own_parameter:  # the cells share their parameters, so even one trial is of use
@@ -132,7 +132,9 @@ def _at_bound(batch: PatternSearch, rows: WeightedSums, table: Table) -> Mask:
     index = batch.pattern.parameter_index
     is_of_model = np.array([parameter.role != "observation" for parameter in table])
     is_tested = table.where("is_tested")
-    too_high = (x >= batch.bounds.upper) & (is_tested | is_of_model & ~table.where("is_weak"))[index]
+    too_high = (x >= batch.bounds.upper) & (is_tested | is_of_model & ~table.where("is_weak"))[
+        index
+    ]
     too_low = (x <= batch.bounds.lower) & (is_tested & ~table.where("may_be_absent"))[index]
     is_at_bound = (too_high | too_low)[..., None].astype(float)
     return rows.grouping.times(np.abs(rows.matrix), is_at_bound)[..., 0] > 0

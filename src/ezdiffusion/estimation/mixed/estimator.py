@@ -1,10 +1,9 @@
 """The method `mixed`."""
 
 from ezdiffusion.data.sample import Sample
-from ezdiffusion.estimation import references
 from ezdiffusion.estimation.estimates import Estimates
 from ezdiffusion.estimation.estimator import Citation, Spec
-from ezdiffusion.estimation.likelihood.estimators import CITED, Regularized
+from ezdiffusion.estimation.likelihood.estimators import Regularized, cite
 from ezdiffusion.models.model import Model
 
 
@@ -18,11 +17,11 @@ class Mixed(Regularized):
         return True
 
     def citation(self, model: type[Model]) -> Citation:
-        description = (
-            f"the {model.label} {CITED} as a mixed-effects model with correlated random "
-            "effects of subjects on all parameters"
+        return cite(
+            model,
+            "the {model} {source} as a mixed-effects model with correlated random effects of "
+            "subjects on all parameters",
         )
-        return Citation(description, (references.RATCLIFF_2002,))
 
     def estimate(self, sample: Sample, spec: Spec) -> Estimates:
         # Imported only now, since numba is slow to import and EZ does without it.

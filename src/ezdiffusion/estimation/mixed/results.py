@@ -31,7 +31,8 @@ def estimates_of(model: MixedModel, spec: Spec) -> Estimates:
     of_units = structure.linear_predictors(model.population.coefficients)
     at_estimates = model.likelihood.evaluate(of_units[None], model.possible)
     loglik = np.bincount(structure.cell, at_estimates.loglik[0], minlength=len(sample))
-    linear, errors = _cell_posteriors(model, at_estimates.curvature[0])
+    linear, covariances = _cell_posteriors(model, at_estimates.curvature[0])
+    errors = np.sqrt(np.diagonal(covariances, axis1=1, axis2=2))
     found = _in_cells(model, linear)
     lower = _in_cells(model, linear - _t95(model) * errors)
     upper = _in_cells(model, linear + _t95(model) * errors)
@@ -55,7 +56,19 @@ def estimates_of(model: MixedModel, spec: Spec) -> Estimates:
         notes=(coding.describe(sample, model.mirrored), SHRUNKEN),
         toward_upper=model.toward_upper,
         mirrored=model.mirrored,
+        covariances=_on_scale_of_search(model, spec, linear, covariances),
     )
+
+
+def _on_scale_of_search(
+    model: MixedModel, spec: Spec, linear: Floats, covariances: Floats
+) -> Floats:
+    """The covariances of the linear predictors, in the form that `Estimates` holds."""
+    slopes = model.likelihood.links.slopes(linear) * _t95(model) / Z95
+    free = np.array([spec.table.index(name) for name in model.structure.table.names])
+    of_all = np.zeros((len(linear), len(spec.table), len(spec.table)))
+    of_all[:, free[:, None], free] = covariances * slopes[:, :, None] * slopes[:, None, :]
+    return of_all
 
 
 def _t95(model: MixedModel) -> float:
@@ -64,7 +77,7 @@ def _t95(model: MixedModel) -> float:
 
 
 def _cell_posteriors(model: MixedModel, curvature: Floats) -> tuple[Floats, Floats]:
-    """Cells by parameters: the mean and the SD of each linear predictor.
+    """For each cell, the means and the covariances of the linear predictors.
 
     `curvature` is each unit's at its estimates. The mean over the posterior, which the fit uses, is
     too great for an interval, since some of the points come close to the fastest RT.
@@ -80,8 +93,8 @@ def _cell_posteriors(model: MixedModel, curvature: Floats) -> tuple[Floats, Floa
     slopes = structure.cell_means(structure.by_unit(structure.to_parameters))
     subject = np.zeros(len(slopes), np.int64)
     subject[structure.cell] = structure.subject
-    variances = ((slopes @ covariances[subject]) * slopes).sum(axis=-1)
-    return matrix_times_vector(slopes, population.coefficients[subject]), np.sqrt(variances)
+    means = matrix_times_vector(slopes, population.coefficients[subject])
+    return means, slopes @ covariances[subject] @ slopes.mT
 
 
 def _own_scales(model: MixedModel, linear: Floats) -> dict[str, Floats]:
