@@ -68,7 +68,7 @@ class Rivals:
         """Included subjects by models, from each model's values for the cells."""
         subject = self.best.sample.group_cells(["subject"])
         sums = [np.bincount(subject, np.where(self.usable, x, 0)) for x in of_cells]
-        return np.column_stack(sums)[self.is_included]
+        return np.column_stack(sums).astype(float)[self.is_included]
 
     def table(self) -> pl.DataFrame:
         scores = {x: self.by_subject([y.criteria[x] for y in self.rivals]) for x in CRITERIA}
@@ -145,7 +145,7 @@ def fit_rivals(trials: Trials, models: Sequence[ModelOptions], jobs: int | None)
         Rival(name_of(spec.model), varying, sample, spec, dict(spec.estimate(sample).statistics))
         for sample, varying, spec in progress(entrants, len(entrants), "Comparing models")
     ]
-    usable = np.isfinite([rival.criteria["aic"] for rival in fitted]).all(axis=0)
+    usable = np.isfinite(np.sum([rival.criteria["aic"] for rival in fitted], axis=0))
     if not usable.any():
         raise InputError("too_few_to_rank", "No subject has enough trials to fit every model.")
     best_forms: dict[str, Rival] = {}

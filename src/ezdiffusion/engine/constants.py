@@ -11,3 +11,4 @@ import numpy as np
 FALSE = cast(bool, np.False_)
 TRUE = cast(bool, np.True_)
 ZERO = cast(int, np.intp(0))
+ONE = cast(int, np.intp(1))

@@ -57,9 +57,13 @@ def _of_time(model: type[Declaration]) -> Kernels:
     from ezdiffusion.engine.moving.kernels import kernels_for
     from ezdiffusion.engine.moving.process import settings_for
 
-    drift, boundary = functions_of_time(model)
+    drift, boundary = functions_of_time(model)  # type: ignore[arg-type]
+    limits = _limits(model)
+    # A sampler cannot follow a wall at an ordinary value, so it may pass one, as by a collapse below 0.
+    is_open = [x.may_be_absent and x.is_tested and x.link == "identity" for x in model.parameters]
+    limits[is_open, 0] = -np.inf
     names = [parameter.name for parameter in model.parameters]
-    return kernels_for(settings_for(drift, boundary, names, _limits(model), _is_squared(model)))
+    return kernels_for(settings_for(drift, boundary, names, limits, _is_squared(model)))
 
 
 @cache  # the solver knows only their addresses, so they must go on existing

@@ -24,7 +24,7 @@ PARAMETERS = (
         limits=(0, 100),
         bounds=(1e-3, 0.3),
         penalty=(0.09, 0.07),
-        prior=GroupPrior(ceiling=0.3, mean=-2.0, sd=1.0, subject_sd=0.5),
+        prior=GroupPrior(ceiling=0.3, mean=-2.0, sd=0.7, subject_sd=0.3),
     ),
     Parameter(
         "amplitude",
@@ -45,7 +45,7 @@ PARAMETERS = (
         limits=(1e-3, 100),
         bounds=(0.008, 0.4),
         penalty=(0.25, 0.2),
-        prior=GroupPrior(ceiling=0.5, mean=-1.5, sd=1.0, subject_sd=0.5),
+        prior=GroupPrior(ceiling=0.5, mean=-1.5, sd=0.7, subject_sd=0.35),
         is_weak=True,
     ),
     Parameter(

@@ -28,7 +28,9 @@ PARAMETERS = (
         limits=(NARROWEST, 1e3),
         bounds=(0.3, 5),
         penalty=(1.8, 0.6),
-        prior=GroupPrior(ceiling=5.0, mean=-0.6, sd=0.6),
+        prior=GroupPrior(
+            ceiling=5.0, mean=-0.58, sd=0.1
+        ),  # 1.8 ± 0.1, so that the rate is the ratio
         is_weak=True,
     ),
     Parameter(

@@ -63,6 +63,7 @@ class Experiment:
             of_interest += table.with_role("bias")
         if table[self.effect_on].role in ("variability", "shape"):
             of_interest.append(self.effect_on)
+        of_interest = [x for x in of_interest if x == self.effect_on or x not in table.superseded]
         of_interest += table.derived
         outcomes = []
         for method in methods:

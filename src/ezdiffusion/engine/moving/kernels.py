@@ -121,6 +121,7 @@ def _terms(
     terms: Floats,
 ) -> None:
     count = int(settings[COUNT])
+    side = 1 if upper else 0
     first = ZERO
     # One solution has the derivatives by seven parameters, so a larger model needs several.
     while first < count:
@@ -137,10 +138,10 @@ def _terms(
                 forget_points(scratch)
             logs = splat(-math.inf)
             if is_sound and is_density and spacing > 0:
-                logs = log_density_from_grid(scratch, np.intp(upper), rt[column], spacing, effort)
+                logs = log_density_from_grid(scratch, side, rt[column], spacing, effort)
             elif is_sound and rt[column] > 0:
                 curve = DENSITY if is_density else REACHED
-                logs = log_of_rt(scratch, curve, np.intp(upper), rt[column], effort)
+                logs = log_of_rt(scratch, curve, side, rt[column], effort)
             _write_column(logs, is_density, is_free[first:last], first, scratch, terms, column)
             if not is_sound:
                 terms[DERIVATIVE_ROWS + first : DERIVATIVE_ROWS + last, column] = math.nan

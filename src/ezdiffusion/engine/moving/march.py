@@ -16,6 +16,7 @@ import numpy as np
 
 from ezdiffusion.base.arrays import Floats
 from ezdiffusion.engine.compiling import inlined, lean
+from ezdiffusion.engine.constants import ONE, ZERO
 from ezdiffusion.engine.elementary import log
 from ezdiffusion.engine.lanes import WIDTH, Lanes, every, load, splat, store, where
 from ezdiffusion.engine.moving import starts, storage
@@ -68,10 +69,10 @@ def march(nodes: int, effort: float, scratch: Floats) -> None:
         wedge = wedge_of(scratch[TIMES + node], boundary, narrowing)
         closed = 0.5 * (boundary - first_boundary)
         lower_shift, lower = starts.from_start(
-            scratch, wedge, np.intp(0), closed + path, 0.5 * slope + drift, effort
+            scratch, wedge, ZERO, closed + path, 0.5 * slope + drift, effort
         )
         upper_shift, upper = starts.from_start(
-            scratch, wedge, np.intp(1), closed - path, 0.5 * slope - drift, effort
+            scratch, wedge, ONE, closed - path, 0.5 * slope - drift, effort
         )
         lower_shift -= log_beta
         upper_shift -= log_beta

@@ -6,6 +6,7 @@ import numpy as np
 
 from ezdiffusion.base.arrays import Floats
 from ezdiffusion.engine.compiling import inlined, lean
+from ezdiffusion.engine.constants import ONE
 from ezdiffusion.engine.lanes import lane, splat
 from ezdiffusion.engine.moving import storage
 from ezdiffusion.engine.moving.curves import log_probability, look_up
@@ -16,7 +17,7 @@ TOLERANCE = 1e-4  # after a step this short in log time, the error is about its 
 
 @inlined
 def draw(rng: np.random.Generator, scratch: Floats) -> tuple[float, bool]:
-    side = int(rng.random() < math.exp(lane(log_probability(scratch, np.intp(1)), 0)))
+    side = int(rng.random() < math.exp(lane(log_probability(scratch, ONE), 0)))
     rt = scratch[storage.DELAY] + _quantile(scratch, side, max(rng.random(), 1e-17))
     rt += scratch[storage.DELAY_RANGE] * (rng.random() - 0.5)
     rt += scratch[storage.DELAY_SD] * rng.standard_normal()

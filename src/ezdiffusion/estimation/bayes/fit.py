@@ -19,6 +19,7 @@ from ezdiffusion.estimation.bayes.posterior import Posterior
 from ezdiffusion.estimation.bayes.result import BayesFit
 from ezdiffusion.estimation.estimator import Spec
 from ezdiffusion.estimation.options import ParameterOptions
+from ezdiffusion.models.declaration import varies_with_time
 
 MOST_NUMBERS = 500_000_000  # limits coordinates × draws × chains, which must all fit into memory
 
@@ -117,7 +118,8 @@ def _sample(
             "too_many_draws",
             "That is too many draws to hold for so large a model. Lower {--draws}.",
         )
-    is_slow = posterior.hierarchy.likelihood.is_slow(posterior.hierarchy.sample)
+    is_solved = varies_with_time(posterior.hierarchy.model)
+    is_slow = is_solved or posterior.hierarchy.likelihood.is_slow(posterior.hierarchy.sample)
     return sampler.sample(
         posterior.density,
         posterior.start,
@@ -126,6 +128,7 @@ def _sample(
         chains=chains,
         seed=seed,
         cores=(jobs or cores()) if is_slow else 1,
+        is_curved=is_solved,
     )
 
 

@@ -10,7 +10,7 @@ from ezdiffusion.base.arrays import Floats, Mask
 from ezdiffusion.base.messages import Message, Setting
 from ezdiffusion.data.sample import Sample
 from ezdiffusion.design.blocks import Design
-from ezdiffusion.engine.kernels import EXACT, NO_MODEL
+from ezdiffusion.engine.kernels import COARSE, EXACT, NO_MODEL
 from ezdiffusion.engine.likelihood import RUN_COLUMNS, Data
 from ezdiffusion.engine.wiener.moments import cumulants
 from ezdiffusion.engine.wiener.summary import SHAPE_STEP, SUMMARY_SIZE
@@ -23,6 +23,7 @@ from ezdiffusion.estimation.ez.summaries import summarise
 from ezdiffusion.estimation.likelihood.estimators import Simple
 from ezdiffusion.estimation.likelihood.packing import pack
 from ezdiffusion.estimation.likelihood.searching import bound_model
+from ezdiffusion.models.declaration import varies_with_time
 from ezdiffusion.models.model import Model
 
 HIGHEST_LOG_ODDS = 150  # the largest drift × boundary in `shape_table`
@@ -118,7 +119,10 @@ class OfTrials(Likelihood):
         return Observed(trials, NO_SUMMARIES, shape_table())
 
     def bind(self, observed: Observed, model: type[Model], fixed: Collection[str]) -> Observed:
-        return observed._replace(trials=observed.trials._replace(model=bound_model(model, fixed)))
+        # An exact solution for moving boundaries takes five times as long, and changes little.
+        effort = COARSE if varies_with_time(model) else EXACT
+        trials = observed.trials._replace(model=bound_model(model, fixed), effort=effort)
+        return observed._replace(trials=trials)
 
     def is_slow(self, sample: Sample) -> bool:
         return len(sample) > MANY_CELLS or len(sample.rt) > MANY_TRIALS

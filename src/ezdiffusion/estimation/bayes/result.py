@@ -191,14 +191,13 @@ class BayesFit(Result):
         return self._posterior.coefficients(self._all_points[::step])
 
     def _by_cell(self, coefficients: Floats) -> dict[str, Floats]:
-        """Draws by cells of each parameter that varies by subject, at the result's scale."""
+        """Draws by cells of each parameter that varies by subject, and of any derived quantity, at the result's scale."""
         hierarchy = self._posterior.hierarchy
         parameters = hierarchy.cell_parameters(coefficients)
         table = hierarchy.table
-        return {
-            name: table[name].to_scale(parameters[..., table.index(name)], self.scale)
-            for name in hierarchy.varying
-        }
+        values = dict(zip(table.names, np.moveaxis(parameters, -1, 0), strict=True))
+        shown = {name: values[name] for name in hierarchy.varying} | dict(self.model.derive(values))
+        return {name: table[name].to_scale(x, self.scale) for name, x in shown.items()}
 
 
 def _row_labels(table: pl.DataFrame) -> list[str]:

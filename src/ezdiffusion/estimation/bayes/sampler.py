@@ -27,6 +27,7 @@ except ImportError:
 HIGH_ACCEPTANCE = 0.9
 LOW_ACCEPTANCE = 0.75
 MANY_COORDINATES = 600
+HIGHEST_ACCEPTANCE = 0.95
 JITTER = 0.3  # the SD of the noise that gives each chain a different starting point
 SECONDS_BETWEEN_REPORTS = 0.1
 
@@ -75,11 +76,14 @@ def sample(
     chains: int,
     seed: int,
     cores: int,
+    is_curved: bool = False,
 ) -> Chains:
     """Run the No-U-Turn sampler (NUTS).
 
-    Each chain calls `density` to get its own function for the log density and its gradient.
+    Each chain calls `density` to get its own function for the log density and its gradient. If
+    the posterior `is_curved`, as it is where parameters trade off, the steps are short.
     """
+    acceptance = LOW_ACCEPTANCE if len(start) > MANY_COORDINATES else HIGH_ACCEPTANCE
     draws_done = [0] * chains
 
     def initial(chain_seed: int) -> Floats:
@@ -115,7 +119,7 @@ def sample(
             cores=cores,
             seed=seed,
             save_warmup=False,
-            target_accept=HIGH_ACCEPTANCE if len(start) < MANY_COORDINATES else LOW_ACCEPTANCE,
+            target_accept=HIGHEST_ACCEPTANCE if is_curved else acceptance,
             progress_bar=False,
             blocking=False,
         )
