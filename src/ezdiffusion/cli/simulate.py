@@ -1,6 +1,7 @@
 from ezdiffusion.base.seeds import DEFAULT_SEED
 from ezdiffusion.cli.options import PLOTTED, Plotted
 from ezdiffusion.cli.planning import PEOPLE, PILOT_READING, Deadline, People, PilotReading
+from ezdiffusion.data.congruency import INCONGRUENT
 from ezdiffusion.models.model import Model
 from ezdiffusion.studies.experiments import StudyProtocol, simulate
 from ezdiffusion.studies.populations import Population
@@ -34,5 +35,8 @@ def _average_participant(population: Population, trials: int) -> Model:
     """The model at the population's means, with the simulation's range of RTs for guesses."""
     observation = StudyProtocol(population, trials).observation
     guess_rts = (observation.fastest_guess, observation.slowest_guess)
-    at_unit_noise = population.model(**population.means, scale=1.0, contaminant_rts=guess_rts)
+    incongruent = dict.fromkeys(population.model.table.with_role("design"), INCONGRUENT)
+    at_unit_noise = population.model(
+        **population.means, **incongruent, scale=1.0, contaminant_rts=guess_rts
+    )
     return at_unit_noise.rescaled(population.scale)

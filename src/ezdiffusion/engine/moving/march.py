@@ -86,11 +86,8 @@ def march(nodes: int, effort: float, scratch: Floats) -> None:
         rise = get(scratch, 1, DENSITY) - get(scratch, 0, DENSITY)
         seen = rise / (scratch[storage.LOG_TIMES + 1] - scratch[storage.LOG_TIMES])
         power = load(scratch, storage.EARLY_POWER)
-        store(
-            scratch,
-            storage.EARLY_POWER,
-            where(power > 2.0, where(seen < power, seen, power), power),
-        )
+        most = where(seen > 2.0, seen, 2.0)
+        store(scratch, storage.EARLY_POWER, where(power < most, power, most))
 
 
 @inlined

@@ -10,7 +10,7 @@ from ezdiffusion.base.arrays import Floats, Mask
 from ezdiffusion.base.messages import Message, Setting
 from ezdiffusion.data.sample import Sample
 from ezdiffusion.design.blocks import Design
-from ezdiffusion.engine.kernels import COARSE, EXACT, NO_MODEL
+from ezdiffusion.engine.kernels import EXACT, NO_MODEL
 from ezdiffusion.engine.likelihood import RUN_COLUMNS, Data
 from ezdiffusion.engine.wiener.moments import cumulants
 from ezdiffusion.engine.wiener.summary import SHAPE_STEP, SUMMARY_SIZE
@@ -30,6 +30,9 @@ HIGHEST_LOG_ODDS = 150  # the largest drift × boundary in `shape_table`
 # With more cells or trials than these, a gradient is so slow that parallel chains save time.
 MANY_CELLS = 500
 MANY_TRIALS = 8000
+# For moving boundaries, this takes half the time of an exact solution. With less, the gradient would
+# stray so far from the density that the sampler's steps were refused.
+EFFORT_OF_SOLVER = 0.7
 
 # The compiled functions take both summaries and trials. A likelihood passes one of these
 # placeholders for the kind that it does not use.
@@ -119,8 +122,7 @@ class OfTrials(Likelihood):
         return Observed(trials, NO_SUMMARIES, shape_table())
 
     def bind(self, observed: Observed, model: type[Model], fixed: Collection[str]) -> Observed:
-        # An exact solution for moving boundaries takes five times as long, and changes little.
-        effort = COARSE if varies_with_time(model) else EXACT
+        effort = EFFORT_OF_SOLVER if varies_with_time(model) else EXACT
         trials = observed.trials._replace(model=bound_model(model, fixed), effort=effort)
         return observed._replace(trials=trials)
 

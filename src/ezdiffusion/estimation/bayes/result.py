@@ -191,7 +191,7 @@ class BayesFit(Result):
         return self._posterior.coefficients(self._all_points[::step])
 
     def _by_cell(self, coefficients: Floats) -> dict[str, Floats]:
-        """Draws by cells of each parameter that varies by subject, and of any derived quantity, at the result's scale."""
+        """Draws by cells of each derived quantity and each parameter that varies by subject."""
         hierarchy = self._posterior.hierarchy
         parameters = hierarchy.cell_parameters(coefficients)
         table = hierarchy.table
