@@ -22,6 +22,10 @@ NAMES = (
     "findings",
     "population",
     "choices",
+    "solver",
+    "conflict_optimum",
+    "conflict_recovery",
+    "conflict_findings",
 )
 
 warnings.simplefilter("ignore", ezd.DataWarning)

@@ -7,12 +7,15 @@ from typing import Any, ClassVar
 import numpy as np
 
 from ezdiffusion.models.ddm import Diffusion
+from ezdiffusion.models.diffusions import NONDECISION_RANGE
 from ezdiffusion.models.initial import InitialEstimates, ez_starts
 from ezdiffusion.models.model import Model
 from ezdiffusion.models.parameters import Parameter, Prior
 
 PARAMETERS = (
-    *Diffusion.table.take("drift", "boundary", "nondecision", "nondecision_range", "start"),
+    *Diffusion.table.take("drift", "boundary", "nondecision"),
+    NONDECISION_RANGE,
+    Diffusion.table["start"],
     Parameter(
         "collapse_rate",
         label="collapse rate",

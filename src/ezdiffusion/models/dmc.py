@@ -123,10 +123,16 @@ class DMC(Model):
         cls, initial: InitialEstimates, fixed: Mapping[str, float], binned: bool
     ) -> Mapping[str, Any]:
         starts = ez_starts(initial, fixed, ["nondecision_sd"])
-        # The likelihood can have one optimum with an early pulse, and one with a late pulse.
+        # The likelihood can have optima with an early and a late pulse, and one with an SD of 0.
+        least_sd = initial.fast_rt * np.array([0.05, 0.05, 0.08])
+        sd = np.maximum(starts["nondecision_sd"] * np.array([1, 1, 1.3]), least_sd)
+        if "nondecision_sd" in fixed:
+            sd = starts["nondecision_sd"]
         return starts | {
+            "nondecision": starts["nondecision"] + 1.5 * (sd - starts["nondecision_sd"]),
+            "nondecision_sd": sd,
             "drift": 1.25 * initial.drift,
             "amplitude": 0.1 * initial.boundary,
-            "peak_time": initial.fast_rt * np.array([0.1, 0.45, 0.22]),
+            "peak_time": initial.fast_rt * np.array([0.1, 0.5, 0.22]),
             "start_shape": np.array([4, 4, 2.5]),
         }

@@ -9,6 +9,7 @@ import numpy as np
 from ezdiffusion.base.arrays import Floats
 from ezdiffusion.models.conflict import CONGRUENCY
 from ezdiffusion.models.ddm import Diffusion
+from ezdiffusion.models.diffusions import NONDECISION_RANGE
 from ezdiffusion.models.initial import InitialEstimates, ez_starts
 from ezdiffusion.models.model import Model
 from ezdiffusion.models.parameters import GroupPrior, Parameter, Prior
@@ -16,7 +17,8 @@ from ezdiffusion.models.parameters import GroupPrior, Parameter, Prior
 NARROWEST = 0.001
 
 PARAMETERS = (
-    *Diffusion.table.take("drift", "boundary", "nondecision", "nondecision_range"),
+    *Diffusion.table.take("drift", "boundary", "nondecision"),
+    NONDECISION_RANGE,
     # Data tell little more than the ratio of these two. So the spotlight is one value for a subject,
     # and any effect on the ratio shows in the rate.
     Parameter(

@@ -182,11 +182,13 @@ def _barrier(
     width = process.index_of(settings, process.NONDECISION_RANGE)
     if mean < 0 or width < 0 or parameters[width] == 0:
         return 0.0
-    slack = parameters[mean] - parameters[width] / 2
+    is_squared = setting(settings, width, process.IS_SQUARED)
+    squared_half = (parameters[width] if is_squared else parameters[width] ** 2) / 4
+    slack = parameters[mean] ** 2 - squared_half
     if slack < 0:
         return -math.inf
     if height == 0:
         return 0.0
-    gradient[mean] += height * (1 / slack - 1 / parameters[mean])
-    gradient[width] -= height / (2 * slack)
-    return height * math.log(slack / parameters[mean])
+    gradient[mean] += 2 * height * (parameters[mean] / slack - 1 / parameters[mean])
+    gradient[width] -= height / slack * (0.25 if is_squared else parameters[width] / 2)
+    return height * math.log(slack / parameters[mean] ** 2)
