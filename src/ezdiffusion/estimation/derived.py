@@ -45,9 +45,34 @@ def _with_derived(estimates: Estimates, model: type[Model]) -> Estimates:
         variance = np.full(len(slope), np.nan)
         if estimates.covariances is not None:
             variance = np.einsum("ci,cij,cj->c", slope, estimates.covariances, slope)
+            variance += _shift_along_ridges(model, estimates, estimates.covariances, name) ** 2
         if slope[estimates.has_estimate].any() or not estimates.has_estimate.any():
             intervals[name] = wald(table[name], derived[name], np.sqrt(np.abs(variance)))
     return replace(estimates, values={**estimates.values, **derived}, intervals=intervals)
+
+
+def _shift_along_ridges(
+    model: type[Model], estimates: Estimates, covariances: Floats, quantity: str
+) -> Floats:
+    """How far a quantity would move if each weak shape were in the middle of its bounds.
+
+    A search runs along a flat ridge until it meets a bound. The delta method sees only the slope
+    there. The shift counts as far as the bounds, and not the trials, have set the shape's variance.
+    """
+    table = model.table
+    here = dict(zip(table.names, estimates.rows.T, strict=True))
+    steps = np.zeros_like(estimates.rows)
+    for name in table.with_role("shape"):
+        parameter, k = table[name], table.index(name)
+        if name in estimates.estimated and parameter.is_weak and not parameter.time_power:
+            low, high = parameter.bounds
+            to_middle = (low + high) / 2 - here[name]
+            steps += covariances[:, k] * (to_middle * 12 / (high - low) ** 2)[:, None]
+    moved = {}
+    for x, step in zip(table, steps.T, strict=True):
+        lowest = for_search(x, x.limits[0])
+        moved[x.name] = from_search(x, np.maximum(for_search(x, here[x.name]) + step, lowest))
+    return np.asarray(model.derive(moved)[quantity] - model.derive(here)[quantity])
 
 
 def _slopes(model: type[Model], values: Mapping[str, Floats], name: str) -> dict[str, Floats]:

@@ -25,7 +25,7 @@ PARAMETERS = (
         time_power=-1,
         limits=(0, 1e3),
         bounds=(0, 12),
-        penalty=(0, 1),
+        penalty=(0, 2),
         prior=Prior(mean=0.8, sd=1.0, effect_sd=0.4, subject_sd=0.4),
     ),
 )

@@ -28,7 +28,7 @@ PARAMETERS = (
         role="shape",
         link="log",
         limits=(NARROWEST, 1e3),
-        bounds=(0.3, 5),
+        bounds=(1, 3),  # under 1, a narrow spotlight that hardly shrinks mimics the others
         penalty=(1.8, 0.6),
         prior=GroupPrior(
             ceiling=5.0, mean=-0.58, sd=0.1
@@ -121,7 +121,7 @@ class SSP(Model):
     def starting_values(
         cls, initial: InitialEstimates, fixed: Mapping[str, float], binned: bool
     ) -> Mapping[str, Any]:
-        spotlight = fixed.get("spotlight", np.array([1.8, 1.0, 2.5]))
+        spotlight = fixed.get("spotlight", np.array([1.8, 1.2, 2.5]))
         return ez_starts(initial, fixed, ["nondecision_range"]) | {
             "drift": 1.25 * initial.drift,
             "spotlight": spotlight,
