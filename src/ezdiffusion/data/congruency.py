@@ -20,6 +20,7 @@ _PATTERNS = {
 }
 _NEGATION = re.compile(r"\b(in|non|not) (?=[ck])")
 _NUMBERS = {"1": CONGRUENT, "+1": CONGRUENT, "0": NEUTRAL, "-1": INCONGRUENT}
+_TRUTHS = {**BOOLEANS, "1": 1, "0": 0, "yes": 1, "no": 0}
 _NAMES = re.compile(r"congruenc[ey]|congruity|compatibility")
 # A column with such a name holds the congruency of the trial before.
 _OF_LAST_TRIAL = re.compile(r"prev|last|prior|preced|lag|n.?1\b")
@@ -80,9 +81,9 @@ def _codes_by_numbers(levels: Sequence[str]) -> dict[str, int] | None:
 
 
 def _codes_by_truth(levels: Sequence[str], if_true: int) -> dict[str, int] | None:
-    if not all(fold(level) in BOOLEANS for level in levels):
+    if not all(fold(level) in _TRUTHS for level in levels):
         return None
-    return {level: if_true if BOOLEANS[fold(level)] else -if_true for level in levels}
+    return {level: if_true if _TRUTHS[fold(level)] else -if_true for level in levels}
 
 
 def _codes_by_name(name: str, levels: Sequence[str]) -> dict[str, int] | None:

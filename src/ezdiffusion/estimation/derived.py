@@ -6,7 +6,6 @@ from dataclasses import replace
 import numpy as np
 
 from ezdiffusion.base.arrays import Floats
-from ezdiffusion.data.sample import Sample
 from ezdiffusion.estimation import flags
 from ezdiffusion.estimation.estimates import Estimates, wald
 from ezdiffusion.models.model import Model
@@ -17,10 +16,10 @@ LARGE_ERROR = 0.25
 RELATIVE_STEP = 1e-6
 
 
-def completed(estimates: Estimates, sample: Sample, model: type[Model]) -> Estimates:
+def completed(estimates: Estimates, model: type[Model]) -> Estimates:
     if model.table.has_congruency:
         values = {x: y for x, y in estimates.values.items() if model.table[x].role != "design"}
-        estimates = replace(estimates, values=values, congruency=sample.congruency_codes)
+        estimates = replace(estimates, values=values)
     if model.derived:
         estimates = _with_derived(estimates, model)
     raised = {}

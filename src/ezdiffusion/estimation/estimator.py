@@ -124,4 +124,4 @@ class Spec:
         return bool(self.rules) or self.table.has_congruency
 
     def estimate(self, sample: Sample) -> Estimates:
-        return completed(self.estimator.estimate(sample, self), sample, self.model)
+        return completed(self.estimator.estimate(sample, self), self.model)

@@ -15,7 +15,7 @@ from ezdiffusion.estimation.methods import (
     find_estimator,
     require_suits_task,
 )
-from ezdiffusion.models.catalogue import ALL_PARAMETERS, find_model
+from ezdiffusion.models.catalogue import ALL_PARAMETERS, MODELS, find_model
 from ezdiffusion.models.limits import require_possible
 from ezdiffusion.models.model import Model
 from ezdiffusion.models.parameters import PAPER_SCALE, Parameter, require_scale
@@ -40,6 +40,7 @@ class ParameterOptions:
         table = find_model(keywords.get("model")).table
         for name in keywords:
             if name not in own and name not in table and not _is_unset(name, keywords[name]):
+                _refuse_parameter_of_other_model(name)
                 hint = nearest(name, [*own, *table.names])
                 raise InputError(
                     "unknown_option", "There is no option '{name}'. {hint}", name=name, hint=hint
@@ -149,6 +150,16 @@ class ModelOptions(ParameterOptions):
             elif name in known or value != table[name].default:
                 raise InputError(_not_taken(estimator, name))
         return settings
+
+
+def _refuse_parameter_of_other_model(name: str) -> None:
+    if models := [Setting(model=x) for x, model in MODELS.items() if name in model.table]:
+        raise InputError(
+            "unknown_option",
+            "This model has no {option}. It belongs to: {models}.",
+            option=Option(name),
+            models=models,
+        )
 
 
 def _is_unset(name: str, value: object) -> bool:

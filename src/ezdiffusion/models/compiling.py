@@ -97,7 +97,7 @@ def _compiled(model: type[Declaration], name: str, *example_arguments: object) -
 def _explaining_failure(model: type[Declaration], name: str) -> Iterator[None]:
     try:
         yield
-    except numba.core.errors.NumbaError as error:
+    except (numba.core.errors.NumbaError, KeyError) as error:  # a record lacks that key
         raise InputError(
             "cannot_compile",
             "numba cannot compile {model}.{name}; its own message stands above. Check the names of "

@@ -90,9 +90,16 @@ def _onset(settings: Floats, effort: float, scratch: Floats) -> float:
     """A time before which hardly any decision ends."""
     start = scratch[storage.START]
     distance = scratch[storage.FIRST_BOUNDARY] * min(start, 1 - start)
-    time = distance**2 / (1.6 * depth(effort))
-    drift = at_time(settings, scratch, process.DRIFT, ZERO, 0.1 * time)
-    time /= math.sqrt(1 + (3 * drift * time / distance) ** 2)
+    by_noise = distance**2 / (1.6 * depth(effort))
+    # It is earlier if the drift or the boundary covers much of that distance by then.
+    time = by_noise
+    speed = 0.0
+    for _ in range(4):
+        drift = at_time(settings, scratch, process.DRIFT, ZERO, 0.1 * time)
+        boundary = max(at_time(settings, scratch, process.BOUNDARY, ZERO, time), 0.0)
+        closing = (scratch[storage.FIRST_BOUNDARY] - boundary) / (2 * time)
+        speed = max(speed, abs(drift) + closing)
+        time = by_noise / math.sqrt(1 + (4 * speed * by_noise / distance) ** 2)
     # A random start can lie close to a boundary.
     return float(time * math.exp(-9 * effort / scratch[storage.START_SHAPE]))
 

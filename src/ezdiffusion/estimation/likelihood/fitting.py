@@ -73,6 +73,7 @@ def fit_by_likelihood(sample: Sample, spec: Spec, is_penalised: bool) -> Estimat
         notes=(coding.describe(sample, bool(mirrored.any())),),
         toward_upper=sample.response_coded and not mirrored.any(),
         mirrored=bool(mirrored.any()),
+        congruency=sample.congruency_codes,
         covariances=collector.covariances,
     )
     if is_penalised or not spec.intervals:
@@ -83,7 +84,8 @@ def fit_by_likelihood(sample: Sample, spec: Spec, is_penalised: bool) -> Estimat
 def _tail_flag(sample: Sample, spec: Spec, estimates: Estimates) -> dict[Flag, Mask]:
     """Flag the cells whose decisions vary across trials by an amount that only their tail could show."""
     varying = [x for x in estimates.estimated if spec.table[x].role == "variability"]
-    if all(spec.table[x].is_time for x in varying) or np.isinf(sample.window.end).all():
+    shows_early = [spec.table[x].is_time or spec.table[x].is_weak for x in varying]
+    if all(shows_early) or np.isinf(sample.window.end).all():
         return {}
     is_uncertain = np.zeros(len(sample), bool)
     for name in estimates.tested:

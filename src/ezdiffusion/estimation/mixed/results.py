@@ -56,6 +56,7 @@ def estimates_of(model: MixedModel, spec: Spec) -> Estimates:
         notes=(coding.describe(sample, model.mirrored), SHRUNKEN),
         toward_upper=model.toward_upper,
         mirrored=model.mirrored,
+        congruency=sample.congruency_codes,
         covariances=_on_scale_of_search(model, spec, linear, covariances),
     )
 
