@@ -18,6 +18,7 @@ nav:
       - Read your files: how-to/files.md
       - Fit a model: how-to/fit.md
       - Deadlines and go/no-go: how-to/deadlines.md
+      - Conflict tasks and collapse: how-to/conflict.md
       - Test effects: how-to/effects.md
       - Fit a hierarchical model: how-to/bayes.md
       - Plan a study: how-to/plan.md
