@@ -38,14 +38,17 @@ class Step(ezd.Model):
         return np.where(t > p.onset, p.drift, -p.drift)
 
 
-def plain(name, default):
-    return ezd.Parameter(name, label=name, default=default, bounds=(-3, 3))
+def plain(name, is_drift):
+    return ezd.Parameter(name, label=name, default=0.3, bounds=(-3, 3), scales_with_noise=is_drift)
 
 
 class Wavy(ezd.Model):
     """More parameters than one solution has derivatives for."""
 
-    parameters = (*USUAL, *(plain(name, 0.3) for name in ("b0", "b1", "b2", "b3", "b4")))
+    parameters = (
+        *USUAL,
+        *(plain(name, is_drift=name < "b3") for name in ("b0", "b1", "b2", "b3", "b4")),
+    )
 
     @staticmethod
     def drift_at(t, p):

@@ -34,7 +34,8 @@ def relabelled(table, congruent, incongruent, name="kind"):
         ("x", ["con", "inc", "neu"]),
         ("x", ["CONG", "INCONG"]),
         ("x", ["comp", "incomp"]),
-        ("x", ["C", "I", "N"]),
+        ("condition1", ["C", "I", "N"]),
+        ("congruent_flag", ["true", "false"]),
         ("x", ["c", "ic"]),
         ("x", ["kongruent", "inkongruent"]),
         ("x", ["congruent trial", "non-congruent trial"]),
@@ -61,6 +62,14 @@ def test_words_that_say_congruent(name, levels):
         ("x", ["congruent", "incongruent", "catch"]),
         ("x", ["con_speed", "con_accuracy", "inc_speed", "inc_accuracy"]),
         ("congruency", ["1", "0"]),
+        ("x", ["C", "I"]),
+        ("outcome", ["C", "I"]),
+        ("status", ["comp", "incomp"]),
+        ("block", ["mostly congruent", "mostly incongruent"]),
+        ("x", ["prev_con", "prev_inc"]),
+        ("congruency_1back", ["congruent", "incongruent"]),
+        ("congruency_n-1", ["congruent", "incongruent"]),
+        ("prop_congruent", ["1", "0"]),
         ("prev_congruency", ["congruent", "incongruent"]),
     ],
 )
@@ -84,6 +93,66 @@ def test_every_way_to_give_the_congruency_gives_the_same_fit(simon):
     ]
     for fit in fits:
         assert fit.table["amplitude"].to_list() == pytest.approx([expected] * 2, rel=0.01)
+
+
+def test_an_expression_gets_levels_in_words(simon, tmp_path):
+    trials = ezd.read(relabelled(simon, 0, 1, "conflict"), congruency="conflict = 0")
+    analysis = ezd.write_report(trials, tmp_path / "report.html", model="dmc")
+    assert analysis.tests.levels == {"congruency": ["congruent", "incongruent"]}
+    assert analysis.tests.table["difference"][0] > 0
+
+
+@pytest.mark.parametrize("levels", [(1, 0), (2, 1), ("same", "other")])
+def test_the_hint_on_unclear_levels_works(simon, levels):
+    trials = ezd.read(relabelled(simon.filter(subject=1), *levels, "congruency"))
+    with pytest.raises(ezd.InputError) as caught:
+        ezd.fit(trials, model="dmc")
+    fit = ezd.fit(trials, model="dmc", **caught.value.message.values["example"])
+    assert fit.table["amplitude"][0] > 0.005
+
+
+def test_unclear_levels_are_not_passed_over_in_silence(simon):
+    result = ezd.compare(ezd.read(relabelled(simon, 1, 0, "congruency"), by="congruency"))
+    assert result.warnings[0].code == "no_conflict_models"
+
+
+def test_swapped_labels_are_questioned(simon):
+    for table, expected in ((simon, False), (relabelled(simon, "incongruent", "congruent"), True)):
+        codes = [x.code for x in ezd.fit(ezd.read(table), model="dmc").warnings]
+        assert ("reversed_congruency" in codes) == expected
+
+
+def test_the_column_named_congruency_beats_a_condition(simon):
+    blocks = pl.when(pl.int_range(pl.len()) % 2 == 0).then(pl.lit("con")).otherwise(pl.lit("inc"))
+    trials = ezd.read(simon.with_columns(block=blocks), by="block", where="subject = 1")
+    assert ezd.fit(trials, model="dmc").sample.congruency.condition == "congruency"
+
+
+def test_accuracy_is_not_taken_for_congruency(simon):
+    letters = pl.when(correct=1).then(pl.lit("C")).otherwise(pl.lit("I"))
+    table = simon.with_columns(trial_type=letters, group=pl.col("subject") % 2).drop("congruency")
+    assert ezd.compare(ezd.read(table), between="group").models is None
+
+
+def test_two_conditions_that_give_it_away_together_are_shared(simon):
+    target = pl.int_range(pl.len()) % 2
+    flanker = pl.when(congruency="congruent").then(target).otherwise(1 - target)
+    trials = ezd.read(simon.with_columns(target=target, flanker=flanker), by=["target", "flanker"])
+    assert ezd.fit(trials, model="dmc").table["amplitude"].n_unique() == 8
+
+
+def test_a_subject_with_one_kind_of_trial_gets_no_estimate(simon):
+    table = simon.filter((pl.col("subject") > 1) | (pl.col("congruency") == "congruent"))
+    row = ezd.fit(ezd.read(table), model="ssp").table.row(0, named=True)
+    assert row["interference_time"] is None and row["flags"] == "one kind of trial"
+
+
+def test_reliability_has_each_parameter_once(simon):
+    trials = ezd.read(simon.with_columns(session=pl.int_range(pl.len()) % 2))
+    for options in ({"repeats": 1}, {"retest": "session"}):
+        table = ezd.reliability(trials, model="dmc", **options).table
+        assert "congruency" not in table.columns and table["parameter"].is_unique().all()
+    assert "try_conflict_model" in [x.code for x in ezd.reliability(trials, repeats=1).notes]
 
 
 def test_a_recipe_keeps_the_congruency(simon, tmp_path):
@@ -151,6 +220,7 @@ def test_the_standard_model_wins_where_it_is_true(rng):
     result = ezd.compare(trials)
     assert result.models["model", "varies_with_congruency"].row(0) == ("ddm", "nondecision")
     assert result.table.equals(ezd.compare(trials, model="ddm").table)
+    assert ezd.compare(ezd.read(table)).within == ["congruency"]
 
 
 def test_the_ranking_has_the_aic_of_plain_fits(simon):

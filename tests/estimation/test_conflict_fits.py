@@ -47,7 +47,7 @@ def test_dmc_reaches_the_best_of_random_starts(monkeypatch, rng):
 )
 def test_recovery_under_a_deadline_with_contaminants(name, method, objective):
     people = at_means(name).changed(scale=1, contaminants=0.02 * (objective == "likelihood"))
-    deadline = 1.3 if name == "collapsing" else 0.65
+    deadline = 1.3 if name == "collapsing" else 0.6
     table = ezd.simulate(people, trials=6000, deadline=deadline, seed=1).table
     trials = ezd.read(table, deadline=deadline)
     fit = ezd.fit(trials, method, model=name, objective=objective, scale=1)
@@ -146,6 +146,25 @@ def test_a_fixed_spotlight_leaves_the_rate_determined():
     assert relative[0] == pytest.approx(relative[1], rel=1e-4)
 
 
+def test_a_shared_range_that_is_too_wide_for_one_cell_is_no_obstacle():
+    parts = []
+    for level, time, width in (("slow", 0.9, 0.8), ("fast", 0.12, 0.02)):
+        people = at_means("collapsing").changed(scale=1, nondecision=time, nondecision_range=width)
+        parts.append(
+            ezd.simulate(people, trials=400, seed=1).table.with_columns(level=pl.lit(level))
+        )
+    fit = ezd.fit(ezd.read(pl.concat(parts), by="level"), model="collapsing", drift="~ 1")
+    assert fit.estimates.has_estimate.all()
+
+
+def test_the_mixed_model_takes_a_strong_drift_with_a_wide_start():
+    people = at_means("dmc").changed(
+        scale=1, drift=(10, 1), boundary=2, amplitude=0.25, start_shape=2
+    )
+    trials = ezd.read(ezd.simulate(people, participants=5, trials=200, seed=1).table)
+    assert ezd.fit(trials, "mixed", model="dmc").estimates.has_estimate.all()
+
+
 def test_flat_boundaries_are_an_ordinary_result():
     people = at_means("collapsing").changed(scale=1, collapse_rate=0)
     table = ezd.simulate(people, participants=12, trials=300, seed=1).table
@@ -160,6 +179,9 @@ def test_the_studies(name):
     found = ezd.recover(people, trials=1000, replications=30).table
     assert found.filter(estimated="drift")["correlation"][0] > 0.85
     assert ("interference_time" in found["estimated"]) == (name == "ssp")
+    if name == "ssp":
+        notes = ezd.power(people, effect_on="shrink_rate", participants=2, replications=1).notes
+        assert any("shrink_rate and interference_time is power" in x for x in notes)
     rates = ezd.power(people, effect_size=3, participants=10, replications=3).table
     assert rates.filter(tested="drift")["rejection_rate"][0] == 1
 

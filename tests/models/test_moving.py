@@ -176,6 +176,29 @@ def test_moments_and_quantiles_agree_with_simulated_trials():
     assert model.cdf(model.quantile(0.3), True) == pytest.approx(0.3 * model.probability())
 
 
+@pytest.mark.parametrize("sd", [0.03, 0.15])
+def test_a_normal_nondecision_time_adds_only_to_the_variance(sd):
+    model = ezd.DMC(4, 1.1, 0.3, nondecision_sd=sd, **DMC, scale=1)
+    rt = np.linspace(-1, 6, 7001)
+    density = model.pdf(rt, True) / model.probability()
+    mean = np.trapezoid(density * rt, rt)
+    variance, third = (np.trapezoid(density * (rt - mean) ** k, rt) for k in (2, 3))
+    assert model.moments() == pytest.approx((mean, variance, third / variance**1.5), rel=1e-4)
+    assert model.cdf(model.quantile(0.001), True) == pytest.approx(0.001 * model.probability())
+
+
+def test_a_parameter_in_the_units_of_the_drift_must_say_so():
+    class Pulled(ezd.Model):
+        parameters = (*USUAL, ezd.Parameter("pull", label="pull", default=1, bounds=(0, 5)))
+
+        @staticmethod
+        def drift_at(t, p):
+            return p.drift + p.pull * np.exp(-t / 0.08)
+
+    with pytest.raises(ezd.InputError, match=r"pull .* scales_with_noise"):
+        Pulled(1, 1, 0.3, scale=1).simulate(5)
+
+
 def test_the_amplitude_scales_as_the_boundary_does():
     model = ezd.DMC(4, 1.1, 0.3, **DMC, scale=1)
     rescaled = model.rescaled(0.1)

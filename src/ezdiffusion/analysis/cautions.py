@@ -35,7 +35,12 @@ def without_flagged(
     table = tests.effects()
     is_flagged = tests.is_included & _has_flagged_cell(tests, fit, subjects)
     if not is_flagged.any():
-        note = Message("none_flagged", "No subject in the tests has a flagged cell.")
+        has_weak = any(flag.code == flags.UNDETERMINED for flag in fit.flags)
+        note = Message(
+            "none_flagged",
+            "No subject in the tests has a flagged cell{but}.",
+            but=", apart from single parameters that are undetermined" if has_weak else "",
+        )
         return CheckedTests(table.with_columns(p_unflagged="p"), notes=(note,))
     who = Message("flagged", "the {n:subject(s)} with flagged cells", n=int(is_flagged.sum()))
     others = tests.only(~is_flagged)

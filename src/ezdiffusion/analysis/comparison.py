@@ -61,8 +61,9 @@ class Comparison(Result):
         between: The factors that were tested between subjects.
         judge: What made the tests.
         models: If the model was chosen for a conflict task, a row for each candidate, with the best
-            first. It has `model`, `varies_with_congruency`, `loglik`, `aic`, `bic`, `aic_above_best`
-            with its `_se` over subjects, `best_for` and `n_subjects`. Otherwise it is None.
+            first. It has `model`, `varies_with_congruency`, `without`, `loglik`, `aic`, `bic`,
+            `aic_above_best` with its `_se` over subjects, `best_for` and `n_subjects`.
+            Otherwise it is None.
 
     Examples:
         >>> result = ezd.compare(ezd.read("examples/study", by="condition"))
@@ -208,15 +209,17 @@ def compare(
             )
         fit, notes = _with_deadlines_of_groups(fit, factors.as_list(between))
         choice = choose_model(fit.trials, fit.options, jobs)
-        if choice.options != fit.options:
-            fit = judges.fit_of_cells(fit.trials, choice.options, jobs)
+        if choice.rivals:
+            fit = judges.fit_of_cells(choice.trials, choice.options, jobs)
     else:
         require_trials(fit)
         trials, _ = with_conditions(fit, factors.as_list(within))
         trials = with_deadlines_by(trials, factors.as_list(between))
         notes = [note for note in trials.notes if note not in fit.notes]
         choice = choose_model(trials, judges.without_consensus(ModelOptions.of(options)), jobs)
-        fit = judges.fit_of_cells(trials, choice.options, jobs)
+        fit = judges.fit_of_cells(choice.trials, choice.options, jobs)
+    if choice.rivals and not (within or between):
+        within, between = factors.resolve(choice.trials, choice.trials.sample.cells, None, None)
     asked = Asked(within, between, factors.as_list(covariate), factors.as_list(adjust), student)
     result = compare_with(fit, choice.options, asked, jobs)
     return replace(

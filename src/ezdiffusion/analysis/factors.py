@@ -86,6 +86,9 @@ def resolve(trials: Trials, cells: pl.DataFrame, within: Names, between: Names) 
     if named.within or named.between:
         return named
     varied = [name for name in spelling.values() if cells[name].n_unique() > 1]
+    if congruency := trials.sample.congruency:  # a condition that repeats it could not be tested
+        kept = [congruency.condition, *trials.sample.apart_from_congruency(varied)]
+        varied = [name for name in varied if name in kept]
     return Factors(
         within=[name for name in varied if varies_within(cells, name)],
         between=[name for name in varied if not varies_within(cells, name)],

@@ -72,7 +72,7 @@ def reliability(
         repeats: The number of random splits, at most 1,000.
         seed: The seed of those splits.
         jobs: The number of cores to use; by default, all.
-        **options: What to fit, as in `fit`. `model` is "ddm" or your own subclass of `Model`.
+        **options: What to fit, as in `fit`. `model` is a name or your own subclass of `Model`.
             The name of any parameter takes a number to fix it, or a formula. `scale` is the
             within-trial noise of such a number. `objective` is "likelihood" or "quantile".
             `pool_errors` takes EZ's RT mean and variance from errors too.
@@ -105,9 +105,13 @@ def _of_halves(
     trials: Trials, options: ModelOptions, repeats: int, seed: int, jobs: int | None
 ) -> Reliability:
     halves = split_half.split_halves(trials, options, repeats=repeats, seed=seed, jobs=jobs)
+    conditions, chosen = halves.spec.distinct_cells(halves.sample)
+    cells = halves.sample.cells[chosen].select("subject", *conditions)
     rows = chain(
-        scores.of_conditions(halves.sample.cells, halves.estimates),
-        scores.of_differences(halves.sample.cells, halves.toward_correct, halves.spec),
+        scores.of_conditions(cells, {x: y[..., chosen] for x, y in halves.estimates.items()}),
+        scores.of_differences(
+            cells, {x: y[..., chosen] for x, y in halves.toward_correct.items()}, halves.spec
+        ),
     )
     note = Message(
         "splits",
@@ -117,7 +121,7 @@ def _of_halves(
     )
     return Reliability(
         table=_table(rows, split_half.measures, halves.spec.estimator.name),
-        notes=(*options.notes(halves.spec, trials.sample), note),
+        notes=(*options.notes(halves.spec, trials.sample), *options.about_conflict(trials), note),
         inputs=trials.inputs,
     )
 
@@ -139,7 +143,11 @@ def _of_occasions(
     )
     return Reliability(
         table=_table(rows, retest_measures, occasions.spec.estimator.name),
-        notes=(*options.notes(occasions.spec, trials.sample), note),
+        notes=(
+            *options.notes(occasions.spec, trials.sample),
+            *options.about_conflict(trials),
+            note,
+        ),
         warnings=occasions.warnings,
         inputs=trials.inputs,
     )

@@ -66,12 +66,14 @@ def fit_occasions(
     occasion = Labels.of(sample.cells[column]).rename(str)
     names = level_names(occasion)
     warnings += _lacking_an_occasion(sample, column, names)
-    others = [name for name in sample.cells.columns if name != column]
-    _, first, cell = np.unique(sample.group_cells(others), return_index=True, return_inverse=True)
+    conditions, chosen = spec.distinct_cells(sample)
+    others = ["subject", *(name for name in conditions if name != column)]
+    of_chosen = sample.group_cells(others)[chosen]
+    _, first, cell = np.unique(of_chosen, return_index=True, return_inverse=True)
     estimates = {}
     for name, values in _fit_apart(sample, spec, column).items():
         estimates[name] = np.full((len(names), len(first)), np.nan)
-        estimates[name][occasion.codes, cell] = values
+        estimates[name][occasion.codes[chosen], cell] = values[chosen]
     if not any(np.isfinite(values).all(axis=0).any() for values in estimates.values()):
         raise InputError(
             "nothing_repeated",
@@ -80,7 +82,7 @@ def fit_occasions(
             column=column,
         )
     return Occasions(
-        column, names, sample.cells[first].drop(column), estimates, spec, tuple(warnings)
+        column, names, sample.cells[chosen[first]].select(others), estimates, spec, tuple(warnings)
     )
 
 
@@ -91,6 +93,12 @@ def _require_occasions(sample: Sample, column: str) -> None:
             "one_occasion",
             "Each subject has just one {column}, so nothing was repeated. Give {--retest} the column "
             "of sessions, and check that {--subject} gives a person the same id in all of them.",
+            column=column,
+        )
+    if not sample.apart_from_congruency([column]):
+        raise InputError(
+            "congruency_as_occasion",
+            "{column} holds the congruency, and not occasions. Give {--retest} the column of sessions.",
             column=column,
         )
     if sample.tells_stimulus(column):

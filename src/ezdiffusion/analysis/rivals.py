@@ -1,13 +1,13 @@
 """Setting different models against each other, by each subject's maximum likelihood."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
-from ezdiffusion.base.arrays import Floats, Mask
+from ezdiffusion.base.arrays import Array, Floats, Mask
 from ezdiffusion.base.errors import InputError
 from ezdiffusion.base.messages import Message
 from ezdiffusion.base.views import show
@@ -20,6 +20,7 @@ from ezdiffusion.estimation.likelihood.estimators import Full
 from ezdiffusion.estimation.methods import require_subjects_apart
 from ezdiffusion.estimation.options import ModelOptions
 from ezdiffusion.models.catalogue import name_of
+from ezdiffusion.models.declaration import varies_with_time
 from ezdiffusion.reading.congruency import with_congruency
 
 # Beside a conflict model, any other gets its best chance: congruency may affect just these
@@ -41,7 +42,34 @@ class Rival(NamedTuple):
     varying: tuple[str, ...]
     sample: Sample
     spec: Spec
-    criteria: dict[str, Floats]
+    criteria: Mapping[str, Array]
+
+    @property
+    def absent(self) -> list[str]:
+        """The variabilities that it was fitted without."""
+        table = self.spec.table
+        return [x for x in table.with_role("variability") if self.spec.fixed.get(x) == 0]
+
+    def form(self) -> list[Message]:
+        """A sentence on the form in which the model did best, if it has several."""
+        table = self.spec.table
+        parts = []
+        if self.varying:
+            labels = [table[name].label for name in self.varying]
+            parts.append(Message("varying", "effects of congruency on {labels}", labels=labels))
+        if self.absent:
+            labels = [table[name].label for name in self.absent]
+            parts.append(Message("absent", "no {labels}", labels=" or ".join(labels)))
+        if not parts:
+            return []
+        sentence = Message(
+            "best_form",
+            "In that comparison, the {model} did best with {first}{second}.",
+            model=self.spec.model.label,
+            first=parts[0],
+            second=Message("and", ", and {part}", part=parts[1]) if parts[1:] else "",
+        )
+        return [sentence]
 
 
 @dataclass(frozen=True)
@@ -64,7 +92,7 @@ class Rivals:
         """The subjects who have a usable cell."""
         return np.bincount(self.best.sample.group_cells(["subject"]), self.usable) > 0
 
-    def by_subject(self, of_cells: Sequence[Floats]) -> Floats:
+    def by_subject(self, of_cells: Sequence[Array]) -> Floats:
         """Included subjects by models, from each model's values for the cells."""
         subject = self.best.sample.group_cells(["subject"])
         sums = [np.bincount(subject, np.where(self.usable, x, 0)) for x in of_cells]
@@ -81,13 +109,14 @@ class Rivals:
         columns = {
             "model": [rival.name for rival in self.rivals],
             "varies_with_congruency": [", ".join(x.varying) or None for x in self.rivals],
+            "without": [", ".join(x.absent) or None for x in self.rivals],
             **totals,
             "aic_above_best": differences.sum(axis=0),
             "aic_above_best_se": errors,
             "best_for": np.bincount(scores["aic"].argmin(axis=1), minlength=len(self.rivals)),
             "n_subjects": subjects,
         }
-        text = {"varies_with_congruency": pl.String}
+        text = dict.fromkeys(("varies_with_congruency", "without"), pl.String)
         return pl.DataFrame(columns, schema_overrides=text, nan_to_null=True)
 
     def verdict(self) -> Message:
@@ -137,21 +166,43 @@ def fit_rivals(trials: Trials, models: Sequence[ModelOptions], jobs: int | None)
     with_conflict = None
     if any(spec.table.has_congruency for spec in specs):
         with_conflict = with_congruency(trials, specs[0].congruency).sample
-    entrants = []
-    for spec in specs:
+    forms = []
+    for spec in progress(specs, len(specs), "Comparing models"):
         own, spec = preparation.prepare(trials, replace(spec, intervals=False), by_trial=False)
-        entrants += [(own.sample, *form) for form in _forms(spec, with_conflict)]
-    fitted = [
-        Rival(name_of(spec.model), varying, sample, spec, dict(spec.estimate(sample).statistics))
-        for sample, varying, spec in progress(entrants, len(entrants), "Comparing models")
-    ]
-    usable = np.isfinite(np.sum([rival.criteria["aic"] for rival in fitted], axis=0))
+        forms.append(_fit_forms(own.sample, spec, with_conflict))
+    usable = _have_estimates([rival for own_forms in forms for rival in own_forms])
     if not usable.any():
         raise InputError("too_few_to_rank", "No subject has enough trials to fit every model.")
-    best_forms: dict[str, Rival] = {}
-    for rival in sorted(fitted, key=lambda x: x.criteria["aic"][usable].sum()):
-        best_forms.setdefault(rival.name, rival)
-    return Rivals(list(best_forms.values()), usable)
+    best_forms = [_best_first(own_forms, usable)[0] for own_forms in forms]
+    return Rivals(_best_first(best_forms, usable), usable)
+
+
+def _have_estimates(rivals: list[Rival]) -> Mask:
+    return np.asarray(np.isfinite([rival.criteria["aic"] for rival in rivals]).all(axis=0))
+
+
+def _best_first(rivals: list[Rival], cells: Mask) -> list[Rival]:
+    return sorted(rivals, key=lambda rival: rival.criteria["aic"][cells].sum())
+
+
+def _fit_forms(sample: Sample, spec: Spec, with_conflict: Sample | None) -> list[Rival]:
+    """A model should not lose by parameters that it can do without, so it is fitted in several forms."""
+
+    def fitted(varying: tuple[str, ...], form: Spec) -> Rival:
+        return Rival(name_of(form.model), varying, sample, form, form.estimate(sample).statistics)
+
+    forms = [fitted(*form) for form in _by_congruency(spec, with_conflict)]
+    steady = {
+        name: value
+        for name, value in spec.table.defaults("variability").items()
+        if not spec.table[name].is_time and name not in spec.parameters
+    }
+    if steady and not varies_with_time(spec.model):
+        best = _best_first(forms, _have_estimates(forms))[0]
+        forms.append(
+            fitted(best.varying, replace(best.spec, parameters={**best.spec.parameters, **steady}))
+        )
+    return forms
 
 
 def _require_likelihoods(specs: list[Spec]) -> None:
@@ -167,7 +218,7 @@ def _require_likelihoods(specs: list[Spec]) -> None:
         )
 
 
-def _forms(spec: Spec, with_conflict: Sample | None) -> list[tuple[tuple[str, ...], Spec]]:
+def _by_congruency(spec: Spec, with_conflict: Sample | None) -> list[tuple[tuple[str, ...], Spec]]:
     """The ways to fit a model, each with the parameters that then vary with congruency."""
     if with_conflict is None or spec.table.has_congruency:
         return [((), spec)]

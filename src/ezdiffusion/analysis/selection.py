@@ -46,7 +46,7 @@ class Selection(Result):
     - `aic`, `bic`: The information criteria of the fit to all of the data.
     - `cost`: In the overall rows, how much worse than the best the candidate does in the default
       tests of `compare`. It is empty if a method was named, or if there are under 8 subjects.
-      Among several models, it is the AIC above the best.
+      Among several models, it is the AIC above the best, and every `rank` is by AIC.
     - `rank`: The rank by `cost` or, where that is empty, `rank_cv`.
     - `rank_cv`: The rank by `cv_error`, after 2 is added for each parameter that varies.
     - `rank_aic`, `rank_bic`: The ranks by the other criteria.
@@ -196,22 +196,12 @@ def _of_models(rivals: Rivals, trials: Trials, repeats: int, seed: int) -> Selec
     outcome = selection_models.rank_rivals(rivals, repeats, seed)
     spec = rivals.best.spec
     picks = ranking.picks(outcome.table.filter(subject=OVERALL))
-    forms = [
-        Message(
-            "best_form",
-            "{model} does best if congruency affects {parameters}.",
-            model=rival.name,
-            parameters=list(rival.varying),
-        )
-        for rival in rivals.rivals
-        if rival.varying
-    ]
     return Selection(
         table=outcome.table.with_columns(method=pl.lit(spec.estimator.name)),
         notes=(
             rivals.verdict(),
             Message("picks", "Of the three criteria, {picks}.", picks=picks),
-            *forms,
+            *(note for rival in rivals.rivals for note in rival.form()),
             _about_splits(spec, repeats, seed),
         ),
         warnings=_warnings({outcome.factor: outcome.scores}),

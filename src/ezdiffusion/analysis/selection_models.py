@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from ezdiffusion.analysis.contest import Outcome
 from ezdiffusion.analysis.ranking import OVERALL, Scores, ranked
@@ -42,7 +43,7 @@ def options_for_each(
 
 
 def rank_rivals(rivals: Rivals, repeats: int, seed: int) -> Outcome:
-    """The overall rank is by AIC, as it is when `compare` chooses a model."""
+    """The rank is by AIC, as it is when `compare` chooses a model."""
     errors = np.vstack([cross_validate(x.sample, [x.spec], repeats, seed) for x in rivals.rivals])
     # A cell that some model cannot predict from half of its trials counts for AIC and BIC only.
     errors[:, np.isnan(errors).any(axis=0)] = 0
@@ -61,4 +62,5 @@ def rank_rivals(rivals: Rivals, repeats: int, seed: int) -> Outcome:
         warnings=[],
     )
     sizes = {rival.name: 0 for rival in rivals.rivals}
-    return Outcome(FACTOR, scores, ranked(FACTOR, sizes, scores, costs=criteria["aic"][0]))
+    table = ranked(FACTOR, sizes, scores, costs=criteria["aic"][0]).with_columns(rank="rank_aic")
+    return Outcome(FACTOR, scores, table.sort(pl.int_range(pl.len()) // len(sizes), "rank"))

@@ -57,6 +57,8 @@ def command(
     )
     # In the mixed model, the method of each cell's estimates is not that of the tests.
     unsaid = ["use_compare", "shrunken", *(["method"] if result.is_in_model else [])]
+    if result.models is not None:
+        unsaid.append("try_conflict_model")
     say(x for x in result.fit.messages() if not (isinstance(x, Message) and x.code in unsaid))
     if contrasts:
         output.write(result.contrasts, lambda: brief(result.contrasts))

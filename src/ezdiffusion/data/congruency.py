@@ -16,14 +16,21 @@ _AGREEING = (
 _PATTERNS = {
     CONGRUENT: re.compile(_AGREEING),
     NEUTRAL: re.compile(r"neutral|neutr?|neu|ntr|n|baseline|control"),
-    INCONGRUENT: re.compile(rf"(in|non|not|i)({_AGREEING})|inc|in|i"),
+    INCONGRUENT: re.compile(rf"(in|non|not|no|i)({_AGREEING})|inc|in|i"),
 }
-_NEGATION = re.compile(r"\b(in|non|not) (?=[ck])")
+_NEGATION = re.compile(r"\b(in|non|not|no) (?=[ck])")
 _NUMBERS = {"1": CONGRUENT, "+1": CONGRUENT, "0": NEUTRAL, "-1": INCONGRUENT}
 _TRUTHS = {**BOOLEANS, "1": 1, "0": 0, "yes": 1, "no": 0}
-_NAMES = re.compile(r"congruenc[ey]|congruity|compatibility")
-# A column with such a name holds the congruency of the trial before.
-_OF_LAST_TRIAL = re.compile(r"prev|last|prior|preced|lag|n.?1\b")
+# These are matched against each word of a column's name, and the last against those of its levels too.
+_CONGRUENCY = re.compile(r"congruenc[ey]|congruity|compatibility")
+_CONDITION = re.compile(
+    r"((in|non)?cong|(in|non)?comp|cond|flank).*|(trial)?type|simon|stroop|conflict"
+)
+_OUTCOME = re.compile(r"outcome|result|acc(uracy)?|corr(ect)?|score|feedback|status|resp(onse)?")
+_OF_OTHER_TRIALS = re.compile(
+    r"prev.*|last|prior|preceding|after|next|lag|back|mostly|mainly|prop(ortion)?|percent(age)?"
+)
+_ONE_BEFORE = re.compile(r"(^|[\W_])n[-_]?1$")
 
 
 class Congruency(NamedTuple):
@@ -38,9 +45,29 @@ def recognised(levels_by_name: Mapping[str, Sequence[str]]) -> list[Congruency]:
     found = []
     for name, levels in levels_by_name.items():
         codes = _codes_by_words(levels) or _codes_by_name(name, levels)
-        if codes and _has_one_level_each(codes) and not _OF_LAST_TRIAL.search(fold(name)):
+        if codes and _has_one_level_each(codes) and not _is_something_else(name, levels):
             found.append(Congruency(name, codes))
     return found
+
+
+def is_named_congruency(name: str) -> bool:
+    return bool(_CONGRUENCY.fullmatch(fold(name)))
+
+
+def _is_something_else(name: str, levels: Sequence[str]) -> bool:
+    """Such as the congruency of a block or of the last trial, or C and I for correct and incorrect."""
+    in_name = _words(name)
+    in_levels = [word for level in levels for word in _words(level)]
+    if any(map(_OF_OTHER_TRIALS.fullmatch, in_name + in_levels)) or _ONE_BEFORE.search(fold(name)):
+        return True
+    if any(map(_CONDITION.fullmatch, in_name)):
+        return False
+    return any(map(_OUTCOME.fullmatch, in_name)) or max(map(len, levels)) == 1
+
+
+def _words(label: str) -> list[str]:
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z][a-z])|[\W\d_]+", " ", label).casefold()
+    return _NEGATION.sub(r"\1", spaced).split()
 
 
 def declared_codes(name: str, levels: Sequence[str]) -> dict[str, int] | None:
@@ -61,8 +88,7 @@ def _has_one_level_each(codes: Mapping[str, int]) -> bool:
 
 
 def _code_of(label: str) -> int | None:
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z][a-z])|[\W\d_]+", " ", label).casefold()
-    words = _NEGATION.sub(r"\1", spaced).split()
+    words = _words(label)
     # A word of one or two letters counts only if it is the whole label.
     telling = [word for word in words if len(word) > 2 or len(words) == 1]
     codes = {code for code, x in _PATTERNS.items() for word in telling if x.fullmatch(word)}
@@ -88,7 +114,7 @@ def _codes_by_truth(levels: Sequence[str], if_true: int) -> dict[str, int] | Non
 
 def _codes_by_name(name: str, levels: Sequence[str]) -> dict[str, int] | None:
     """Such as a column `congruency` with 1 and −1, or a column `is_congruent` with true and false."""
-    if _NAMES.fullmatch(fold(name)):
+    if is_named_congruency(name):
         return _codes_by_numbers(levels)
     code = _code_of(name)
     if not code or len(name) < len("congruent"):

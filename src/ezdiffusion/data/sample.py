@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import pairwise
+from itertools import combinations, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -229,13 +229,20 @@ class Sample:
 
     @cached_property
     def _telling_congruency(self) -> set[str]:
-        telling = set()
-        for name in self.conditions if self.congruency else ():
-            levels = self.cells[name].to_list()
-            pairs = set(zip(levels, self.congruency_codes.tolist(), strict=True))
-            if len(pairs) == len(set(levels)):
-                telling.add(name)
-        return telling
+        """The conditions that give it away alone or as a pair, as target and flanker do."""
+        if self.congruency is None:
+            return set()
+        codes = self.congruency_codes.tolist()
+
+        def tell(names: tuple[str, ...]) -> bool:
+            labels = self.cells.select("subject", *names).rows()
+            return len(set(zip(labels, codes, strict=True))) == len(set(labels))
+
+        if tell(()):  # no subject has two kinds of trial
+            return {self.congruency.condition}
+        alone = {name for name in self.conditions if tell((name,))}
+        others = [name for name in self.conditions if name not in alone]
+        return alone.union(*filter(tell, combinations(others, 2)))
 
     @cached_property
     def shared_rts(self) -> "Sample":

@@ -16,7 +16,6 @@ from ezdiffusion.engine.search import Block, minimise
 SAME_OPTIMUM = 0.01  # two searches agree if their values differ by less than this
 # A search stops when its next step is predicted to gain less log likelihood than this.
 COARSE_GAIN, EXACT_GAIN = 2e-4, 2e-5
-SHRINKING = 0.7  # starting times that make an RT impossible are multiplied by this
 MOST_SHRINKINGS = 12
 PROMISING = 1  # a search goes past its narrowed bounds if it is within this of the best value
 
@@ -36,14 +35,14 @@ class Strategy(NamedTuple):
     Attributes:
         agreeing: Once this many starts have ended at the best optimum, the rest are not tried.
         most_dissenting: But they are all tried if more than this many have ended elsewhere.
-        is_time: Whether each coefficient is a time, which is shortened if an RT is impossible.
+        shrinking: What each coefficient's start is multiplied by, as long as an RT is impossible.
         initial_bound_share: A search first keeps each coefficient below this share of its upper
             bound.
     """
 
     agreeing: int
     most_dissenting: int
-    is_time: Mask
+    shrinking: Floats
     initial_bound_share: Floats
 
 
@@ -64,15 +63,14 @@ class Fitted(NamedTuple):
 
 @helper
 def _make_possible(
-    data: Data, design: BlockDesign, block: Block, is_time: Mask, x: Floats, work: Work
+    data: Data, design: BlockDesign, block: Block, shrinking: Floats, x: Floats, work: Work
 ) -> None:
     """Shorten the times in `x` until no RT has a likelihood of zero."""
     for _ in range(MOST_SHRINKINGS):
         if evaluate(data, block.first, block.last, design, x, work, FALSE) < math.inf:
             return
         for k in range(len(x)):
-            if is_time[k]:
-                x[k] *= SHRINKING
+            x[k] *= shrinking[k]
 
 
 @helper
@@ -106,7 +104,7 @@ def _explore(
     for i in range(len(starts)):
         x = starts[i]
         best_x = starts[values.argmin()]
-        _make_possible(coarse, design, block, strategy.is_time, x, work)
+        _make_possible(coarse, design, block, strategy.shrinking, x, work)
         values[i] = minimise(coarse, design, narrowed, x, work, COARSE_GAIN, best, best_x)[0]
         at_narrow_bound = False
         for k in range(len(narrow_upper)):

@@ -4,10 +4,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import ClassVar, NamedTuple
 
+import numpy as np
+
 from ezdiffusion.base.arrays import Floats, Ints
 from ezdiffusion.base.messages import Message
 from ezdiffusion.data.sample import Sample
-from ezdiffusion.design.formulas import Rule
+from ezdiffusion.design.formulas import Rule, formulas_among
 from ezdiffusion.estimation.derived import completed
 from ezdiffusion.estimation.estimates import Estimates
 from ezdiffusion.estimation.flags import Flag
@@ -122,6 +124,20 @@ class Spec:
     def tied(self) -> bool:
         """Whether a subject's cells are fitted together."""
         return bool(self.rules) or self.table.has_congruency
+
+    def distinct_cells(self, sample: Sample) -> tuple[list[str], Ints]:
+        """The conditions with which estimates can differ, and a cell for each set that shares them.
+
+        Those are all conditions and all cells, except that a conflict model repeats its estimates.
+        """
+        named = {x for formula in formulas_among(self.rules).values() for x in formula.columns}
+        apart = sample.apart_from_congruency(sample.conditions)
+        conditions = [name for name in sample.conditions if name in apart or name in named]
+        if conditions == sample.conditions:
+            return conditions, np.arange(len(sample))
+        largest_first = np.argsort(-sample.sizes, kind="stable")
+        shared = sample.group_cells(["subject", *conditions])[largest_first]
+        return conditions, largest_first[np.unique(shared, return_index=True)[1]]
 
     def estimate(self, sample: Sample) -> Estimates:
         return completed(self.estimator.estimate(sample, self), self.model)

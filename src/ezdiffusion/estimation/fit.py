@@ -301,6 +301,7 @@ def fit_with(
             *options.notes(spec, trials.sample),
             *_description(trials, spec, estimates, scale),
             *estimates.notes,
+            *options.about_conflict(trials),
         ),
         warnings=tuple(_warnings(trials, sample, spec, raised)),
         inputs=trials.inputs,
@@ -360,6 +361,7 @@ def _warnings(
 ) -> list[Message]:
     warnings = [
         *preparation.coded_numbers(sample, spec),
+        *observed.about_congruency(sample),
         *flags.explained(raised, spec.estimator.advice(spec.model)),
     ]
     if spec.estimator.needs_checks and (failures := check(trials, alpha=CHECKS_ALPHA).failures()):

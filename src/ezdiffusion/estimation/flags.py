@@ -68,6 +68,10 @@ TOO_FEW = Flag(
         correct=FEW_CORRECT,
     ),
 )
+ONE_KIND = Flag(
+    "one kind of trial",
+    Message("one_kind", "a conflict model needs two, such as congruent and incongruent ones"),
+)
 NO_VARIANCE = Flag(
     "no variance", Message("no_variance", "all RTs are equal, which no model of decisions gives")
 )
@@ -155,7 +159,9 @@ UNDETERMINED = "undetermined"  # the code of the flag of each weak parameter
 def undetermined(parameter: Parameter, model: type[Model]) -> Flag:
     """The flag of a parameter that is known to be weak. It is no reason to doubt the rest of a cell."""
     instead = [quantity.label for quantity in model.derived]
-    advice = Message("not_by_itself", "do not interpret it subject by subject")
+    advice = Message(
+        "not_by_itself", "its estimates, and their mean, are drawn toward usual values"
+    )
     if instead:
         advice = Message("report_derived", "report the {quantities} instead", quantities=instead)
     meaning = Message(

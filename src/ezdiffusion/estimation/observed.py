@@ -5,6 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ezdiffusion.base.arrays import Floats, Ints, Mask
+from ezdiffusion.base.messages import Message
+from ezdiffusion.data.congruency import CONGRUENT, INCONGRUENT
 from ezdiffusion.data.sample import Sample
 from ezdiffusion.estimation import flags
 from ezdiffusion.estimation.ez.summaries import CORRECT, summarise
@@ -72,3 +74,25 @@ def _go_no_go_flags(sample: Sample, accuracy: Floats) -> dict[Flag, Mask]:
         flags.CHANCE: response_rate(go_trials) <= response_rate(no_go_trials),
         flags.TOO_FEW: sample.all_trials.sizes < flags.FEW_TRIALS,
     }
+
+
+def about_congruency(sample: Sample) -> list[Message]:
+    """A warning if incongruent trials are clearly faster and no less accurate."""
+    if sample.congruency is None:
+        return []
+    code = sample.congruency_codes[sample.cell]
+    congruent, incongruent = code == CONGRUENT, code == INCONGRUENT
+    if min(congruent.sum(), incongruent.sum()) < flags.FEW_TRIALS:
+        return []
+    shared = sample.cells_over_congruency[sample.cell]
+    rt = sample.rt - share(np.bincount(shared, sample.rt), np.bincount(shared))[shared]
+    error = rt.std() * np.sqrt(1 / congruent.sum() + 1 / incongruent.sum())
+    is_faster = rt[congruent].mean() - rt[incongruent].mean() > 3 * error
+    if not is_faster or sample.correct[incongruent].mean() < sample.correct[congruent].mean():
+        return []
+    warning = Message(
+        "reversed_congruency",
+        "The incongruent trials are faster than the congruent ones, and no less accurate. Check that "
+        "the two are not swapped in the data or in {--congruency}.",
+    )
+    return [warning]

@@ -5,8 +5,9 @@ from dataclasses import dataclass, field, fields
 from typing import Any, Literal, Self
 
 from ezdiffusion.base.errors import InputError, nearest, require_choice, require_positive
-from ezdiffusion.base.messages import Message, Option, Setting
+from ezdiffusion.base.messages import Command, Message, Option, Setting
 from ezdiffusion.data.sample import Sample
+from ezdiffusion.data.trials import Trials
 from ezdiffusion.design.formulas import Formula, parse_formula
 from ezdiffusion.estimation.estimator import Estimator, Spec
 from ezdiffusion.estimation.methods import (
@@ -19,6 +20,7 @@ from ezdiffusion.models.catalogue import ALL_PARAMETERS, MODELS, find_model
 from ezdiffusion.models.limits import require_possible
 from ezdiffusion.models.model import Model
 from ezdiffusion.models.parameters import PAPER_SCALE, Parameter, require_scale
+from ezdiffusion.reading.congruency import evident_columns
 
 NumberOrFormula = float | str | None
 Objective = Literal["likelihood", "quantile"]
@@ -136,6 +138,20 @@ class ModelOptions(ParameterOptions):
             "method_gave_way",
             "EZ cannot fit a go/no-go task, so the method {method} was used.",
             method=spec.estimator.name,
+        )
+        return [note]
+
+    def about_conflict(self, trials: Trials) -> list[Message]:
+        """A note if the standard model was taken by default for what looks like a conflict task."""
+        if self.model is not None or not evident_columns(trials):
+            return []
+        note = Message(
+            "try_conflict_model",
+            "This looks like a conflict task, which the standard model can misread. Try {dmc} or "
+            "{ssp}; {compare} says which fits best.",
+            dmc=Setting(model="dmc"),
+            ssp=Setting(model="ssp"),
+            compare=Command("compare"),
         )
         return [note]
 

@@ -56,7 +56,13 @@ class Collapsing(Model):
         array([1.06, 0.71])
     """
 
-    label = "diffusion model with collapsing boundaries"
+    label = "diffusion model with exponentially collapsing boundaries"
+    source = (
+        "Milosavljevic et al., 2010",
+        "Milosavljevic, M., Malmaud, J., Huth, A., Koch, C., & Rangel, A. (2010). The drift "
+        "diffusion model can account for the accuracy and reaction time of value-based choices "
+        "under high and low time pressure. Judgment and Decision Making, 5, 437–449.",
+    )
     parameters = PARAMETERS
     typical: ClassVar = {
         "drift": (1.6, 0.5, 0.3, 4),

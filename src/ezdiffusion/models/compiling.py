@@ -59,7 +59,7 @@ def _of_time(model: type[Declaration]) -> Kernels:
 
     drift, boundary = functions_of_time(model)  # type: ignore[arg-type]
     limits = _limits(model)
-    # A sampler cannot follow a wall at an ordinary value, so it may pass one, as by a collapse below 0.
+    # The sampler of `bayes` diverges at a limit near its draws, so it may try a collapse below 0.
     is_open = [x.may_be_absent and x.is_tested and x.link == "identity" for x in model.parameters]
     limits[is_open, 0] = -np.inf
     names = [parameter.name for parameter in model.parameters]

@@ -242,12 +242,34 @@ class Declaration:
             Rows of each component's probability, mean, variance and third cumulant. By default
                 the components are thin slices of the CDF.
         """
+        if varies_with_time(cls):
+            return _slices_of_process(cls, values, upper)
         cdf = np.empty(len(TIMES))
         cls.kernels().cdf(TIMES, np.full(len(TIMES), upper), np.array([values]), cdf)
-        cdf[0] = 0.0  # the first slice also holds any RTs before it
-        widths = np.diff(TIMES)
-        third_cumulants = np.zeros_like(widths)
-        return np.array([np.diff(cdf), TIMES[:-1] + widths / 2, widths**2 / 12, third_cumulants])
+        return _slices(np.diff(cdf))
+
+
+def _slices(probabilities: Floats) -> Floats:
+    """The components of RTs that are uniform between each two of the `TIMES`."""
+    widths = np.diff(TIMES)
+    return np.array([probabilities, TIMES[:-1] + widths / 2, widths**2 / 12, np.zeros_like(widths)])
+
+
+def _slices_of_process(model: type[Declaration], values: Floats, upper: bool) -> Floats:
+    """Slices of the decision time. The non-decision time only adds to their means and variances."""
+    given = {x.name: value for x, value in zip(model.parameters, values, strict=True)}
+    delay = {"nondecision": 0.0, "nondecision_range": 0.0, "nondecision_sd": 0.0}
+    row = [delay.get(name, value) for name, value in given.items()]
+    cdf = np.empty(len(TIMES))
+    model.kernels().cdf(TIMES, np.full(len(TIMES), upper), np.array([row]), cdf)
+    cdf[0] = 0.0
+    # So close to its limit, the CDF's rounding errors would count as very slow decisions.
+    has_ended = np.maximum.accumulate(cdf) > cdf[-1] * (1 - 1e-9)
+    slices = _slices(np.diff(np.where(has_ended, cdf[-1], cdf)))
+    delay |= given
+    slices[1] += delay["nondecision"]
+    slices[2] += delay["nondecision_range"] ** 2 / 12 + delay["nondecision_sd"] ** 2
+    return slices
 
 
 def varies_with_time(model: type[Declaration]) -> bool:

@@ -264,7 +264,12 @@ class Model(Declaration):
         # Decisions can be so quick that the CDF rises noticeably between two neighbouring floats.
         # The tolerance therefore makes the search go on until it has reached such a pair.
         all_indices = np.arange(target.size)
-        found = find_root(excess, (0.0, 1e8), args=(all_indices,), tolerances={"xrtol": 2.3e-16})
+        earliest = -40.0 * np.max(
+            filled(getattr(self, "nondecision_sd", 0), 0)
+        )  # a normal has no end
+        found = find_root(
+            excess, (earliest, 1e8), args=(all_indices,), tolerances={"xrtol": 2.3e-16}
+        )
         rts = found.x.reshape(target.shape)
         return self._masked(np.where(target > RAREST, rts, np.nan), p, upper)
 
@@ -387,6 +392,7 @@ class Model(Declaration):
         found = np.empty((4, *shares.shape))
         for at in np.ndindex(shares.shape):
             of_model = self.components(rows[at][: len(self.parameters)], bool(responses[at]))
+            require_solved(type(self), of_model)
             found[:, *at] = self._observation.moments(of_model, shares[at])
         return found
 

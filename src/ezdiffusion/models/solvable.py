@@ -1,6 +1,7 @@
 """Refusing a model that changes with time, wherever the solver would give it wrong numbers."""
 
 import warnings
+from types import SimpleNamespace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -8,13 +9,13 @@ import numpy as np
 from ezdiffusion.base.arrays import Floats
 from ezdiffusion.base.errors import DataWarning, InputError
 from ezdiffusion.base.messages import Message
+from ezdiffusion.engine.moving.limits import MOST_PARAMETERS
 from ezdiffusion.models.conflict import CONGRUENCY
 from ezdiffusion.models.declaration import TIMES, Declaration, varies_with_time
 
 if TYPE_CHECKING:
     from ezdiffusion.models.model import Model
 
-MOST_PARAMETERS = 32
 # The solver has a uniform or a normal non-decision time, and a fixed or a Beta start.
 EITHER_OR = (("nondecision_range", "nondecision_sd"), ("start", "start_shape"))
 NOT_SOLVED = ("drift_sd", "start_range")
@@ -71,6 +72,7 @@ def require_accurate(model: "type[Model]", rows: Floats) -> None:
 
     if model.table.has_congruency:
         rows[:, model.table.index(CONGRUENCY.name)] = -1  # on congruent trials, nothing may change
+    _require_declared_scales(model, rows[0])
     in_fits, precise = densities_by_effort(model.kernels().settings, TIMES[::40], rows)
     require_solved(model, in_fits + precise)
     error = np.abs(in_fits - precise).max() / precise.max()
@@ -83,3 +85,29 @@ def require_accurate(model: "type[Model]", rows: Floats) -> None:
             error=error,
         )
         warnings.warn(warning, DataWarning, stacklevel=2)
+
+
+def _require_declared_scales(model: "type[Model]", row: Floats) -> None:
+    """Refuse a parameter that is in the units of the evidence, but is not declared so.
+
+    Doubling all that are in those units doubles the drift and the boundary.
+    """
+
+    def course(doubled: list[str]) -> Floats:
+        values = zip(model.parameters, row, strict=False)
+        p = SimpleNamespace(**{x.name: value * (1 + (x.name in doubled)) for x, value in values})
+        return np.array([[model.drift_at(t, p), model.boundary_at(t, p)] for t in (0.02, 0.1, 0.3)])
+
+    declared = [x.name for x in model.parameters if x.scales_with_noise]
+    twice = 2 * course([])
+    if np.allclose(course(declared), twice):
+        return
+    for parameter in model.parameters:
+        if np.allclose(course([*declared, parameter.name]), twice):
+            raise InputError(
+                "scale_undeclared",
+                "In {model}, {name} is in the units of the drift or the boundary, so it would be "
+                "reported at the wrong scale. Give its Parameter scales_with_noise=True.",
+                model=model.__name__,
+                name=parameter.name,
+            )

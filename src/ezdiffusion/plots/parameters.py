@@ -43,8 +43,10 @@ def estimates(fit: Fit) -> Figure:
     """
     require_fit(fit)
     names = fit.estimates.tested
-    condition, labels = style.conditions(fit.sample)
-    subject = fit.sample.group_cells(["subject"])
+    conditions, cells = fit.spec.distinct_cells(fit.sample)
+    table = fit.table[cells]
+    condition, labels = style.conditions_in(table, conditions)
+    subject = fit.sample.group_cells(["subject"])[cells]
     if len(labels) > FEW_CONDITIONS:
         figure, axes = style.panels(len(names), columns=1, size=(8, 2.1), sharex=True)
         letters_in_panel = 80
@@ -54,18 +56,18 @@ def estimates(fit: Fit) -> Figure:
         letters_in_panel = 24
     x = condition + _jitter(subject)
     for name, panel in zip(names, axes, strict=True):
-        y = fit.table[name].to_numpy()
+        y = table[name].to_numpy()
         _draw_subjects(panel, x, y, subject)
         if subject.max() < FEW_SUBJECTS:
-            lower = fit.table[f"{name}_lower"].to_numpy()
-            upper = fit.table[f"{name}_upper"].to_numpy()
+            lower = table[f"{name}_lower"].to_numpy()
+            upper = table[f"{name}_upper"].to_numpy()
             panel.vlines(x, lower, upper, color=BLUE, linewidth=0.8, alpha=0.6)
         else:
             for i in range(len(labels)):
                 _draw_mean(panel, i, y[(condition == i) & np.isfinite(y)])
         _label_conditions(panel, labels, letters_in_panel)
         style.label(panel, y=fit.spec.table[name].axis_label(fit.scale))
-    figure.supxlabel(", ".join(map(style.plain, fit.sample.conditions)), fontsize=9)
+    figure.supxlabel(", ".join(map(style.plain, conditions)), fontsize=9)
     return figure
 
 

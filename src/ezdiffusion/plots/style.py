@@ -9,6 +9,7 @@ from typing import Any
 
 import matplotlib
 import numpy as np
+import polars as pl
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
@@ -16,7 +17,7 @@ from matplotlib.lines import Line2D
 from ezdiffusion.base.arrays import Array, Ints
 from ezdiffusion.base.forks import require_working_polars
 from ezdiffusion.base.views import show
-from ezdiffusion.data.sample import Sample
+from ezdiffusion.data.sample import Sample, group_numbers
 from ezdiffusion.plots.saving import as_image
 
 BLUE = "#0072B2"
@@ -118,12 +119,17 @@ def legend(figure: Figure, entries: Iterable[tuple[str, LineStyle]], title: str 
 
 def conditions(sample: Sample) -> tuple[Ints, list[str]]:
     """A number for each cell's combination of conditions, and a label for each such number."""
+    return conditions_in(sample.cells, sample.conditions)
+
+
+def conditions_in(table: pl.DataFrame, names: list[str]) -> tuple[Ints, list[str]]:
+    """The same for the rows of any table that has the column `subject`."""
     require_working_polars()
-    condition = sample.group_cells(sample.conditions)
-    _, first_cells = np.unique(condition, return_index=True)
+    condition = group_numbers(table, names)
+    _, first_rows = np.unique(condition, return_index=True)
     labels = [
         plain(", ".join(levels) or "all trials")
-        for _subject, *levels in sample.cells[first_cells].rows()
+        for _subject, *levels in table[first_rows].select("subject", *names).rows()
     ]
     return condition, labels
 

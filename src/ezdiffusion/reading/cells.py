@@ -10,7 +10,7 @@ import polars as pl
 from ezdiffusion.base.arrays import Ints, Mask
 from ezdiffusion.base.errors import InputError
 from ezdiffusion.base.messages import Message, Option, Setting
-from ezdiffusion.data.congruency import NAME
+from ezdiffusion.data.congruency import NAME, WORDS, declared_codes
 from ezdiffusion.data.values import BOOLEANS, NUMBER, Labels, combine, fold
 from ezdiffusion.reading.expressions.evaluation import Expression
 from ezdiffusion.reading.expressions.sql import quote
@@ -38,6 +38,18 @@ def congruency_condition(source: str, columns: Sequence[str]) -> str:
     if fold(source) in known or _RENAMED.fullmatch(source) or re.fullmatch(r"\w+", source):
         return source
     return f"{source} AS {'congruence' if NAME in known else NAME}"
+
+
+def put_congruency_in_words(
+    columns: dict[str, Labels], condition: str, congruency: str | None
+) -> None:
+    """If a condition is the expression of `--congruency`, name its levels by what they mean."""
+    source, name = split_name(condition)
+    if source == name or source != congruency:
+        return
+    codes = declared_codes(name, [level for level in columns[name].values if level is not None])
+    if codes:
+        columns[name] = columns[name].rename(lambda level: WORDS[codes[level]])
 
 
 def group_rows(columns: dict[str, Labels]) -> tuple[Ints, pl.DataFrame]:

@@ -122,6 +122,7 @@ def _split(trials: Trials, condition: str) -> Trials:
     notes = list(trials.notes)
     warnings: list[Message] = []
     cells.add_condition(columns, condition, rows, answered, notes, warnings)
+    cells.put_congruency_in_words(columns, condition, trials.recipe.congruency)
     group, groups = cells.group_rows(columns)
     ledger = replace(before, reasons=before.reasons.copy(), group=group, groups=groups)
     lacking = columns[name].missing()

@@ -4,22 +4,44 @@ from dataclasses import replace
 
 from ezdiffusion.base.errors import InputError
 from ezdiffusion.base.messages import Message, Setting
-from ezdiffusion.data.congruency import NAME, WORDS, Congruency, declared_codes, recognised
+from ezdiffusion.data.congruency import (
+    WORDS,
+    Congruency,
+    declared_codes,
+    is_named_congruency,
+    recognised,
+)
 from ezdiffusion.data.sample import Sample, varies_within
 from ezdiffusion.data.trials import Trials
+from ezdiffusion.data.values import NUMBER, column_name, fold
 from ezdiffusion.reading.cells import congruency_condition
 from ezdiffusion.reading.columns import with_conditions
+from ezdiffusion.reading.expressions.sql import quote, text_literal
 
 
 def evident_columns(trials: Trials) -> list[str]:
-    """The columns that may be the congruency. A condition is preferred to any other column."""
+    """The columns that may be the congruency: one that is named so, or a condition, or any other."""
     if trials.recipe.congruency is not None:
         return [trials.recipe.congruency] if trials.recipe.congruency else []
+    levels = _possible_columns(trials)
+    found = [x.condition for x in recognised(levels)]
+    named = [name for name in found if is_named_congruency(name)]
+    return named or [name for name in found if name in trials.sample.conditions] or found
+
+
+def about_unclear_column(trials: Trials) -> list[Message]:
+    """What to do if a column is named congruency, but its levels do not say what they mean."""
+    if trials.recipe.congruency is not None:
+        return []
+    levels = _possible_columns(trials)
+    return [_unclear(x, x, y) for x, y in levels.items() if is_named_congruency(x) and len(y) <= 3]
+
+
+def _possible_columns(trials: Trials) -> dict[str, list[str]]:
     sample = trials.sample
     within = [name for name in sample.conditions if varies_within(sample.cells, name)]
-    found = recognised({name: _levels(sample, name) for name in within})
     others = {x: y for x, y in trials.candidates.items() if x not in sample.conditions}
-    return [x.condition for x in found or recognised(others)]
+    return {name: _levels(sample, name) for name in within} | others
 
 
 def with_congruency(trials: Trials, source: str | None = None) -> Trials:
@@ -27,21 +49,33 @@ def with_congruency(trials: Trials, source: str | None = None) -> Trials:
 
     `source` is a column or an expression. By default it is the recipe's, or else the evident one.
     """
-    source = source or _only_one(evident_columns(trials))
+    if source is not None:
+        trials = replace(trials, recipe=replace(trials.recipe, congruency=column_name(source)))
+    source = _only_one(trials)
     trials, (name,) = with_conditions(trials, [congruency_condition(source, trials.columns)])
     levels = _levels(trials.sample, name)
     codes = declared_codes(name, levels)
     if codes is None:
-        raise InputError(
-            "unclear_congruency",
-            "{given} has the values {levels}, which do not say which trials are congruent. Give "
-            "{--congruency} 1 for congruent trials, −1 for incongruent and 0 for neutral ones, as "
-            "in {example}.",
-            given=Setting(congruency=source),
-            levels=levels,
-            example=Setting(congruency="CASE WHEN flanker = target THEN 1 ELSE -1 END"),
-        )
+        raise InputError(_unclear(source, name, levels))
     return replace(trials, sample=replace(trials.sample, congruency=Congruency(name, codes)))
+
+
+def _unclear(source: str, name: str, levels: list[str]) -> Message:
+    column = quote(name) if fold(source) == fold(name) else f"({source})"
+    first, *others = (x if NUMBER.fullmatch(x) else text_literal(x) for x in sorted(levels)[::-1])
+    example = f"{column} = {first}"
+    if len(others) > 1:
+        example = f"CASE {column} WHEN {first} THEN 1 WHEN {others[0]} THEN -1 ELSE 0 END"
+    return Message(
+        "unclear_congruency",
+        "{source} has the values {levels}, which do not say which trials are congruent. If it is "
+        "{first}{and_incongruent}, give {example}.",
+        source=source,
+        levels=levels,
+        first=first,
+        and_incongruent=f", with {others[0]} for incongruent ones" if len(others) > 1 else "",
+        example=Setting(congruency=example),
+    )
 
 
 def of_cells(trials: Trials, source: str | None) -> Congruency:
@@ -78,9 +112,8 @@ def _levels(sample: Sample, condition: str) -> list[str]:
     return sample.cells[condition].unique(maintain_order=True).to_list()
 
 
-def _only_one(columns: list[str]) -> str:
-    if NAME in columns:
-        return NAME
+def _only_one(trials: Trials) -> str:
+    columns = evident_columns(trials)
     if len(columns) == 1:
         return columns[0]
     if columns:
@@ -89,6 +122,8 @@ def _only_one(columns: list[str]) -> str:
             "Several columns could be the congruency. Choose one of: {choices}.",
             choices=[Setting(congruency=name) for name in columns],
         )
+    if unclear := about_unclear_column(trials):
+        raise InputError(unclear[0])
     raise InputError(
         "no_congruency",
         "A conflict model must know which trials are congruent, and no column says so in words. "

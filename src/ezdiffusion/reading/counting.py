@@ -8,6 +8,7 @@ from ezdiffusion.base.arrays import Ints
 from ezdiffusion.base.errors import InputError
 from ezdiffusion.base.messages import Command, Message, Setting
 from ezdiffusion.data import screening
+from ezdiffusion.data.congruency import recognised
 from ezdiffusion.data.ledger import Reason
 from ezdiffusion.data.sample import beside
 from ezdiffusion.data.trials import Trials
@@ -42,8 +43,9 @@ def counted(trials: Trials) -> Trials:
 def about_pooling(candidates: dict[str, list[str]]) -> Message:
     return Message(
         "conditions_pooled",
-        "All conditions are pooled. To split them, add any of: {choices}.",
+        "All conditions are pooled. To split them, add any of: {choices}.{but}",
         choices=[Setting(by=name) for name in candidates],
+        but=" A conflict model splits by congruency anyway." if recognised(candidates) else "",
     )
 
 

@@ -69,6 +69,7 @@ def sift(raw: RawFiles, rows: Rows, notes: list[Message], warnings: list[Message
     columns = {"subject": subjects}
     for condition in recipe.by or ():
         cells.add_condition(columns, condition, rows, timed, notes, warnings)
+        cells.put_congruency_in_words(columns, condition, recipe.congruency)
     if recipe.no_go:
         assert scores.stimulus is not None
         columns = go_no_go.with_stimulus_condition(

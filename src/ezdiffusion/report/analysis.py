@@ -104,9 +104,10 @@ def analyse(
         trials = with_plain_conditions(trials)
     trials = with_deadlines_by(trials, as_list(asked.between))
     choice = choose_model(trials, options, jobs)
+    trials = choice.trials
+    to_test = _with_all_factors(asked, trials)
     fit = judges.fit_of_cells(trials, choice.options, jobs, bootstrap, seed)
     _require_estimates(fit)
-    to_test = _with_all_factors(asked, fit.trials if fit.sample.congruency else trials)
     plain_fits = _plain_fits(fit, jobs)
     is_steady = not varies_with_time(fit.spec.model)
     checks = check(fit.trials) if is_steady and not fit.sample.window.go_no_go else None
@@ -222,6 +223,7 @@ def _tables_of_tests(tests: Comparison) -> dict[str, pl.DataFrame]:
 def _model_keywords(options: ModelOptions) -> dict[str, Any]:
     """The method, and those of the model's options that differ from their defaults."""
     keywords = options.keywords()
+    keywords.pop("congruency", None)  # the recipe has it
     keywords["method"] = options.method or CONSENSUS
     if isinstance(options.model, type):  # a model of the user's own has no name on the command line
         keywords["model"] = name_of(options.model)

@@ -31,9 +31,7 @@ def findings(analysis: Analysis) -> list[str]:
 
 def _means(analysis: Analysis) -> Iterator[str]:
     means = analysis.tables["means"]
-    said = (
-        analysis.tables["conflict"]["parameter"].to_list() if "conflict" in analysis.tables else []
-    )
+    said = analysis.tables["conflict"]["measure"].to_list() if "conflict" in analysis.tables else []
     for name in analysis.fit.estimates.tested:
         if name in said:
             continue

@@ -78,14 +78,7 @@ def _choice(analysis: Analysis) -> list[str]:
         f"We fitted {models} to each subject by maximum likelihood, and went on with the "
         f"{rivals[0].spec.model.label}, whose summed AIC was lowest."
     ]
-    for rival in rivals:
-        if rival.varying:
-            labels = series([rival.spec.table[name].label for name in rival.varying], "and")
-            sentences.append(
-                f"In that comparison, the {rival.spec.model.label} let {labels} vary with "
-                "congruency, which was the best of its forms that we tried."
-            )
-    return sentences
+    return [*sentences, *(note for rival in rivals for note in rival.form())]
 
 
 def _estimation(fit: Fit) -> list[str]:

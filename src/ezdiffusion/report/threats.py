@@ -13,6 +13,7 @@ from ezdiffusion.analysis.subject_means import OBSERVED_MEASURES
 from ezdiffusion.analysis.verdicts import ALPHA
 from ezdiffusion.base.messages import Message
 from ezdiffusion.base.views import show
+from ezdiffusion.estimation import flags
 from ezdiffusion.estimation.ez.advice import advice_for
 from ezdiffusion.report.analysis import Analysis
 from ezdiffusion.report.tables import flag_counts
@@ -35,6 +36,11 @@ SUBJECTS_NAMED = 5
 def threats(analysis: Analysis) -> list[str]:
     """All the report's warnings, as `Message`s. Those about reading the files come first."""
     warnings: list[str] = [*analysis.fit.trials.warnings, *analysis.choice.warnings]
+    warnings += [
+        x
+        for x in analysis.fit.warnings
+        if isinstance(x, Message) and x.code == "reversed_congruency"
+    ]
     if analysis.tests:
         warnings += [
             x
@@ -99,7 +105,13 @@ def _failed_checks(analysis: Analysis) -> Iterator[Message]:
 
 
 def _flags(analysis: Analysis) -> Iterator[Message]:
-    for flag in flag_counts(analysis.fit):
+    fit = analysis.fit
+    # No finding rests on a weak parameter that is not tested.
+    untested = [x for x in fit.spec.table if x.name not in fit.estimates.tested]
+    harmless = [flags.undetermined(x, fit.spec.model).words for x in untested]
+    for flag in flag_counts(fit):
+        if flag.words in harmless:
+            continue
         yield Message(
             "flagged",
             "Flagged “{words}” in {flagged} of {cells} cells: {meaning}.",

@@ -11,11 +11,12 @@ import polars as pl
 
 from ezdiffusion.base import views
 from ezdiffusion.base.errors import InputError, require_choice, require_fraction, require_whole
-from ezdiffusion.base.messages import Message, Option
+from ezdiffusion.base.messages import Message, Option, Setting
 from ezdiffusion.base.result import Result
 from ezdiffusion.base.seeds import DEFAULT_SEED
 from ezdiffusion.models.limits import require_possible
 from ezdiffusion.models.model import Model
+from ezdiffusion.models.parameters import Table
 from ezdiffusion.studies import sample_size
 from ezdiffusion.studies.experiments import StudyProtocol, about_deadline, as_counts
 from ezdiffusion.studies.populations import Population, describe, require_population
@@ -139,6 +140,7 @@ def power(
         population = Population.of_2017()
     require_population(population)
     methods = checked_methods(method, population.model)
+    _refuse_derived(effect_on, population.model.table)
     require_choice(Option("effect_on"), effect_on, population.spreads)
     require_whole(Option("replications"), replications, 1, MOST_REPLICATIONS)
     require_fraction(Option("alpha"), alpha)
@@ -170,7 +172,7 @@ def power(
     table = study.rates(experiments, methods)
     notes = [describe(population), *about_deadline(deadline, population)]
     notes.append(_description(study, paired_correlation))
-    notes += [_meaning_of_rates(table, effect_on, methods), *runner.notes()]
+    notes += [_meaning_of_rates(table, population, effect_on, methods), *runner.notes()]
     smallest = None
     if target is not None:
         table, smallest = sample_size.search(study, table, experiments, methods, target)
@@ -182,6 +184,17 @@ def power(
         smallest=smallest,
         model=population.model,
     )
+
+
+def _refuse_derived(effect_on: str, table: Table) -> None:
+    if effect_on in table.derived:
+        raise InputError(
+            "effect_on_derived",
+            "{name} follows from other parameters. Change one of those, and read the power in the "
+            "row for {name}: {choices}.",
+            name=effect_on,
+            choices=[Setting(effect_on=name) for name in table.superseded or table.names],
+        )
 
 
 def failures(table: pl.DataFrame) -> tuple[Message, ...]:
@@ -258,12 +271,18 @@ def _description(study: PowerStudy, correlation: float | None) -> Message:
     )
 
 
-def _meaning_of_rates(table: pl.DataFrame, effect_on: str, methods: Sequence[str]) -> Message:
+def _meaning_of_rates(
+    table: pl.DataFrame, population: Population, effect_on: str, methods: Sequence[str]
+) -> Message:
+    means = {name: np.array(mean) for name, mean in population.means.items()}
+    before = population.model.derive(means)
+    after = population.model.derive(means | {effect_on: 1.1 * means[effect_on] + 0.01})
+    changed = [effect_on, *(name for name in before if before[name] != after[name])]
     if effect_on in table["tested"]:
         return Message(
             "meaning_of_rates",
             "The rate for {parameter} is power; for other parameters it is false alarms.",
-            parameter=effect_on,
+            parameter=" and ".join(changed),
         )
     return Message(
         "effect_not_tested",

@@ -3,6 +3,9 @@
 The nodes are about evenly spaced in log time, and closer where the path or the boundaries bend. The
 spacing changes smoothly, so a plain sum over the nodes integrates almost exactly. It also changes
 smoothly with the parameters, which keeps the likelihood smooth.
+
+The powers in the rules below follow from how the noise scales with time. Their plain factors were
+tuned against finer grids, and `validation/solver.py` checks the result against another method.
 """
 
 import math
@@ -100,8 +103,10 @@ def _onset(settings: Floats, effort: float, scratch: Floats) -> float:
         closing = (scratch[storage.FIRST_BOUNDARY] - boundary) / (2 * time)
         speed = max(speed, abs(drift) + closing)
         time = by_noise / math.sqrt(1 + (4 * speed * by_noise / distance) ** 2)
-    # A random start can lie close to a boundary.
-    return float(time * math.exp(-9 * effort / scratch[storage.START_SHAPE]))
+    # A random start can lie close to a boundary. A strong drift magnifies any error in those paths.
+    later_drift = at_time(settings, scratch, process.DRIFT, ZERO, distance**2)
+    earlier_by = 9 * effort + 2.5 * math.log(1 + (later_drift * distance / 4) ** 2)
+    return float(time * math.exp(-earlier_by / scratch[storage.START_SHAPE]))
 
 
 @lean

@@ -14,6 +14,7 @@ from ezdiffusion.base.arrays import Floats, Mask
 from ezdiffusion.engine.compiling import calling, inlined, lean
 from ezdiffusion.engine.lanes import WIDTH
 from ezdiffusion.engine.moving import storage
+from ezdiffusion.engine.moving.limits import MOST_PARAMETERS
 
 # A function of time takes the address of a row of parameters, which it reads as a record.
 _call = calling(types.float64(types.float64, types.intp))
@@ -65,7 +66,7 @@ def index_of(settings: Floats, number: int) -> int:
 @inlined
 def at_time(settings: Floats, scratch: Floats, function: int, lane: int, time: float) -> float:
     """The `DRIFT` or the `BOUNDARY` under one lane's parameters."""
-    row = storage.ROWS + lane * storage.MOST_PARAMETERS
+    row = storage.ROWS + lane * MOST_PARAMETERS
     return float(_call(int(settings[function]), time, np.intp(scratch.ctypes.data) + 8 * row))
 
 
@@ -83,7 +84,7 @@ def fill_lanes(
     for lane in range(WIDTH):
         while lane > 0 and moved < count and not is_free[moved]:
             moved += 1
-        row = scratch[storage.ROWS + lane * storage.MOST_PARAMETERS :]
+        row = scratch[storage.ROWS + lane * MOST_PARAMETERS :]
         for k in range(count):
             row[k] = parameters[k]
         scratch[storage.STEPS + lane] = 1.0

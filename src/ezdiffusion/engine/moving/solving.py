@@ -6,7 +6,8 @@ from ezdiffusion.engine.moving import curves, grid, process, storage
 from ezdiffusion.engine.moving.march import march
 
 PRECISE = 2.0  # the effort of a model's own densities, beyond that of a fit
-MOST_MASS_ERROR = 0.03  # a solution whose total probability is further from 1 has failed
+# At an effort of 1, a solution whose total probability is further from 1 than this has failed.
+MOST_MASS_ERROR = 0.03
 
 
 @lean
@@ -27,4 +28,4 @@ def solve(
         if nodes:
             march(nodes, effort, scratch)
             curves.tabulate(nodes, effort, scratch)
-    return bool(abs(scratch[storage.MASS] - 1) < MOST_MASS_ERROR)
+    return bool(abs(scratch[storage.MASS] - 1) < MOST_MASS_ERROR / effort**2)

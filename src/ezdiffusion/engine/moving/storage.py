@@ -8,8 +8,8 @@ parameter moved a little, which gives the derivatives.
 from ezdiffusion.base.arrays import Floats
 from ezdiffusion.engine.compiling import inlined
 from ezdiffusion.engine.lanes import WIDTH, Lanes, load, store
+from ezdiffusion.engine.moving.limits import MOST_PARAMETERS
 
-MOST_PARAMETERS = 32
 MOST_NODES = 600
 MOST_PROBES = 800
 STENCIL = 8  # the number of nodes that an interpolation or a derivative uses

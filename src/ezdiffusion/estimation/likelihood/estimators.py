@@ -89,8 +89,9 @@ class Regularized(_ByLikelihood):
 
 def cite(model: type[Model], template: str) -> Citation:
     """The `template` has places for the model's name, for its source, and for the word "full"."""
-    in_text, reference = model.source or (CITED, references.RATCLIFF_2002)
     full = "" if varies_with_time(model) else "full "
+    by_default = f"with contaminants as in {CITED}" if varies_with_time(model) else CITED
+    in_text, reference = model.source or (by_default, references.RATCLIFF_2002)
     description = template.format(model=model.label, source=f"({in_text})", full=full)
     return Citation(description, (reference,))
 

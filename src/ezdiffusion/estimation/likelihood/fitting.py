@@ -103,9 +103,13 @@ def _unusable_cells(sample: Sample, spec: Spec, free: list[str]) -> dict[Flag, M
         name in free and name not in spec.rules for name in spec.table.with_role("main")
     )
     if spec.table.has_congruency:
-        shared = sample.cells_over_congruency
-        too_few = np.bincount(shared, sample.sizes)[shared] < LEAST_TRIALS
-        return {flags.TOO_FEW: is_empty | too_few & has_own_parameter}
+        shared = (
+            sample.cells_over_congruency if has_own_parameter else sample.group_cells(["subject"])
+        )
+        too_few = is_empty | (np.bincount(shared, sample.sizes)[shared] < LEAST_TRIALS)
+        codes = sample.congruency_codes
+        kinds = sum(np.bincount(shared, ~is_empty & (codes == x)) > 0 for x in np.unique(codes))
+        return {flags.TOO_FEW: too_few, flags.ONE_KIND: np.asarray(kinds)[shared] < 2}
     if not has_own_parameter:  # the cells share their parameters, so even one trial is of use
         return {flags.TOO_FEW: is_empty}
     too_few = (timed.sizes < LEAST_TRIALS)[sample.shared_rts_cell] | is_empty

@@ -28,6 +28,7 @@ from ezdiffusion.models.model import Model
 from ezdiffusion.models.parameters import from_search
 
 LEAST_TRIALS = 8
+SHRINKING = 0.7  # starting times that make an RT impossible are multiplied by this
 # Threads take the blocks in tasks of about 20 ms each. A cost of 1 is the time that one trial takes
 # in a model with variabilities, and each unit costs UNIT_COST on top of its trials.
 TASK_COST = 6000
@@ -159,8 +160,10 @@ class Search:
             [parameter.initial_bound_share for parameter in table], float
         )
         index = pattern.parameter_index
-        is_time = table.where("is_time")[index]
-        return Strategy(agreeing, most_dissenting, is_time, initial_bound_share[index])
+        # A squared spread of times shrinks faster than the times, so that it comes to fit into them.
+        of_times = np.where(table.where("is_squared"), SHRINKING**4, SHRINKING)
+        shrinking = np.where(table.where("is_time"), of_times, 1.0)
+        return Strategy(agreeing, most_dissenting, shrinking[index], initial_bound_share[index])
 
     def _tasks(self, batch: PatternSearch, first_runs: Ints) -> list[Callable[[], None]]:
         pattern = batch.pattern

@@ -240,6 +240,8 @@ def _plain_conditions(
     They are the candidates that are named like conditions, or else the only candidate.
     """
     own = [x for x in candidates if x != recipe.stimulus and x not in probe.joined]
+    if recipe.congruency:  # its columns would only repeat it
+        own = [x for x in own if fold(x) not in roles.columns_of(recipe.congruency)]
     named = matching(PLAINLY_CONDITIONS, own)
     chosen = []
     if 0 < len(named) <= 2:
