@@ -7,5 +7,6 @@ The manual's page on mathematics explains the method. In order of use:
 - `tangents` has the exact density between two straight boundaries, and `starts` averages it.
 - `march` corrects that density for the bend of the boundaries, node by node.
 - `curves` integrates and interpolates the result.
-- `nondecision` adds the non-decision time, and `simulation` draws trials.
+- `nondecision` adds the non-decision time, which `many_rts` does faster in a fit.
+- `simulation` draws trials.
 """

@@ -33,7 +33,7 @@ def tabulate(nodes: int, effort: float, scratch: Floats) -> None:
     scratch[storage.NODES] = nodes
     _index_nodes(nodes, scratch)
     for side in range(2):
-        _divide_differences(nodes, of_response(DENSITY, side), scratch)
+        divide_differences(nodes, of_response(DENSITY, side), scratch)
         _integrate(nodes, side, min(int(2 + 5 * effort), WIDTH), scratch)
     log_mass = _log_sum(log_probability(scratch, 0), log_probability(scratch, 1))
     scratch[storage.MASS] = math.exp(lane(log_mass, 0))
@@ -43,7 +43,7 @@ def tabulate(nodes: int, effort: float, scratch: Floats) -> None:
             for node in range(nodes):
                 put(scratch, node, field, get(scratch, node, field) - log_mass)
             if curve != DENSITY:
-                _divide_differences(nodes, field, scratch)
+                divide_differences(nodes, field, scratch)
 
 
 @inlined
@@ -72,7 +72,7 @@ def _index_nodes(nodes: int, scratch: Floats) -> None:
 
 
 @lean
-def _divide_differences(nodes: int, field: int, scratch: Floats) -> None:
+def divide_differences(nodes: int, field: int, scratch: Floats) -> None:
     for order in range(1, STENCIL):
         for node in range(nodes - order):
             rise = get(scratch, node + 1, field + order - 1) - get(scratch, node, field + order - 1)

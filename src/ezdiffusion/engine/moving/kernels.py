@@ -7,17 +7,18 @@ import numpy as np
 
 from ezdiffusion.base.arrays import Floats, Mask
 from ezdiffusion.base.watching import progress
-from ezdiffusion.engine.compiling import helper, inlined, kernel
+from ezdiffusion.engine.compiling import helper, kernel, lean
 from ezdiffusion.engine.constants import ZERO
 from ezdiffusion.engine.kernels import DERIVATIVE_ROWS, EXACT, SHIFT_ROW, VALUE_ROW, Kernels
-from ezdiffusion.engine.lanes import WIDTH, Lanes, lane, load, splat
+from ezdiffusion.engine.lanes import WIDTH, lane, load, splat, store
 from ezdiffusion.engine.moving import process, simulation, storage
-from ezdiffusion.engine.moving.nondecision import (
-    forget_points,
+from ezdiffusion.engine.moving.many_rts import (
     grid_spacing,
     log_density_from_grid,
-    log_of_rt,
+    log_density_from_table,
+    tabulate_over_range,
 )
+from ezdiffusion.engine.moving.nondecision import forget_points, log_of_rt
 from ezdiffusion.engine.moving.process import COUNT, setting
 from ezdiffusion.engine.moving.solving import PRECISE, solve
 from ezdiffusion.engine.moving.storage import DENSITY, REACHED
@@ -130,44 +131,56 @@ def _terms(
         while last < count and lanes + is_free[last] <= WIDTH:
             lanes += is_free[last]
             last += 1
-        is_sound = solve(settings, parameters, is_free, first, effort, scratch)
-        spacing = grid_spacing(scratch, rt[:densities], effort)
-        for column in range(size):
-            is_density = column < densities
-            if column == 0 or column == densities:
-                forget_points(scratch)
-            logs = splat(-math.inf)
-            if is_sound and is_density and spacing > 0:
-                logs = log_density_from_grid(scratch, side, rt[column], spacing, effort)
-            elif is_sound and rt[column] > 0:
-                curve = DENSITY if is_density else REACHED
-                logs = log_of_rt(scratch, curve, side, rt[column], effort)
-            _write_column(logs, is_density, is_free[first:last], first, scratch, terms, column)
-            if not is_sound:
-                terms[DERIVATIVE_ROWS + first : DERIVATIVE_ROWS + last, column] = math.nan
+        if solve(settings, parameters, is_free, first, effort, scratch):
+            rows = terms[DERIVATIVE_ROWS + first : DERIVATIVE_ROWS + last]
+            own = is_free[first:last]
+            for curve, begin, end in ((DENSITY, ZERO, densities), (REACHED, densities, size)):
+                _write_columns(scratch, curve, side, rt[:end], begin, effort, own, terms, rows)
+        else:
+            terms[:] = math.nan
+            return
         first = last
 
 
-@inlined
-def _write_column(
-    logs: Lanes,
-    is_density: bool,
-    is_free: Mask,
-    first: int,
+@lean
+def _write_columns(
     scratch: Floats,
+    curve: int,
+    side: int,
+    rt: Floats,
+    first: int,
+    effort: float,
+    is_free: Mask,
     terms: Floats,
-    column: int,
+    derivatives: Floats,
 ) -> None:
-    own_log = lane(logs, 0)
-    is_possible = own_log > -math.inf
-    value = 1.0 if is_density and is_possible else math.exp(own_log)
-    terms[VALUE_ROW, column] = value
-    terms[SHIFT_ROW, column] = own_log if is_density and is_possible else 0.0
-    slopes = value * (logs - own_log) / load(scratch, storage.STEPS) if is_possible else splat(0.0)
-    moved = 0
-    for k in range(len(is_free)):
-        moved += is_free[k]
-        terms[DERIVATIVE_ROWS + first + k, column] = lane(slopes, moved) if is_free[k] else 0.0
+    """Write a curve at the RTs from number `first` on. `derivatives` are some rows of `terms`."""
+    if first == len(rt):
+        return
+    forget_points(scratch)
+    spacing = grid_spacing(scratch, rt, effort) if curve == DENSITY else 0.0
+    has_table = curve == DENSITY and tabulate_over_range(scratch, side, len(rt), effort)
+    per_step = 1.0 / load(scratch, storage.STEPS)
+    for column in range(first, len(rt)):
+        logs = splat(-math.inf)
+        if spacing > 0:
+            logs = log_density_from_grid(scratch, side, rt[column], spacing, effort)
+        elif has_table:
+            logs = log_density_from_table(scratch, side, rt[column], effort)
+        elif rt[column] > 0:
+            logs = log_of_rt(scratch, curve, side, rt[column], effort)
+        own_log = lane(logs, 0)
+        is_possible = own_log > -math.inf
+        is_shifted = curve == DENSITY and is_possible
+        value = 1.0 if is_shifted else math.exp(own_log)
+        terms[VALUE_ROW, column] = value
+        terms[SHIFT_ROW, column] = own_log if is_shifted else 0.0
+        slopes = value * (logs - own_log) * per_step if is_possible else splat(0.0)
+        store(scratch, storage.SLOPES, slopes)
+        moved = 0
+        for k in range(len(is_free)):
+            moved += is_free[k]
+            derivatives[k, column] = scratch[storage.SLOPES + moved] if is_free[k] else 0.0
 
 
 def _barrier(

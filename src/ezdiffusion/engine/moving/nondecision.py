@@ -9,7 +9,7 @@ from ezdiffusion.engine.lanes import WIDTH, Lanes, lane, load, splat, store, whe
 from ezdiffusion.engine.moving import storage
 from ezdiffusion.engine.moving.curves import log_probability, look_up
 from ezdiffusion.engine.moving.nearby import exp_nearby, log_nearby
-from ezdiffusion.engine.moving.storage import DENSITY, MARGIN, REACHED, REMAINING, STENCIL, TIMES
+from ezdiffusion.engine.moving.storage import DENSITY, REACHED, REMAINING, TIMES
 from ezdiffusion.engine.moving.tangents import bounded_exp
 
 # These two are shares of the decision time.
@@ -18,24 +18,29 @@ NARROW_RANGE = 0.02
 EARLIEST = 1e-12  # in seconds
 NEVER = 1e9  # in seconds; by then every decision has ended
 MOST_POINTS = 4000
-BARYCENTRIC = tuple((-1.0) ** k * math.comb(STENCIL - 1, k) for k in range(STENCIL))
 
 
 @inlined
 def forget_points(scratch: Floats) -> None:
     """Call this before `log_of_rt` is used for another solution, curve or response."""
-    for k in range(storage.REMEMBERED):
-        scratch[storage.POINT_NUMBERS + k] = math.nan
-        scratch[storage.GRID_NUMBERS + k] = math.nan
+    if scratch[storage.DELAY_SD] > 0:
+        for k in range(0, storage.REMEMBERED, WIDTH):
+            store(scratch, storage.POINT_NUMBERS + k, splat(math.nan))
+            store(scratch, storage.GRID_NUMBERS + k, splat(math.nan))
 
 
-@lean
+@inlined
 def log_of_rt(scratch: Floats, curve: int, side: int, rt: float, effort: float) -> Lanes:
     """The log of the `DENSITY` of an RT, or of the probability that it has been `REACHED`."""
     if not abs(rt) < NEVER:
         is_whole = curve == REACHED and rt > 0
         return log_probability(scratch, side) if is_whole else splat(-math.inf)
-    time = rt - load(scratch, storage.DELAY)
+    return log_after_delay(scratch, curve, side, rt - load(scratch, storage.DELAY), effort)
+
+
+@lean
+def log_after_delay(scratch: Floats, curve: int, side: int, time: Lanes, effort: float) -> Lanes:
+    """The same, for an RT that is `time` later than the mean non-decision time."""
     if scratch[storage.DELAY_SD] > NEGLIGIBLE_SD * abs(lane(time, 0)):
         return _over_normal(scratch, curve, side, time, effort)
     width = load(scratch, storage.DELAY_RANGE)
@@ -49,41 +54,6 @@ def log_of_rt(scratch: Floats, curve: int, side: int, rt: float, effort: float) 
     if curve == DENSITY:
         return _density_over_range(scratch, side, latest - width, _positive(latest), width)
     return _reached_over_range(scratch, side, latest - width, _positive(latest), width)
-
-
-@inlined
-def grid_spacing(scratch: Floats, rt: Floats, effort: float) -> float:
-    """The spacing for `log_density_from_grid`, or 0 if these RTs are too few to gain by that."""
-    spacing = scratch[storage.DELAY_SD] / (1 + 2 * effort)
-    if len(rt) < 2 * STENCIL:
-        return 0.0
-    # The mean distance between RTs says how many points most of them need, whatever the outliers.
-    spread = 0.0
-    for trial in range(1, len(rt)):
-        spread += abs(rt[trial] - rt[trial - 1]) / len(rt)
-    return float(spacing) if 5 * spread < spacing * (len(rt) - STENCIL) else 0.0
-
-
-@inlined
-def log_density_from_grid(
-    scratch: Floats, side: int, rt: float, spacing: float, effort: float
-) -> Lanes:
-    """A normal non-decision time makes the density smooth, so it can be interpolated between RTs."""
-    position = rt / spacing
-    first = int(position) + 1 - MARGIN
-    offset = position - first + 1e-11  # this keeps an RT that is on the grid from dividing by zero
-    sums = splat(0.0)
-    weights = 0.0
-    for k in range(STENCIL):
-        slot = (first + k) & (storage.REMEMBERED - 1)
-        if scratch[storage.GRID_NUMBERS + slot] != first + k:
-            value = log_of_rt(scratch, DENSITY, side, (first + k) * spacing, effort)
-            store(scratch, storage.GRID_VALUES + slot * WIDTH, value)
-            scratch[storage.GRID_NUMBERS + slot] = first + k
-        weight = BARYCENTRIC[k] / (offset - k)
-        sums += weight * load(scratch, storage.GRID_VALUES + slot * WIDTH)
-        weights += weight
-    return sums * (1 / weights)
 
 
 @inlined

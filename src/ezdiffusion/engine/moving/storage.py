@@ -28,7 +28,8 @@ DELAY, DELAY_RANGE, DELAY_SD, START, START_SHAPE, FIRST_BOUNDARY, STEPS, EARLY_P
 EARLY_DISTANCE = _LANES + 8 * WIDTH
 TAIL_RATE = EARLY_DISTANCE + 2 * WIDTH
 MEDIAN = TAIL_RATE + 2 * WIDTH
-ROWS = MEDIAN + WIDTH  # each lane's row of parameters
+SLOPES = MEDIAN + WIDTH  # those of one RT, on their way into a kernel's result
+ROWS = SLOPES + WIDTH  # each lane's row of parameters
 PROBES = ROWS + WIDTH * MOST_PARAMETERS  # three tables, see `grid`
 NODE_OF_BIN = PROBES + 3 * (MOST_PROBES + 2 * WIDTH)
 LOG_TIMES = NODE_OF_BIN + BINS + WIDTH + MARGIN
@@ -43,8 +44,8 @@ GRID_VALUES = GRID_NUMBERS + REMEMBERED
 # These are the fields of a node's record. A curve has `STENCIL` fields for each response: its log
 # at the node, and then the divided differences that begin there.
 DRIFT, BOUNDARY, SLOPE, PATH = range(4)
-DENSITY, REACHED, REMAINING = range(4, 4 + 6 * STENCIL, 2 * STENCIL)
-_RECORD = (5 + 6 * STENCIL) * WIDTH
+DENSITY, REACHED, REMAINING, OVER_RANGE = range(4, 4 + 8 * STENCIL, 2 * STENCIL)
+_RECORD = (5 + 8 * STENCIL) * WIDTH
 _RECORDS = GRID_VALUES + REMEMBERED * WIDTH + MARGIN * _RECORD
 SIZE = _RECORDS + (MOST_NODES + MARGIN + 1) * _RECORD
 
