@@ -74,6 +74,7 @@ NEED_THREADS = [
 NEED_NONE = [
     "ezd.ez_forward(0.2, 0.1, 0.3, scale=0.1)",
     "ezd.simulate(ezd.Population.of_2017(), participants=3, deadline=1).table",
+    "ezd.simulate(ezd.Population.typical('ssp'), participants=3).table",
     "ezd.Diffusion(drift=2, boundary=1, nondecision=0.3, scale=1).pdf(trials.sample.rt, True)",
     "fit.save('a.json')",
     "fit.save('a.xlsx')",

@@ -166,8 +166,8 @@ def test_the_hierarchy_takes_it():
 
 def test_what_it_cannot_do_is_refused(trials):
     with pytest.raises(ezd.InputError, match="method='full'"):
-        ezd.fit(trials, model=Lognormal)
-    with pytest.raises(ezd.InputError, match="no option 'start'"):
+        ezd.fit(trials, "ez", model=Lognormal)
+    with pytest.raises(ezd.InputError, match="has no start"):
         ezd.fit(trials, "full", model=Lognormal, start=0.5)
 
     class Empty(ezd.Model):

@@ -217,9 +217,9 @@ def test_a_box_shows_the_quartiles_and_whiskers_of_its_row():
     assert heights == {row[name] for name in columns}
 
 
-def test_only_the_diffusion_model_has_paths_to_draw():
+def test_only_a_diffusion_process_has_paths_to_draw():
     values = {parameter.name: 0.5 for parameter in Lognormal.parameters}
-    with pytest.raises(ezd.InputError, match=r"only for the diffusion model.*Lognormal"):
+    with pytest.raises(ezd.InputError, match=r"only for a diffusion process.*Lognormal"):
         ezd.plots.process(Lognormal(**values, scale=1))
 
 

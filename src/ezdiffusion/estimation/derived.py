@@ -66,6 +66,7 @@ def _shift_along_ridges(
         if name in estimates.estimated and parameter.is_weak and not parameter.time_power:
             low, high = parameter.bounds
             to_middle = (low + high) / 2 - here[name]
+            # A uniform between the bounds has the variance (high − low)² / 12.
             steps += covariances[:, k] * (to_middle * 12 / (high - low) ** 2)[:, None]
     moved = {}
     for x, step in zip(table, steps.T, strict=True):

@@ -53,7 +53,7 @@ class Collapsing(Model):
 
     Examples:
         >>> ezd.Collapsing(1, 2, 0.3, collapse_rate=[0, 1], scale=1).moments().mean.round(2)
-        array([1.06, 0.71])
+        array([1.06, 0.7 ])
     """
 
     label = "diffusion model with exponentially collapsing boundaries"

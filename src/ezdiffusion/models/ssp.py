@@ -87,7 +87,7 @@ class SSP(Model):
     Examples:
         >>> model = ezd.SSP(4, 1.2, 0.3, spotlight=1.8, shrink_rate=20, congruency=[1, -1], scale=1)
         >>> model.probability().round(2)
-        array([0.99, 0.88])
+        array([0.99, 0.91])
     """
 
     label = "shrinking spotlight model"

@@ -119,14 +119,14 @@ class StudyProtocol:
         )
 
     def _cells(self, participants: int) -> pl.DataFrame:
-        columns = {"subject": np.repeat(np.arange(participants), self.levels)}
+        words = [WORDS[code] for code in CONGRUENCIES] if self.is_conflict_task else [""]
+        subject, level, kind = np.indices((participants, self.levels, len(words))).reshape(3, -1)
+        columns = {"subject": subject}
         if self.levels > 1:
-            columns["level"] = np.tile(np.arange(self.levels), participants)
-        cells = pl.DataFrame(columns).cast(pl.String)
-        if not self.is_conflict_task:
-            return cells
-        words = pl.DataFrame({congruency.NAME: [WORDS[code] for code in CONGRUENCIES]})
-        return cells.join(words, how="cross", maintain_order="left_right")
+            columns["level"] = level
+        if self.is_conflict_task:
+            columns[congruency.NAME] = np.array(words)[kind]
+        return pl.DataFrame(columns).cast(pl.String)
 
     @property
     def observation(self) -> Observation:
@@ -268,7 +268,7 @@ def simulate(
     late = np.flatnonzero(protocol.window.times_out(decisions.rt))
     table = pl.DataFrame(
         {
-            "subject": decisions.group_cells(["subject"])[decisions.cell] + 1,
+            "subject": decisions.cell // (len(decisions) // participants) + 1,
             **{name: decisions.cells[name].gather(decisions.cell) for name in decisions.conditions},
             "rt": pl.Series(decisions.rt).scatter(late, None),
             "correct": pl.Series(decisions.correct.astype(np.int8)).scatter(late, None),
