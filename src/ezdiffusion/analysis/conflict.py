@@ -143,7 +143,7 @@ def account(fit: Fit) -> list[Message]:
         notes.append(
             Message(
                 "congruency_effect",
-                "Incongruent minus congruent trials, the mean RT differs by {rt_mean}, and the "
+                "From congruent to incongruent trials, the mean RT changes by {rt_mean} and the "
                 "accuracy by {accuracy}.",
                 rt_mean=means["rt_mean"],
                 accuracy=means["accuracy"],

@@ -55,11 +55,11 @@ class Rival(NamedTuple):
         table = self.spec.table
         parts = []
         if self.varying:
-            labels = [table[name].label for name in self.varying]
+            labels = " and ".join(table[name].label for name in self.varying)
             parts.append(Message("varying", "effects of congruency on {labels}", labels=labels))
         if self.absent:
-            labels = [table[name].label for name in self.absent]
-            parts.append(Message("absent", "no {labels}", labels=" or ".join(labels)))
+            labels = " or ".join(table[name].label for name in self.absent)
+            parts.append(Message("absent", "no {labels}", labels=labels))
         if not parts:
             return []
         sentence = Message(

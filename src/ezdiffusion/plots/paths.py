@@ -34,7 +34,7 @@ def process(model: Model, paths: int = 12, seed: int = DEFAULT_SEED) -> Figure:
 
     Args:
         model: A `Diffusion`, or a model that changes with time, with one value of each parameter.
-            Boundaries that move are drawn from the mean non-decision time on.
+            If the boundaries move, all paths have the mean non-decision time.
         paths: The number of trials to draw.
         seed: The seed of the random numbers.
 
@@ -111,8 +111,10 @@ def _sample_path(model: Model, course: _Course, rng: np.random.Generator) -> tup
     start = getattr(model, "start", 0.5) + getattr(model, "start_range", 0) * (rng.random() - 0.5)
     if "start_shape" in model.table:
         start = rng.beta(model.start_shape, model.start_shape)
-    nondecision = model.nondecision + getattr(model, "nondecision_range", 0) * (rng.random() - 0.5)
-    nondecision += rng.normal(0, getattr(model, "nondecision_sd", 0))
+    nondecision = float(model.nondecision)
+    if np.ptp(course.upper) == 0:  # boundaries that move are drawn for just one non-decision time
+        nondecision += getattr(model, "nondecision_range", 0) * (rng.random() - 0.5)
+        nondecision += rng.normal(0, getattr(model, "nondecision_sd", 0))
     evidence = course.upper[0] * start + np.append(0, moves.cumsum())
     crossings = np.flatnonzero((evidence <= course.lower) | (evidence >= course.upper))
     steps = crossings[0] + 1 if len(crossings) else len(evidence)

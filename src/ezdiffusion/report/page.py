@@ -13,6 +13,7 @@ from ezdiffusion import plots
 from ezdiffusion.analysis import contrasts
 from ezdiffusion.analysis.comparison import Asked, Comparison
 from ezdiffusion.analysis.factors import Names, as_list
+from ezdiffusion.analysis.rivals import CRITERIA
 from ezdiffusion.base import views
 from ezdiffusion.base.messages import Message, for_command_line
 from ezdiffusion.base.output import as_csv, check_target, write_file
@@ -163,6 +164,8 @@ def _tables(analysis: Analysis) -> dict[str, dict[str, Any]]:
         shown["checks"] = analysis.checks.table.filter(result="fail")
     if analysis.tests:
         shown["tests"] = _brief_tests(analysis.tests)
+    if "models" in analysis.tables:
+        shown["models"] = analysis.tables["models"].drop(CRITERIA)
     if "contrasts" in analysis.tables:
         shown["contrasts"] = contrasts.brief(analysis.tables["contrasts"])
     return {name: _table(whole, shown.get(name, whole)) for name, whole in analysis.tables.items()}

@@ -126,7 +126,8 @@ class StudyProtocol:
             columns["level"] = level
         if self.is_conflict_task:
             columns[congruency.NAME] = np.array(words)[kind]
-        return pl.DataFrame(columns).cast(pl.String)
+        # Casting a whole frame would need polars' threads, which a forked process lacks.
+        return pl.DataFrame([pl.Series(name, x).cast(pl.String) for name, x in columns.items()])
 
     @property
     def observation(self) -> Observation:
