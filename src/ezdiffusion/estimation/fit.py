@@ -10,29 +10,24 @@ from ezdiffusion.base import views
 from ezdiffusion.base.arrays import Floats, Mask
 from ezdiffusion.base.errors import InputError
 from ezdiffusion.base.forks import require_working_polars
-from ezdiffusion.base.messages import Command, Message, Setting
+from ezdiffusion.base.messages import Message, Setting
 from ezdiffusion.base.result import Result
 from ezdiffusion.base.seeds import DEFAULT_SEED
 from ezdiffusion.data.sample import Sample, beside
 from ezdiffusion.data.trials import Trials, require_trials
 from ezdiffusion.estimation import flags, observed, prediction, preparation, time_course
 from ezdiffusion.estimation.bootstrap import with_bootstrap
+from ezdiffusion.estimation.description import describe, has_right_answer
 from ezdiffusion.estimation.estimates import Estimates
 from ezdiffusion.estimation.estimator import Spec
 from ezdiffusion.estimation.ez.checks import check
 from ezdiffusion.estimation.flags import Flag
 from ezdiffusion.estimation.options import ModelOptions, NumberOrFormula, Objective
-from ezdiffusion.models.ddm import Diffusion
 from ezdiffusion.models.model import Model
 from ezdiffusion.reading import congruency
 
 # At this level for each, the four checks together raise a false alarm less than one time in 20.
 CHECKS_ALPHA = 0.01
-POINTER_TO_COMPARE = Message(
-    "use_compare",
-    "To test effects, use {compare}. Tests of these estimates can find one in the wrong parameter.",
-    compare=Command("compare"),
-)
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
@@ -299,7 +294,7 @@ def fit_with(
         notes=(
             *new_messages,
             *options.notes(spec, trials.sample),
-            *_description(trials, spec, estimates, scale),
+            *describe(trials, spec, estimates, scale),
             *estimates.notes,
             *options.about_conflict(trials),
         ),
@@ -325,10 +320,6 @@ def require_fit(result: object) -> None:
         )
 
 
-def _has_right_answer(trials: Trials) -> bool:
-    return bool(trials.recipe.correct or trials.recipe.stimulus or trials.recipe.no_go)
-
-
 def _count_timeouts(trials: Trials, sample: Sample) -> pl.Series:
     """Each cell's trials with no response, whether or not the fit has counted them."""
     parts = len(sample) // len(trials.sample)
@@ -350,7 +341,7 @@ def _flags(
         of_timeouts = flags.of_timeouts(dropped, trials.sample.sizes.astype(float))
     parts = len(sample) // len(trials.sample)  # an estimator may split each cell
     return flags.merged(
-        observed.flags_of(sample, accuracy, _has_right_answer(trials)),
+        observed.flags_of(sample, accuracy, has_right_answer(trials)),
         estimates.flags,
         {flag: np.repeat(cells, parts) for flag, cells in of_timeouts.items()},
     )
@@ -369,58 +360,3 @@ def _warnings(
     if not spec.estimator.uses_each_trial and trials.heavy_tail:
         warnings.append(trials.heavy_tail)
     return warnings
-
-
-def _description(trials: Trials, spec: Spec, estimates: Estimates, scale: float) -> list[Message]:
-    notes = [
-        Message(
-            "method",
-            "Method {method}{of_model}, at scale s = {scale:g}, in seconds, with 95% intervals.",
-            method=spec.estimator.name,
-            of_model="" if spec.model is Diffusion else f", for the {spec.model.label}",
-            scale=scale,
-        )
-    ]
-    fixed = [
-        f"{name} = {spec.table[name].to_scale(np.fmax.reduce(values), scale):g}"
-        for name, values in estimates.values.items()
-        if name not in estimates.estimated
-    ]
-    if fixed:
-        notes.append(Message("fixed", "Fixed: {values:20}.", values=fixed))
-    if trials.sample.window.go_no_go:
-        notes.append(
-            Message(
-                "go_no_go_model",
-                "Go and no-go stimuli each have a drift, and share the other parameters. Accuracy "
-                "counts withheld trials too.",
-            )
-        )
-    if trials.sample.congruency:
-        notes.append(congruency.describe(trials.sample.congruency))
-    if spec.rules:
-        ties = [f"{name} {rule}" for name, rule in spec.rules.items()]
-        described = {*spec.rules, *estimates.tested}
-        ties += [f"{name} ~ 1" for name in estimates.estimated if name not in described]
-        notes.append(
-            Message(
-                "tied",
-                "Each subject's cells were fitted together, with {ties}.",
-                ties="; ".join(ties),
-            )
-        )
-    conditions = trials.sample.apart_from_congruency(trials.sample.conditions)
-    has_effects = conditions and trials.sample.cells["subject"].n_unique() > 1
-    if has_effects and not spec.estimator.pools_subjects:
-        notes.append(POINTER_TO_COMPARE)
-    if spec.binned:
-        notes.append(Message("binned", "The log likelihood is that of the quantile bins."))
-    if not _has_right_answer(trials):
-        notes.append(
-            Message(
-                "no_right_answer",
-                "With no right answer given, '{upper}' counts as correct.",
-                upper=trials.sample.responses[1],
-            )
-        )
-    return notes

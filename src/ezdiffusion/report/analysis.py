@@ -143,10 +143,7 @@ def analyse(
         recipe=trials.recipe,
         options={
             **_model_keywords(options),
-            "within": to_test.within,
-            "between": to_test.between,
-            "covariate": to_test.covariate,
-            "adjust": to_test.adjust,
+            **_test_keywords(to_test),
             "bootstrap": bootstrap,
             "seed": seed,
         },
@@ -228,3 +225,7 @@ def _model_keywords(options: ModelOptions) -> dict[str, Any]:
     if isinstance(options.model, type):  # a model of the user's own has no name on the command line
         keywords["model"] = name_of(options.model)
     return keywords
+
+
+def _test_keywords(asked: Asked) -> dict[str, Any]:
+    return {name: getattr(asked, name) for name in ("within", "between", "covariate", "adjust")}
