@@ -119,6 +119,9 @@ def test_ssp_is_tested_by_its_interference_time():
     verdicts = dict(result.table["parameter", "verdict"].iter_rows())
     assert verdicts["interference_time"] == "effect"
     assert not {"shrink_rate", "spotlight"} & verdicts.keys()
+    # The mixed model's estimates are drawn toward each other, and must not be tested.
+    mixed = ezd.compare(result.fit.trials, between="group", model="ssp", method="mixed").table
+    assert "shrink_rate" in mixed["parameter"] and "interference_time" not in mixed["parameter"]
     assert result.means["interference_time"].to_numpy() == pytest.approx(
         [1.8 / 12, 1.8 / 28], rel=0.25
     )

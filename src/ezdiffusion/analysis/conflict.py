@@ -31,6 +31,7 @@ SHARED = Message(
     "The model takes any such effect for a passing pull toward one response, with the same drift, "
     "boundary and non-decision time on all kinds of trial.",
 )
+ALWAYS_POSITIVE = Message("always_positive", " It is above zero even without conflict.")
 
 
 class Choice(NamedTuple):
@@ -105,6 +106,9 @@ def strength(fit: Fit) -> pl.DataFrame:
         parameter = fit.spec.table[name]
         if name not in Diffusion.table and not parameter.is_weak:
             mean, lower, upper = _mean_with_interval(_by_subject(subject, values))
+            # Estimates that are drawn toward each other would give too narrow an interval.
+            if fit.spec.estimator.pools_subjects:
+                lower = upper = np.nan
             rows.append((name, mean, np.maximum(lower, parameter.limits[0]), upper))
     columns = {"measure": pl.String, "mean": pl.Float64, "lower": pl.Float64, "upper": pl.Float64}
     return pl.DataFrame(rows, columns, orient="row").fill_nan(None).drop_nulls("mean")
@@ -129,13 +133,10 @@ def account(fit: Fit) -> list[Message]:
     """What a conflict model makes of congruency. Every number in it is also in `strength`."""
     if fit.sample.congruency is None:
         return []
+    times = ["rt_mean", *(x for x in fit.estimates.tested if fit.spec.table[x].is_time)]
     means = {}
     for name, mean, lower, upper in strength(fit).iter_rows():
-        unit = (
-            " s"
-            if name == "rt_mean" or (name != "accuracy" and fit.spec.table[name].is_time)
-            else ""
-        )
+        unit = " s" if name in times else ""
         interval = "" if lower is None else f" (95% CI {show(lower)} to {show(upper)})"
         means[name] = f"{show(mean)}{unit}{interval}"
     notes = []
@@ -159,9 +160,7 @@ def account(fit: Fit) -> list[Message]:
                 "Mean {parameter} is {mean}.{caveat}",
                 parameter=label_with_meaning(parameter),
                 mean=means[name],
-                caveat=" It is above zero even without conflict."
-                if parameter.limits[0] == 0
-                else "",
+                caveat=ALWAYS_POSITIVE if parameter.limits[0] == 0 else "",
             )
         )
     return notes

@@ -14,7 +14,6 @@ from ezdiffusion.analysis.subject_means import OBSERVED_MEASURES
 from ezdiffusion.analysis.verdicts import FAMILY_OF_EFFECTS, IS_OBSERVED, LEAKING
 from ezdiffusion.base.arrays import Floats, Mask
 from ezdiffusion.base.messages import Message
-from ezdiffusion.models.parameters import Table
 
 EFFECT_KEYS = ["parameter", "effect"]
 
@@ -27,14 +26,15 @@ class Consensus:
         estimates: The tests of each subject's own estimates, and of mean RT and accuracy. It is None
             if too few subjects have every cell.
         asks_ez: Whether those estimates are EZ's, and have a say in the verdicts.
-        table: The model's parameters. The mixed model has no derived quantities, so those are tested
-            on each subject's own estimates.
+        derived: Quantities that the mixed model lacks, and that are tested on those estimates.
+        superseded: The parameters whose tests give way to theirs.
     """
 
     model: ModelTests
     estimates: EstimateTests | None
     asks_ez: bool
-    table: Table
+    derived: tuple[str, ...] = ()
+    superseded: tuple[str, ...] = ()
 
     @property
     def is_included(self) -> Mask:
@@ -55,8 +55,8 @@ class Consensus:
         if self.estimates is None:
             return table
         own = self.estimates.means()
-        added = [x for x in (*self.table.derived, *OBSERVED_MEASURES) if x in own.columns]
-        return table.drop(self.table.superseded, strict=False).hstack(own.select(added))
+        added = [x for x in (*self.derived, *OBSERVED_MEASURES) if x in own.columns]
+        return table.drop(self.superseded, strict=False).hstack(own.select(added))
 
     def effects(self) -> pl.DataFrame:
         table = self.model.effects()
@@ -83,10 +83,10 @@ class Consensus:
     def _with_derived(
         self, table: pl.DataFrame, of_estimates: pl.DataFrame, family: verdicts.Family
     ) -> pl.DataFrame:
-        if not self.table.derived or self.estimates is None:
+        if not self.derived:
             return table
-        kept = table.filter(~pl.col("parameter").is_in(self.table.superseded))
-        derived = of_estimates.filter(pl.col("parameter").is_in(list(self.table.derived)))
+        kept = table.filter(~pl.col("parameter").is_in(self.superseded))
+        derived = of_estimates.filter(pl.col("parameter").is_in(self.derived))
         return verdicts.judged(pl.concat([kept, derived], how="diagonal_relaxed"), family)
 
     def p_of(self, parameter: str, rows: Floats) -> float:

@@ -136,8 +136,10 @@ def choose(
         model=model,
         estimates=replace(of_estimates, as_in_model=True) if has_complete_subjects else None,
         asks_ez=has_complete_subjects and not fit.spec.estimator.uses_each_trial,
-        table=spec.table,
     )
+    if has_complete_subjects and not fit.spec.estimator.pools_subjects:
+        table = spec.table
+        tests = replace(tests, derived=tuple(table.derived), superseded=tuple(table.superseded))
     method = CONSENSUS if options.method is None else Mixed.name
     return Judge(tests, method, tuple(_warnings(tests)))
 

@@ -43,7 +43,7 @@ def costs_of_sets(tests: Comparison, factor: str, candidates: list[Candidate]) -
     p = dict(tests.table.filter(effect=factor)["parameter", "p_adjusted"].iter_rows())
     table = tests.fit.spec.table
     for name in table.superseded:
-        p[name] = min(p.get(quantity, 1.0) for quantity in table.derived)
+        p.setdefault(name, min(p.get(quantity, 1.0) for quantity in table.derived))
     names = {name for candidate in candidates for name in candidate}
     if_tied = {name: _chi_square(p.get(name, 1.0)) for name in names}
     if_free = _chi_square(ALPHA)

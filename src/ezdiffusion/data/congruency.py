@@ -21,8 +21,8 @@ _PATTERNS = {
 _NEGATION = re.compile(r"\b(in|non|not|no) (?=[ck])")
 _NUMBERS = {"1": CONGRUENT, "+1": CONGRUENT, "0": NEUTRAL, "-1": INCONGRUENT}
 _TRUTHS = {**BOOLEANS, "1": 1, "0": 0, "yes": 1, "no": 0}
-# These are matched against each word of a column's name, and the last against those of its levels too.
 _CONGRUENCY = re.compile(r"congruenc[ey]|congruity|compatibility")
+# The next three are matched against single words.
 _CONDITION = re.compile(
     r"((in|non)?cong|(in|non)?comp|cond|flank).*|(trial)?type|simon|stroop|conflict"
 )

@@ -160,7 +160,7 @@ def undetermined(parameter: Parameter, model: type[Model]) -> Flag:
     """The flag of a parameter that is known to be weak. It is no reason to doubt the rest of a cell."""
     instead = [quantity.label for quantity in model.derived]
     advice = Message(
-        "not_by_itself", "interpret only its mean, from {--method mixed} with {--population}"
+        "not_by_itself", "interpret only its mean in the population, by {--method mixed}"
     )
     if instead:
         advice = Message("report_derived", "report the {quantities} instead", quantities=instead)

@@ -51,7 +51,7 @@ PARAMETERS = (
     Parameter(
         "start_shape",
         label="start shape",
-        meaning="α of the Beta(α, α) start across trials; a higher one varies less",
+        meaning="the α of the Beta(α, α) start across trials; a higher one varies less",
         role="variability",
         default=1e6,
         limits=(1, math.inf),

@@ -149,8 +149,9 @@ def _testing(analysis: Analysis, tests: Comparison) -> list[str]:
             "degrees of freedom had the corrections of Welch and of Greenhouse and Geisser.",
         ]
         if tests.judge.estimates:
-            for quantity in analysis.fit.spec.table.derived.values():
-                sentences.append(f"The {quantity.label} was tested on each subject's estimates.")
+            for name in tests.judge.derived:
+                label = analysis.fit.spec.table[name].label
+                sentences.append(f"The {label} was tested on each subject's estimates.")
             sentences.append("Mean RT and accuracy were tested on each subject's means.")
     else:
         kinds = tests.table["test"].unique(maintain_order=True)
