@@ -40,6 +40,7 @@ DRIFT, BOUNDARY, COUNT, _KNOWN_INDICES = range(4)
 _PARAMETERS = _KNOWN_INDICES + len(KNOWN)
 LOWEST, HIGHEST, IS_SQUARED = range(3)
 RELATIVE_STEP = 2e-7
+SMALL = 0.02  # a smaller value takes the step of this one
 
 
 def settings_for(
@@ -89,7 +90,8 @@ def fill_lanes(
             row[k] = parameters[k]
         scratch[storage.STEPS + lane] = 1.0
         if lane > 0 and moved < count:
-            step = RELATIVE_STEP * max(abs(row[moved]), 0.02)
+            small = SMALL**2 if setting(settings, moved, IS_SQUARED) else SMALL
+            step = RELATIVE_STEP * max(abs(row[moved]), small)
             if row[moved] + step > setting(settings, moved, HIGHEST):
                 step = -step
             row[moved] += step
