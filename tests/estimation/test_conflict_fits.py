@@ -196,6 +196,7 @@ def test_the_hierarchical_model(name):
     fit = ezd.fit_bayes(trials, model=name, draws=20, warmup=30, chains=2, scale=1)
     drift = fit.table.row(0, named=True)
     assert abs(drift["mean"] - people.means["drift"]) < FAR * drift["sd"]
+    assert "method='mixed'" in fit.warnings[0]  # so few draws cannot converge
     assert ("interference_time" in fit.subjects.columns) == (name == "ssp")
     if name != "collapsing":
         predicted = fit.predictive(studies=3).filter(measure="rt_mean")["predicted"]

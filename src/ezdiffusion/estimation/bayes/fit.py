@@ -141,9 +141,7 @@ def _summarised(posterior: Posterior, sampled: sampler.Chains, scale: float, see
     spreads = tables.summary_table(
         hierarchy.deviations, posterior.subject_sds(sampled.draws, scale)
     )
-    warning = tables.convergence_warning(
-        table, spreads, sampled.divergences, draws, hierarchy.likelihood
-    )
+    warning = tables.convergence_warning(table, spreads, sampled.divergences, draws, hierarchy)
     description = Message(
         "hierarchical_model",
         "Hierarchical model of {subjects:subject(s)} with the {likelihood} likelihood, at scale "

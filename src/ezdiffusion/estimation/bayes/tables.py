@@ -8,12 +8,14 @@ from ezdiffusion.base.messages import Message, Setting
 from ezdiffusion.estimation.bayes import sampler
 from ezdiffusion.estimation.bayes.evidence import WIDTHS, bayes_factors
 from ezdiffusion.estimation.bayes.hierarchy import Coefficient, Hierarchy
-from ezdiffusion.estimation.bayes.likelihoods import Likelihood
+from ezdiffusion.models.declaration import varies_with_time
 
 WORST_R_HAT = 1.01
 WORST_R_HAT_OF_SD = 1.05  # the limit for the SDs across subjects is looser than for the effects
 LEAST_EFFECTIVE = 400
 LONG_WARMUP = 1500
+# A model that changes with time has its variabilities free already, so freeing one is no remedy.
+USE_MIXED = Message("try_mixed", "`fit` with {mixed}", mixed=Setting(method="mixed"))
 
 
 def summary_table(coefficients: list[Coefficient], draws: Floats) -> pl.DataFrame:
@@ -60,7 +62,7 @@ def convergence_warning(
     spreads: pl.DataFrame,
     divergences: int,
     draws: int,
-    likelihood: Likelihood,
+    hierarchy: Hierarchy,
 ) -> Message | None:
     """What shows that the chains did not converge, and what to try; None if they did."""
     # A stuck chain gives NaN. NumPy's max and min keep that NaN, and the tests below are written
@@ -83,5 +85,5 @@ def convergence_warning(
         'then simpler formulas, such as "~ 1", or {remedy}.',
         signs=signs,
         longer=Setting(draws=3 * draws, warmup=LONG_WARMUP),
-        remedy=likelihood.remedy,
+        remedy=USE_MIXED if varies_with_time(hierarchy.model) else hierarchy.likelihood.remedy,
     )
