@@ -95,6 +95,25 @@ def test_every_way_to_give_the_congruency_gives_the_same_fit(simon):
         assert fit.table["amplitude"].to_list() == pytest.approx([expected] * 2, rel=0.01)
 
 
+@pytest.mark.parametrize(
+    ("name", "first", "second"),
+    [
+        ("kind", ("congruent", "incongruent"), ("Congruent", "INCONGRUENT.")),
+        ("congruency", ("1", "-1"), ("1.0", "-1.0")),
+        ("congruency", ("1.0", "-1.0"), ("1.0", "-1.0")),
+        ("congruent", ("True", "False"), ("WAHR", "FALSCH")),
+    ],
+)
+def test_files_may_spell_the_levels_differently(simon, name, first, second):
+    clean = simon.filter(pl.col("subject") <= 2)
+    mixed = pl.concat(
+        relabelled(clean.filter(subject=subject), *levels, name)
+        for subject, levels in ((1, first), (2, second))
+    )
+    found, expected = (ezd.fit(ezd.read(x), model="dmc").table["amplitude"] for x in (mixed, clean))
+    assert found.to_list() == pytest.approx(expected.to_list(), rel=0.01)
+
+
 def test_an_expression_gets_levels_in_words(simon, tmp_path):
     trials = ezd.read(relabelled(simon, 0, 1, "conflict"), congruency="conflict = 0")
     analysis = ezd.write_report(trials, tmp_path / "report.html", model="dmc")

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from ezdiffusion.data.values import BOOLEANS, fold
+from ezdiffusion.data.values import BOOLEANS, NUMBER, fold, level_key
 
 CONGRUENT, NEUTRAL, INCONGRUENT = 1, 0, -1
 WORDS = {CONGRUENT: "congruent", NEUTRAL: "neutral", INCONGRUENT: "incongruent"}
@@ -43,7 +43,8 @@ class Congruency(NamedTuple):
 def recognised(levels_by_name: Mapping[str, Sequence[str]]) -> list[Congruency]:
     """The columns that evidently hold the congruency of the present trial."""
     found = []
-    for name, levels in levels_by_name.items():
+    for name, spellings in levels_by_name.items():
+        levels = _once_each(spellings)
         codes = _codes_by_words(levels) or _codes_by_name(name, levels)
         if codes and _has_one_level_each(codes) and not _is_something_else(name, levels):
             found.append(Congruency(name, codes))
@@ -52,6 +53,12 @@ def recognised(levels_by_name: Mapping[str, Sequence[str]]) -> list[Congruency]:
 
 def is_named_congruency(name: str) -> bool:
     return bool(_CONGRUENCY.fullmatch(fold(name)))
+
+
+def _once_each(spellings: Sequence[str]) -> list[str]:
+    """The levels that a column will have as a condition, when its spellings have been merged."""
+    keys = {level_key(x): x for x in spellings}
+    return [key if NUMBER.fullmatch(x) else x for key, x in keys.items()]
 
 
 def _is_something_else(name: str, levels: Sequence[str]) -> bool:

@@ -44,6 +44,16 @@ def fold(text: str) -> str:
     return " ".join(normalize("NFKC", text).casefold().split())
 
 
+def level_key(value: str) -> str:
+    """A text that is the same for all spellings of one level."""
+    if NUMBER.fullmatch(value):
+        return re.sub(r"(\.\d*[1-9])0+$|\.0*$", r"\1", value.replace(",", "."))
+    if fold(value) in BOOLEANS:
+        return f"boolean {BOOLEANS[fold(value)]}"
+    # Short labels keep their case, since `Aa` and `AA` may well be two conditions.
+    return fold(value).rstrip(".") if len(value) > 2 else value
+
+
 def column_name(name: str) -> str:
     """A column's name as we use it. Polars would take `*` or `^a$` for a pattern of names."""
     is_pattern = name == "*" or (name.startswith("^") and name.endswith("$"))

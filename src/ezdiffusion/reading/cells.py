@@ -11,7 +11,7 @@ from ezdiffusion.base.arrays import Ints, Mask
 from ezdiffusion.base.errors import InputError
 from ezdiffusion.base.messages import Message, Option, Setting
 from ezdiffusion.data.congruency import NAME, WORDS, declared_codes
-from ezdiffusion.data.values import BOOLEANS, NUMBER, Labels, combine, fold
+from ezdiffusion.data.values import NUMBER, Labels, combine, fold, level_key
 from ezdiffusion.reading.expressions.evaluation import Expression
 from ezdiffusion.reading.expressions.sql import quote
 from ezdiffusion.reading.rows import Rows
@@ -134,7 +134,7 @@ def _fill_in(subjects: Labels, rows: Rows) -> Labels:
 def levels(labels: Labels, name: str, rows: Rows, timed: Mask, warnings: list[Message]) -> Labels:
     """Merge the spellings of one level: `Easy` and `easy`; `2` and `2.0`; `0,5` and `0.5`."""
     labels = labels.rename(str)
-    keys = {value: _level_key(value) for value in labels.values if value is not None}
+    keys = {value: level_key(value) for value in labels.values if value is not None}
     if numbered := _numbered_levels(labels, keys, rows):
         warnings.append(_about_kept_apart(name, {value: keys[value] for value in numbered}))
         keys |= {value: value for value in numbered}
@@ -197,13 +197,3 @@ def _numbered_levels(labels: Labels, keys: dict[str, str], rows: Rows) -> list[s
             if np.isin(files[0], files[1]).any():
                 numbered.append(value)
     return numbered
-
-
-def _level_key(value: str) -> str:
-    """A text that is the same for all spellings of one level."""
-    if NUMBER.fullmatch(value):
-        return re.sub(r"(\.\d*[1-9])0+$|\.0*$", r"\1", value.replace(",", "."))
-    if fold(value) in BOOLEANS:
-        return f"boolean {BOOLEANS[fold(value)]}"
-    # Short labels keep their case, since `Aa` and `AA` may well be two conditions.
-    return fold(value).rstrip(".") if len(value) > 2 else value
