@@ -14,7 +14,12 @@ from ezdiffusion.base.errors import InputError
 from ezdiffusion.engine.by_trial import kernels_by_trial
 from ezdiffusion.engine.compiling import callback, uncached
 from ezdiffusion.engine.kernels import Kernels
-from ezdiffusion.models.declaration import FUNCTIONS, Declaration, varies_with_time
+from ezdiffusion.models.declaration import (
+    FUNCTIONS,
+    FUNCTIONS_OF_TIME,
+    Declaration,
+    varies_with_time,
+)
 from ezdiffusion.models.parameters import for_search
 
 
@@ -71,7 +76,7 @@ def functions_of_time(model: type[Declaration]) -> tuple[Any, Any]:
     """`drift_at` and `boundary_at`, as callbacks that read a row of parameters by name."""
     record = numba.from_dtype(np.dtype([(x.name, float) for x in model.parameters]))
     callbacks = []
-    for name in ("drift_at", "boundary_at"):
+    for name in FUNCTIONS_OF_TIME:
         function = getattr(model, name)
         with _explaining_failure(model, name):
             if not function.__module__.startswith("ezdiffusion."):

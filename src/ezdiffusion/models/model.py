@@ -261,12 +261,11 @@ class Model(Declaration):
             rt.flat[unsolved] = tried
             return np.ravel(filled(self.cdf(rt, upper), 1) - target)[unsolved]
 
+        # A normal non-decision time has no lower end, so the search may begin below zero.
+        earliest = -40.0 * np.max(filled(getattr(self, "nondecision_sd", 0), 0))
         # Decisions can be so quick that the CDF rises noticeably between two neighbouring floats.
         # The tolerance therefore makes the search go on until it has reached such a pair.
         all_indices = np.arange(target.size)
-        earliest = -40.0 * np.max(
-            filled(getattr(self, "nondecision_sd", 0), 0)
-        )  # a normal has no end
         found = find_root(
             excess, (earliest, 1e8), args=(all_indices,), tolerances={"xrtol": 2.3e-16}
         )

@@ -11,7 +11,7 @@ from ezdiffusion.base.errors import DataWarning, InputError
 from ezdiffusion.base.messages import Message
 from ezdiffusion.engine.moving.limits import MOST_PARAMETERS
 from ezdiffusion.models.conflict import CONGRUENCY
-from ezdiffusion.models.declaration import TIMES, Declaration, varies_with_time
+from ezdiffusion.models.declaration import FUNCTIONS_OF_TIME, TIMES, Declaration, varies_with_time
 
 if TYPE_CHECKING:
     from ezdiffusion.models.model import Model
@@ -63,9 +63,7 @@ def require_solved(model: "type[Model]", values: Floats) -> None:
 
 def require_accurate(model: "type[Model]", rows: Floats) -> None:
     """Warn if a fit's densities differ from those on a finer grid, as they do after a jump."""
-    if model.drift_at.__module__.startswith("ezdiffusion.") and (
-        model.boundary_at.__module__.startswith("ezdiffusion.")
-    ):
+    if all(getattr(model, x).__module__.startswith("ezdiffusion.") for x in FUNCTIONS_OF_TIME):
         return  # our own models are checked by the tests
     # Numba is slow to import, so this is not at the top.
     from ezdiffusion.engine.moving.kernels import densities_by_effort

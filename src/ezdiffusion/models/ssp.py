@@ -30,9 +30,8 @@ PARAMETERS = (
         limits=(NARROWEST, 1e3),
         bounds=(1, 3),  # under 1, a narrow spotlight that hardly shrinks mimics the others
         penalty=(1.8, 0.6),
-        prior=GroupPrior(
-            ceiling=5.0, mean=-0.58, sd=0.1
-        ),  # 1.8 ± 0.1, so that the rate is the ratio
+        # This is 1.8 ± 0.1, so that the rate stands for the ratio.
+        prior=GroupPrior(ceiling=5.0, mean=-0.58, sd=0.1),
         is_weak=True,
     ),
     Parameter(

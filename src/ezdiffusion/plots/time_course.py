@@ -24,9 +24,8 @@ def delta(fit: Fit, subject: str | None = None) -> Figure:
         subject: The id of one subject to show. By default, the points are means over subjects.
 
     Returns:
-        A matplotlib figure with colours and up to 12 panels for the other conditions.
-            Points are the data, with one
-            standard error over subjects, and lines are the model.
+        A matplotlib figure with colours and up to 12 panels for the other conditions. Points are the
+            data, with one standard error over subjects, and lines are the model.
 
     Raises:
         InputError: If `fit` is any other result, has no such subject, or has no congruency.
@@ -53,9 +52,8 @@ def conditional_accuracy(fit: Fit, subject: str | None = None) -> Figure:
         subject: The id of one subject to show. By default, the points are means over subjects.
 
     Returns:
-        A matplotlib figure with colours and up to 12 panels for the conditions.
-            Points are the data, with one standard
-            error over subjects, and lines are the model.
+        A matplotlib figure with colours and up to 12 panels for the conditions. Points are the data,
+            with one standard error over subjects, and lines are the model.
 
     Raises:
         InputError: If `fit` is any other result, has no such subject, or is of a go/no-go task.

@@ -22,8 +22,8 @@ try:
 except ImportError:
     raise missing_extra("bayes", "Hierarchical models need an extra.") from None
 
-# The sampler tunes its steps to one of these two rates of acceptance. With many coordinates, and so
-# many subjects, the posterior is nearly normal, and the longer steps of the lower rate are safe.
+# The sampler tunes its steps to one of these rates of acceptance. With many coordinates, and so
+# many subjects, the posterior is nearly normal, and the longer steps of the lowest rate are safe.
 HIGH_ACCEPTANCE = 0.9
 LOW_ACCEPTANCE = 0.75
 MANY_COORDINATES = 600
@@ -83,7 +83,9 @@ def sample(
     Each chain calls `density` to get its own function for the log density and its gradient. If
     the posterior `is_curved`, as it is where parameters trade off, the steps are short.
     """
-    acceptance = LOW_ACCEPTANCE if len(start) > MANY_COORDINATES else HIGH_ACCEPTANCE
+    acceptance = HIGH_ACCEPTANCE if len(start) < MANY_COORDINATES else LOW_ACCEPTANCE
+    if is_curved:
+        acceptance = HIGHEST_ACCEPTANCE
     draws_done = [0] * chains
 
     def initial(chain_seed: int) -> Floats:
@@ -119,7 +121,7 @@ def sample(
             cores=cores,
             seed=seed,
             save_warmup=False,
-            target_accept=HIGHEST_ACCEPTANCE if is_curved else acceptance,
+            target_accept=acceptance,
             progress_bar=False,
             blocking=False,
         )

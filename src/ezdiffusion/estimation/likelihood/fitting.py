@@ -138,10 +138,10 @@ def _at_bound(batch: PatternSearch, rows: WeightedSums, table: Table) -> Mask:
     index = batch.pattern.parameter_index
     is_of_model = np.array([parameter.role != "observation" for parameter in table])
     is_tested = table.where("is_tested")
-    too_high = (x >= batch.bounds.upper) & (is_tested | is_of_model & ~table.where("is_weak"))[
-        index
-    ]
-    too_low = (x <= batch.bounds.lower) & (is_tested & ~table.where("may_be_absent"))[index]
+    upper_counts = is_tested | (is_of_model & ~table.where("is_weak"))
+    lower_counts = is_tested & ~table.where("may_be_absent")
+    too_high = (x >= batch.bounds.upper) & upper_counts[index]
+    too_low = (x <= batch.bounds.lower) & lower_counts[index]
     is_at_bound = (too_high | too_low)[..., None].astype(float)
     return rows.grouping.times(np.abs(rows.matrix), is_at_bound)[..., 0] > 0
 

@@ -62,9 +62,8 @@ class MixedModel:
         above_lower = np.where(structure.table.where("may_be_absent"), np.inf, linear - links.lower)
         room = np.minimum(above_lower, links.upper - linear)
         is_near = room < np.sqrt(np.diagonal(covariances, axis1=1, axis2=2))
-        of_units = is_near[
-            :, structure.table.where("is_tested") & ~structure.table.where("is_weak")
-        ].any(axis=1)
+        counts = structure.table.where("is_tested") & ~structure.table.where("is_weak")
+        of_units = is_near[:, counts].any(axis=1)
         of_subjects = np.bincount(structure.subject, of_units) > 0
         return np.isin(np.arange(len(self.sample)), structure.cell[of_subjects[structure.subject]])
 
