@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 import polars as pl
-from scipy import special
 
 from ezdiffusion.analysis.factors import comparable_at_scale
 from ezdiffusion.analysis.rivals import Rivals, fit_rivals
+from ezdiffusion.analysis.statistics import mean_difference
 from ezdiffusion.analysis.subject_means import OBSERVED_MEASURES
 from ezdiffusion.base.arrays import Floats, Ints
 from ezdiffusion.base.errors import InputError
@@ -125,8 +125,8 @@ def _mean_with_interval(values: Floats) -> tuple[float, float, float]:
     known = values[np.isfinite(values)]
     if len(known) < 2:
         return (known[0] if len(known) else np.nan), np.nan, np.nan
-    margin = special.stdtrit(len(known) - 1, 0.975) * known.std(ddof=1) / len(known) ** 0.5
-    return known.mean(), known.mean() - margin, known.mean() + margin
+    mean = mean_difference(np.zeros_like(known), known, "paired")
+    return mean.value, *mean.interval
 
 
 def account(fit: Fit) -> list[Message]:
